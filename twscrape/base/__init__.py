@@ -1,0 +1,1 @@
+"""What every other folder builds on. Nothing here knows about HTTP."""

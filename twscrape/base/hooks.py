@@ -1,0 +1,117 @@
+"""Looks at a user's hook once, and returns the cheapest callable that runs it correctly.
+
+This is the only place that knows about old and new signatures.
+"""
+
+import dis
+import inspect
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from inspect import Parameter
+from types import CodeType
+from typing import Any
+
+Hook = Callable[..., Any]
+
+_POSITIONAL = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
+_AWAITING_OPCODES = frozenset({"GET_AWAITABLE", "GET_ANEXT"})
+
+
+def adapt_hook(method: Hook, names: Sequence[str], spider: object) -> Hook:
+    """A callable that takes the arguments ``names`` by position, and adds the spider if the hook wants it."""
+    parameters = _parameters(method)
+    positional = [name for name, parameter in parameters.items() if parameter.kind in _POSITIONAL]
+    call = without_needless_task(method)
+    if positional[: len(names)] != list(names) and parameters.keys() >= set(names):
+        extra = {"spider": spider} if "spider" in parameters else {}
+        return lambda *args: call(**dict(zip(names, args, strict=True)), **extra)
+    if _takes_spider_next(parameters, positional[len(names) :]):
+        return _with_last_argument(call, len(names), spider)
+    if "spider" in parameters:
+        return lambda *args: call(*args, spider=spider)
+    return call
+
+
+def adapt_receiver(receiver: Hook, names: Sequence[str], constants: dict[str, Any]) -> Hook:
+    """A callable that takes a signal's arguments by position, and passes on those the receiver names."""
+    call = without_needless_task(receiver)
+    wanted = accepted_names(receiver, [*names, *constants])
+    in_order = [name for name, parameter in _parameters(receiver).items() if parameter.kind in _POSITIONAL]
+    if set(in_order[: len(wanted)]) == set(wanted) <= set(names) and not _is_wrapped(receiver):
+        return _picking(call, [names.index(name) for name in in_order[: len(wanted)]], len(names))
+    picks = [(name, index) for index, name in enumerate(names) if name in wanted]
+    fixed = {name: value for name, value in constants.items() if name in wanted}
+    return lambda *args: call(**{name: args[index] for name, index in picks}, **fixed)
+
+
+def accepted_names(receiver: Hook, offered: Sequence[str]) -> list[str]:
+    parameters = _parameters(receiver)
+    takes_any = any(parameter.kind is Parameter.VAR_KEYWORD for parameter in parameters.values())
+    return [name for name in offered if takes_any or name in parameters]
+
+
+def without_needless_task(function: Hook) -> Hook:
+    """Makes a coroutine function that contains no ``await`` a plain one, which needs no Task."""
+    if not inspect.iscoroutinefunction(function) or can_suspend(getattr(function, "__code__", None)):
+        return function
+    return lambda *args, **kwargs: run_to_end(function(*args, **kwargs))
+
+
+@lru_cache(maxsize=4096)
+def can_suspend(code: CodeType | None) -> bool:
+    if code is None or not code.co_code or "current_task" in code.co_names:
+        return True
+    if not code.co_flags & (inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR):
+        return True
+    opcodes = {instruction.opname for instruction in dis.get_instructions(code)}
+    # A function compiled by Cython has a code object with nothing in it.
+    is_real = bool(opcodes & {"RETURN_VALUE", "RETURN_CONST", "RAISE_VARARGS", "YIELD_VALUE"})
+    return not is_real or bool(opcodes & _AWAITING_OPCODES)
+
+
+def run_to_end(step: Any) -> Any:
+    """The result of a coroutine that is known not to suspend."""
+    try:
+        step.send(None)
+    except StopIteration as end:
+        return end.value
+    raise RuntimeError(f"{step!r} suspended although it contains no await")
+
+
+def _parameters(function: Hook) -> dict[str, Parameter]:
+    try:
+        return dict(inspect.signature(function).parameters)
+    except ValueError:
+        return {}
+
+
+def _is_wrapped(function: Hook) -> bool:
+    """A decorator's wrapper may look its arguments up by keyword."""
+    return hasattr(function, "__wrapped__")
+
+
+def _takes_spider_next(parameters: dict[str, Parameter], remaining: list[str]) -> bool:
+    if remaining:
+        following = parameters[remaining[0]]
+        return following.name.strip("_") in ("spider", "") or following.default is Parameter.empty
+    return "spider" not in parameters and any(p.kind is Parameter.VAR_POSITIONAL for p in parameters.values())
+
+
+def _with_last_argument(call: Hook, count: int, last: object) -> Hook:
+    if count == 1:
+        return lambda first: call(first, last)
+    if count == 2:
+        return lambda first, second: call(first, second, last)
+    return lambda *args: call(*args, last)
+
+
+def _picking(call: Hook, indexes: list[int], offered: int) -> Hook:
+    if indexes == list(range(offered)):
+        return call
+    if len(indexes) == 1:
+        (only,) = indexes
+        return lambda *args: call(args[only])
+    if len(indexes) == 2:
+        first, second = indexes
+        return lambda *args: call(args[first], args[second])
+    return lambda *args: call(*[args[index] for index in indexes])

@@ -1,0 +1,143 @@
+"""Finds the classes that settings name, and builds components from them."""
+
+import logging
+import pprint
+from collections.abc import Iterator
+from importlib import import_module
+from pkgutil import iter_modules
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+
+from twscrape.exceptions import ConfigurationError, NotConfigured
+
+if TYPE_CHECKING:
+    from twscrape.base.settings import BaseSettings
+
+logger = logging.getLogger("twscrape.middleware")
+
+_ManagerT = TypeVar("_ManagerT", bound="ComponentManager")
+
+
+def load_object(path: Any) -> Any:
+    """The object at a dotted path. A class or function is returned as it is."""
+    if callable(path):
+        return path
+    if not isinstance(path, str):
+        raise TypeError(f"Unexpected argument type, expected string or object, got: {type(path)}")
+    module_name, _, name = path.rpartition(".")
+    if not module_name:
+        raise ValueError(f"Error loading object '{path}': not a full path")
+    module = import_module(module_name)
+    if not hasattr(module, name):
+        raise NameError(f"Module '{module_name}' doesn't define any object named '{name}'")
+    return getattr(module, name)
+
+
+def global_object_name(obj: Any) -> str:
+    return f"{obj.__module__}.{obj.__qualname__}"
+
+
+def walk_modules_iter(path: str) -> Iterator[ModuleType]:
+    module = import_module(path)
+    yield module
+    for child in iter_modules(getattr(module, "__path__", [])):
+        yield from walk_modules_iter(f"{path}.{child.name}")
+
+
+def walk_modules(path: str) -> list[ModuleType]:
+    return list(walk_modules_iter(path))
+
+
+def build_from_crawler(objcls: Any, crawler: Any, /, *args: Any, **kwargs: Any) -> Any:
+    if hasattr(objcls, "from_settings") and _prefers_from_settings(objcls):
+        how, built = "from_settings", objcls.from_settings(crawler.settings, *args, **kwargs)
+    elif hasattr(objcls, "from_crawler"):
+        how, built = "from_crawler", objcls.from_crawler(crawler, *args, **kwargs)
+    else:
+        how, built = "__new__", objcls(*args, **kwargs)
+    if built is None:
+        raise TypeError(f"{objcls.__qualname__}.{how} returned None")
+    return built
+
+
+def _prefers_from_settings(cls: type) -> bool:
+    """True without ``from_crawler``, or when an old subclass of a built-in overrides only ``from_settings``."""
+    for base in cls.__mro__:
+        if "from_crawler" in vars(base):
+            return False
+        if "from_settings" in vars(base):
+            inherited = getattr(cls, "from_crawler", None)
+            return inherited is None or (inherited.__module__.startswith("twscrape.") and not _is_built_in(cls))
+    return False
+
+
+def _is_built_in(cls: Any) -> bool:
+    """A built-in that offers ``from_settings`` calls it from its own ``from_crawler``."""
+    return any("from_settings" in vars(base) for base in cls.__mro__ if base.__module__.startswith("twscrape."))
+
+
+def component_classes(settings: "BaseSettings", name: str) -> list[Any]:
+    """The enabled classes of a priority setting and its ``_BASE``, from the lowest number up."""
+    priorities: dict[Any, Any] = {}
+    for setting in (f"{name}_BASE", name):
+        for path, priority in _priority_pairs(settings, setting):
+            component = _resolve(path, priority, setting)
+            priorities[component] = priority
+    enabled = {component: number for component, number in priorities.items() if number is not None}
+    return sorted(enabled, key=enabled.__getitem__)
+
+
+def _priority_pairs(settings: "BaseSettings", name: str) -> list[tuple[Any, Any]]:
+    value = settings[name]
+    pairs = [(path, n) for n, path in enumerate(value)] if isinstance(value, (list, tuple)) else None
+    pairs = pairs or list(settings.getdict(name).items())
+    for path, priority in pairs:
+        if priority is not None and not isinstance(priority, (int, float)):
+            raise ConfigurationError(f"Invalid value {priority} for component {path}, please provide a real number or None instead")
+    return pairs
+
+
+def _resolve(path: Any, priority: Any, setting: str) -> Any:
+    try:
+        return load_object(path)
+    except (ImportError, NameError, ValueError) as error:
+        if priority is None:
+            # What is switched off need not exist.
+            return path
+        raise ConfigurationError(f"{setting} names {path!r}, which cannot be loaded: {error}") from error
+
+
+class ComponentManager:
+    """Builds the components that one priority setting lists. Subclasses collect their hooks."""
+
+    component_name: ClassVar[str]
+    setting: ClassVar[str]
+
+    def __init__(self, *middlewares: Any, crawler: Any = None) -> None:
+        self.crawler = crawler
+        self.middlewares = middlewares
+        for middleware in middlewares:
+            self._add_middleware(middleware)
+
+    @classmethod
+    def from_crawler(cls: type[_ManagerT], crawler: Any) -> _ManagerT:
+        built, names = [], []
+        for component in map(load_object, cls._get_mwlist_from_settings(crawler.settings)):
+            name = global_object_name(component)
+            try:
+                built.append(build_from_crawler(component, crawler))
+                names.append(name)
+            except NotConfigured as reason:
+                if reason.args:
+                    details = {"clspath": name, "eargs": reason.args[0]}
+                    logger.warning("Disabled %(clspath)s: %(eargs)s", details, extra={"crawler": crawler})
+        details = {"componentname": cls.component_name, "enabledlist": pprint.pformat(names)}
+        logger.info("Enabled %(componentname)ss:\n%(enabledlist)s", details, extra={"crawler": crawler})
+        return cls(*built, crawler=crawler)
+
+    @classmethod
+    def _get_mwlist_from_settings(cls, settings: "BaseSettings") -> list[Any]:
+        return component_classes(settings, cls.setting)
+
+    def _add_middleware(self, mw: Any) -> None:
+        """Called for each component, from the lowest number up."""

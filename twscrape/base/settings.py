@@ -1,0 +1,267 @@
+"""Settings that remember how strongly each value was set."""
+
+import copy
+import json
+from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping
+from dataclasses import dataclass
+from importlib import import_module
+from pprint import pformat
+from types import ModuleType
+from typing import Any, TypeVar
+
+from twscrape.base import defaults
+from twscrape.base.loading import load_object
+from twscrape.exceptions import ConfigurationError
+
+SETTINGS_PRIORITIES = {"default": 0, "command": 10, "addon": 15, "project": 20, "spider": 30, "cmdline": 40}
+
+Priority = int | str
+_T = TypeVar("_T")
+_SettingsT = TypeVar("_SettingsT", bound="BaseSettings")
+_MISSING = object()
+_BOOLEANS = {"True": True, "true": True, "False": False, "false": False}
+
+
+def get_settings_priority(priority: Priority) -> int:
+    return SETTINGS_PRIORITIES[priority] if isinstance(priority, str) else priority
+
+
+@dataclass
+class SettingsAttribute:
+    value: Any
+    priority: int
+
+    def __post_init__(self) -> None:
+        if isinstance(self.value, BaseSettings):
+            self.priority = max(self.priority, self.value.maxpriority())
+
+    def set(self, value: Any, priority: int) -> None:
+        if priority < self.priority:
+            return
+        # A list is kept as it is, for the oldest projects' ITEM_PIPELINES.
+        is_table = isinstance(self.value, BaseSettings) and not isinstance(value, (list, tuple))
+        self.value = BaseSettings(value, priority) if is_table else value
+        self.priority = priority
+
+
+class BaseSettings(MutableMapping[Any, Any]):
+    """A mapping in which a missing name reads as None, and a weaker value never replaces a stronger one."""
+
+    def __init__(self, values: Any = None, priority: Priority = "project") -> None:
+        self.frozen = False
+        self.attributes: dict[Any, SettingsAttribute] = {}
+        self.update(values, priority)
+
+    def __getitem__(self, opt_name: Any) -> Any:
+        return self.attributes[opt_name].value if opt_name in self.attributes else None
+
+    def __setitem__(self, name: Any, value: Any) -> None:
+        self.set(name, value)
+
+    def __delitem__(self, name: Any) -> None:
+        self._assert_mutability()
+        del self.attributes[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.attributes
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.attributes)
+
+    def __len__(self) -> int:
+        return len(self.attributes)
+
+    def get(self, name: Any, default: Any = None) -> Any:
+        value = self[name]
+        return default if value is None else value
+
+    def getbool(self, name: Any, default: bool = False) -> bool:
+        return self._converted(name, default, _to_bool, "0, 1, True or False")
+
+    def getint(self, name: Any, default: int = 0) -> int:
+        return self._converted(name, default, int, "a whole number")
+
+    def getfloat(self, name: Any, default: float = 0.0) -> float:
+        return self._converted(name, default, float, "a number")
+
+    def getlist(self, name: Any, default: Any = None) -> list[Any]:
+        value = self.get(name, default) or []
+        return self._converted(name, value, _to_list, "a list") if value else []
+
+    def getdict(self, name: Any, default: Any = None) -> dict[Any, Any]:
+        return self._converted(name, default or {}, _to_dict, "a dict or a JSON object")
+
+    def getdictorlist(self, name: Any, default: Any = None) -> dict[Any, Any] | list[Any]:
+        value = self.get(name, default)
+        if not isinstance(value, str):
+            return list(value) if isinstance(value, tuple) else copy.deepcopy({} if value is None else value)
+        return json.loads(value) if value.lstrip().startswith(("{", "[")) else value.split(",")
+
+    def getwithbase(self, name: str) -> "BaseSettings":
+        merged = BaseSettings(self[f"{name}_BASE"])
+        merged.update(self[name])
+        return merged
+
+    get_component_priority_dict_with_base = getwithbase
+
+    def getpriority(self, name: Any) -> int | None:
+        return self.attributes[name].priority if name in self else None
+
+    def maxpriority(self) -> int:
+        return max((attribute.priority for attribute in self.attributes.values()), default=0)
+
+    def set(self, name: Any, value: Any, priority: Priority = "project") -> None:
+        self._assert_mutability()
+        strength = get_settings_priority(priority)
+        if name not in self:
+            is_wrapped = isinstance(value, SettingsAttribute)
+            self.attributes[name] = value if is_wrapped else SettingsAttribute(value, strength)
+            return
+        try:
+            self.attributes[name].set(value, strength)
+        except json.JSONDecodeError as error:
+            raise ConfigurationError(f"The setting {name} must be a dict or a JSON object: {error}") from None
+
+    def setdefault(self, name: Any, default: Any = None, priority: Priority = "project") -> Any:
+        if name not in self:
+            self.set(name, default, priority)
+        return self[name]
+
+    def setdict(self, values: Any, priority: Priority = "project") -> None:
+        self.update(values, priority)
+
+    def setmodule(self, module: ModuleType | str, priority: Priority = "project") -> None:
+        self.update(_constants(import_module(module) if isinstance(module, str) else module), priority)
+
+    def update(self, values: Any, priority: Priority = "project") -> None:  # type: ignore[override]
+        self._assert_mutability()
+        if isinstance(values, BaseSettings):
+            for name, attribute in values.attributes.items():
+                self.set(name, attribute.value, attribute.priority)
+        elif values:
+            for name, value in _to_dict(values).items():
+                self.set(name, value, priority)
+
+    def delete(self, name: Any, priority: Priority = "project") -> None:
+        if get_settings_priority(priority) >= self.attributes[name].priority:
+            del self[name]
+
+    def pop(self, name: Any, default: Any = _MISSING) -> Any:
+        if name not in self and default is not _MISSING:
+            return default
+        value = self.attributes[name].value
+        del self[name]
+        return value
+
+    def add_to_list(self, name: Any, item: Any) -> None:
+        if item not in self.getlist(name):
+            self._edit(name, [*self.getlist(name), item])
+
+    def remove_from_list(self, name: Any, item: Any) -> None:
+        if item not in self.getlist(name):
+            raise ValueError(f"{item!r} not found in the {name} setting ({self.getlist(name)!r}).")
+        self._edit(name, [entry for entry in self.getlist(name) if entry != item])
+
+    def set_in_component_priority_dict(self, name: Any, cls: type, priority: int | None) -> None:
+        self._edit(name, {**self._split_off(name, cls)[1], cls: priority})
+
+    def setdefault_in_component_priority_dict(self, name: Any, cls: type, priority: int | None) -> None:
+        if not self._split_off(name, cls)[0]:
+            self.set_in_component_priority_dict(name, cls, priority)
+
+    def replace_in_component_priority_dict(
+        self, name: Any, old_cls: type, new_cls: type, priority: int | None = None
+    ) -> None:
+        numbers, others = self._split_off(name, old_cls)
+        if not numbers or numbers[-1] is None:
+            raise KeyError(f"{old_cls} not found in the {name} setting ({self.getdict(name)!r}).")
+        self._edit(name, {**others, new_cls: numbers[-1] if priority is None else priority})
+
+    def copy(self: _SettingsT) -> _SettingsT:
+        """Containers are copied; other values, which may be pools or locks, are shared."""
+        twin = copy.copy(self)
+        twin.attributes = {k: SettingsAttribute(_copied(v.value), v.priority) for k, v in self.attributes.items()}
+        return twin
+
+    def freeze(self) -> None:
+        self.frozen = True
+
+    def frozencopy(self: _SettingsT) -> _SettingsT:
+        twin = self.copy()
+        twin.freeze()
+        return twin
+
+    def copy_to_dict(self) -> dict[Any, Any]:
+        plain = (bool, float, int, str, type(None))
+        return {
+            name if isinstance(name, plain) else str(name): (
+                value.copy_to_dict() if isinstance(value, BaseSettings) else _copied(value)
+            )
+            for name, value in self.items()
+        }
+
+    def _repr_pretty_(self, p: Any, cycle: bool) -> None:
+        p.text(pformat(self.copy_to_dict()))
+
+    def _assert_mutability(self) -> None:
+        if self.frozen:
+            raise TypeError("Trying to modify an immutable Settings object")
+
+    def _converted(self, name: Any, default: Any, convert: Callable[[Any], _T], expected: str) -> _T:
+        value = self.get(name, default)
+        try:
+            return convert(value)
+        except (TypeError, ValueError):
+            raise ConfigurationError(f"The setting {name} must be {expected}, not {value!r}") from None
+
+    def _edit(self, name: Any, value: Any) -> None:
+        self.set(name, value, self.getpriority(name) or 0)
+
+    def _split_off(self, name: Any, cls: type) -> tuple[list[Any], dict[Any, Any]]:
+        """The numbers given to ``cls`` under any of its names, and the rest of the table."""
+        table = self.getdict(name)
+        return [table.pop(key) for key in list(table) if load_object(key) is cls], table
+
+
+class Settings(BaseSettings):
+    """Starts from the defaults."""
+
+    def __init__(self, values: Any = None, priority: Priority = "project") -> None:
+        super().__init__()
+        for name, value in iter_default_settings():
+            self.set(name, BaseSettings(value, "default") if isinstance(value, dict) else _copied(value), "default")
+        self.update(values, priority)
+
+
+def iter_default_settings() -> Iterable[tuple[str, Any]]:
+    return _constants(defaults).items()
+
+
+def overridden_settings(settings: Mapping[Any, Any]) -> Iterator[tuple[str, Any]]:
+    for name, default in iter_default_settings():
+        if not isinstance(default, dict) and settings[name] != default:
+            yield name, settings[name]
+
+
+def _constants(module: object) -> dict[str, Any]:
+    return {name: getattr(module, name) for name in dir(module) if name.isupper()}
+
+
+def _to_bool(value: Any) -> bool:
+    return _BOOLEANS[value] if isinstance(value, str) and value in _BOOLEANS else bool(int(value))
+
+
+def _to_list(value: Any) -> list[Any]:
+    return value.split(",") if isinstance(value, str) else list(value)
+
+
+def _to_dict(value: Any) -> dict[Any, Any]:
+    return dict(json.loads(value) if isinstance(value, str) else value)
+
+
+def _copied(value: Any) -> Any:
+    if isinstance(value, BaseSettings):
+        return value.copy()
+    if type(value) is dict:
+        return {key: _copied(entry) for key, entry in value.items()}
+    return type(value)(map(_copied, value)) if type(value) in (list, set) else value
