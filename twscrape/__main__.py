@@ -1,0 +1,3 @@
+from twscrape.cli import main
+
+main()

@@ -1,0 +1,130 @@
+"""From the words on the command line to a command that has run."""
+
+from __future__ import annotations
+
+import sys
+from argparse import Namespace
+from typing import NoReturn
+
+import twscrape
+from twscrape.base.project import get_project_settings, inside_project
+from twscrape.base.settings import Settings
+from twscrape.cli.command import ScrapyCommand
+from twscrape.cli.discovery import CommandLoader, find_commands
+from twscrape.cli.mistakes import did_you_mean, report_error
+from twscrape.cli.parser import ScrapyArgumentParser, ScrapyHelpFormatter
+from twscrape.exceptions import UsageError
+
+_INTERRUPTED = 130
+
+
+def main() -> NoReturn:
+    """The ``twscrape`` executable."""
+    execute()
+
+
+def execute(argv: list[str] | None = None, settings: Settings | None = None) -> NoReturn:
+    """Run a command line, such as ``["twscrape", "crawl", "books"]``, and exit with its status."""
+    from twscrape import compat
+
+    words = (sys.argv if argv is None else argv)[1:]
+    try:
+        compat.install()
+        status = _dispatch(words, get_project_settings() if settings is None else settings)
+    except UsageError as error:
+        print(f"twscrape: error: {error}", file=sys.stderr)
+        status = 2
+    except KeyboardInterrupt:
+        status = _INTERRUPTED
+    except Exception as error:
+        report_error(error, whole_traceback="--traceback" in words)
+        status = 1
+    sys.exit(status)
+
+
+def _dispatch(words: list[str], settings: Settings) -> int:
+    commands = find_commands(settings)
+    name = next((word for word in words if not word.startswith("-")), None)
+    if name is None and "--version" in words:
+        name, words = "version", ["version"]
+    if name is None:
+        _print_overview(commands, settings)
+        return 0
+    words = list(words)
+    words.remove(name)
+    return _run(_choose(name, commands), name, words, settings)
+
+
+def _choose(name: str, commands: dict[str, CommandLoader]) -> ScrapyCommand:
+    if name not in commands:
+        advice = did_you_mean(name, commands) or ' "twscrape" lists the commands.'
+        raise UsageError(f"Unknown command: {name}.{advice}")
+    command = commands[name]()()
+    if command.requires_project and not inside_project():
+        raise UsageError(
+            f"{name} needs a project, and there is no scrapy.cfg in this folder or above it. "
+            'Make one with "twscrape startproject", or run one file with "twscrape runspider".'
+        )
+    return command
+
+
+def _print_overview(commands: dict[str, CommandLoader], settings: Settings) -> None:
+    in_project = inside_project()
+    project = f"active project: {settings['BOT_NAME']}" if in_project else "no active project"
+    print(f"twscrape {twscrape.__version__} - {project}\n")
+    print("usage: twscrape <command> [options] [args]\n")
+    for name, load in sorted(commands.items()):
+        command = load()()
+        note = " (in a project)" if command.requires_project and not in_project else ""
+        print(f"  {name:<13} {command.short_desc()}{note}".rstrip())
+    print('\n"twscrape <command> -h" describes a command.')
+
+
+def _run(command: ScrapyCommand, name: str, words: list[str], settings: Settings) -> int:
+    settings.setdict(command.default_settings, priority="command")
+    command.settings = settings
+    parser = ScrapyArgumentParser(
+        prog=f"twscrape {name}",
+        usage=f"twscrape {name} {command.syntax()}",
+        description=command.long_desc(),
+        formatter_class=ScrapyHelpFormatter,
+        conflict_handler="resolve",
+    )
+    command.add_options(parser)
+    try:
+        opts, args = parser.parse_known_args(words)
+        command.process_options(args, opts)
+        _run_prepared(command, args, opts)
+    except UsageError as error:
+        _report_usage(parser, error)
+        return 2
+    return command.exitcode
+
+
+def _run_prepared(command: ScrapyCommand, args: list[str], opts: Namespace) -> None:
+    if command.requires_crawler_process:
+        from twscrape.engine import CrawlerProcess
+
+        command.crawler_process = CrawlerProcess(command.settings)
+    if getattr(opts, "profile", None):
+        _run_profiled(command, args, opts)
+    else:
+        command.run(args, opts)
+
+
+def _run_profiled(command: ScrapyCommand, args: list[str], opts: Namespace) -> None:
+    import cProfile
+
+    profile = cProfile.Profile()
+    try:
+        profile.runcall(command.run, args, opts)
+    finally:
+        profile.dump_stats(opts.profile)
+
+
+def _report_usage(parser: ScrapyArgumentParser, error: UsageError) -> None:
+    if str(error):
+        parser.print_usage(sys.stderr)
+        print(f"twscrape: error: {error}", file=sys.stderr)
+    elif error.print_help:
+        parser.print_help()

@@ -1,0 +1,139 @@
+"""The base classes of commands, built-in and custom."""
+
+from __future__ import annotations
+
+import os
+import sys
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from twscrape.cli.parser import named_values
+
+if TYPE_CHECKING:
+    from twscrape.base.settings import Settings
+    from twscrape.engine import Crawler, CrawlerProcess
+
+
+class ScrapyCommand:
+    """A command. ``settings`` is set before ``add_options``, ``crawler_process`` before ``run``."""
+
+    requires_project = False
+    requires_crawler_process = True
+    default_settings: dict[str, Any] = {}  # noqa: RUF012
+    exitcode = 0
+    settings: Settings = None  # type: ignore[assignment]
+    crawler_process: CrawlerProcess = None  # type: ignore[assignment]
+
+    def set_crawler(self, crawler: Crawler) -> None:
+        self._crawler = crawler
+
+    def syntax(self) -> str:
+        """What follows the command's name in its usage line."""
+        return ""
+
+    def short_desc(self) -> str:
+        """One line for the list of commands."""
+        return ""
+
+    def long_desc(self) -> str:
+        """The description that ``-h`` shows."""
+        return self.short_desc()
+
+    def help(self) -> str:
+        return self.long_desc()
+
+    def add_options(self, parser: ArgumentParser) -> None:
+        add = parser.add_argument_group("global options").add_argument
+        add("--logfile", metavar="FILE", help="log to FILE instead of standard error")
+        add("-L", "--loglevel", metavar="LEVEL", help="DEBUG, INFO, WARNING, ERROR or CRITICAL")
+        add("--nolog", action="store_true", help="log nothing")
+        add("--profile", metavar="FILE", help="save cProfile statistics in FILE")
+        add("--pidfile", metavar="FILE", help="save the process ID in FILE")
+        add("--pdb", action="store_true", help="open the debugger where an error is logged")
+        add("--traceback", action="store_true", help="show all of a fatal error's traceback")
+        add(
+            "-s",
+            "--set",
+            action="append",
+            default=[],
+            metavar="NAME=VALUE",
+            help="override a setting (repeatable)",
+        )
+
+    def process_options(self, args: list[str], opts: Namespace) -> None:
+        overrides: dict[str, Any] = named_values("-s", opts.set)
+        if opts.logfile:
+            overrides.update(LOG_ENABLED=True, LOG_FILE=opts.logfile)
+        if opts.loglevel:
+            overrides.update(LOG_ENABLED=True, LOG_LEVEL=opts.loglevel.upper())
+        if opts.nolog:
+            overrides.update(LOG_ENABLED=False)
+        self.settings.setdict(overrides, priority="cmdline")
+        if opts.pidfile:
+            Path(opts.pidfile).write_text(f"{os.getpid()}\n", encoding="utf-8")
+        if opts.pdb:
+            from twscrape.cli.mistakes import debug_logged_errors
+
+            debug_logged_errors()
+
+    def run(self, args: list[str], opts: Namespace) -> None:
+        raise NotImplementedError(f"{type(self).__module__} does not define run()")
+
+
+class BaseRunSpiderCommand(ScrapyCommand):
+    """A command that runs a spider: adds its arguments, its feeds and the closing summary."""
+
+    def add_options(self, parser: ArgumentParser) -> None:
+        super().add_options(parser)
+        add = parser.add_argument
+        add(
+            "-a",
+            dest="spargs",
+            action="append",
+            default=[],
+            metavar="NAME=VALUE",
+            help="pass an argument to the spider (repeatable)",
+        )
+        add(
+            "-o",
+            "--output",
+            action="append",
+            metavar="FILE",
+            help="append items to FILE, or to FILE:FORMAT; - is standard output",
+        )
+        add(
+            "-O",
+            "--overwrite-output",
+            action="append",
+            metavar="FILE",
+            help="like -o, but replace what FILE holds",
+        )
+        add("-t", "--output-format", metavar="FORMAT", help="the format of -o or -O")
+        add("--strict", action="store_true", help="exit 1 after any error, or with no items")
+        add("--stats-json", metavar="FILE", help="save the closing summary in FILE, as JSON")
+
+    def process_options(self, args: list[str], opts: Namespace) -> None:
+        super().process_options(args, opts)
+        opts.spargs = named_values("-a", opts.spargs)
+        if opts.output or opts.overwrite_output:
+            from twscrape.feeds import feed_process_params_from_cli
+
+            feeds = feed_process_params_from_cli(
+                self.settings,
+                opts.output,
+                output_format=opts.output_format,
+                overwrite_output=opts.overwrite_output,
+            )
+            self.settings.set("FEEDS", feeds, priority="cmdline")
+
+    def _run_spider(self, spidercls: Any, opts: Namespace) -> Crawler:
+        """Crawl to the end, print the summary and set the exit status."""
+        from twscrape.cli.running import run_crawl
+
+        crawler = self.crawler_process.create_crawler(spidercls)
+        run_crawl(self.crawler_process, crawler, opts.spargs)
+        self.exitcode = crawler.result.exit_status(opts.strict)
+        if crawler.settings.getbool("LOG_ENABLED"):
+            print(*crawler.ledger.lines(), sep="\n", file=sys.stderr)
+        return crawler

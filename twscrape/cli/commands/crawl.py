@@ -1,0 +1,19 @@
+from argparse import Namespace
+
+from twscrape.cli.command import BaseRunSpiderCommand
+from twscrape.cli.parser import positionals
+from twscrape.cli.running import load_spider
+
+
+class Command(BaseRunSpiderCommand):
+    requires_project = True
+
+    def syntax(self) -> str:
+        return "[options] <spider>"
+
+    def short_desc(self) -> str:
+        return "Run a spider of the project"
+
+    def run(self, args: list[str], opts: Namespace) -> None:
+        (name,) = positionals(args, "spider's name")
+        self._run_spider(load_spider(self.crawler_process, name), opts)

@@ -1,0 +1,16 @@
+from argparse import Namespace
+
+from twscrape.cli.command import ScrapyCommand
+from twscrape.spiders import get_spider_loader
+
+
+class Command(ScrapyCommand):
+    requires_project = True
+    requires_crawler_process = False
+
+    def short_desc(self) -> str:
+        return "List the project's spiders"
+
+    def run(self, args: list[str], opts: Namespace) -> None:
+        for name in sorted(get_spider_loader(self.settings).list()):
+            print(name)

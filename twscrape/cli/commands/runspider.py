@@ -1,0 +1,19 @@
+from argparse import Namespace
+
+from twscrape.cli.command import BaseRunSpiderCommand
+from twscrape.cli.parser import positionals
+from twscrape.cli.spiderfile import spider_in_file
+
+
+class Command(BaseRunSpiderCommand):
+    default_settings = {"SPIDER_LOADER_WARN_ONLY": True}  # noqa: RUF012
+
+    def syntax(self) -> str:
+        return "[options] <spider_file>"
+
+    def short_desc(self) -> str:
+        return "Run the spider in a file, with no need for a project"
+
+    def run(self, args: list[str], opts: Namespace) -> None:
+        (filename,) = positionals(args, "spider's file")
+        self._run_spider(spider_in_file(filename), opts)
