@@ -71,15 +71,14 @@ def _find(module: str, name: str) -> Any:
         return getattr(import_module(home), attribute)
     if _is_module(f"{module}.{name}"):
         return import_module(f"{module}.{name}")
-    if name in _whole_module(module):
+    if not name.startswith("__") and name in _whole_module(module):
         return _whole_module(module)[name]
     raise AttributeError(_unsupported(f"{module}.{name}"))
 
 
 def _whole_module(module: str) -> dict[str, Any]:
     home = MODULES.get(module, {}).get(EVERYTHING)
-    members = vars(import_module(home)) if home else {}
-    return {name: value for name, value in members.items() if not name.startswith("__")}
+    return vars(import_module(home)) if home else {}
 
 
 def _public_names(module: str) -> list[str]:
