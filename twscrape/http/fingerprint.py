@@ -1,0 +1,68 @@
+"""Request fingerprints, byte for byte those of Scrapy 2.7 and later, so stored ones stay valid."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable
+from hashlib import sha1
+from typing import TYPE_CHECKING, Any, Protocol
+
+from w3lib.url import canonicalize_url
+
+from twscrape.base.text import to_bytes
+from twscrape.http.request import Request
+from twscrape.http.shortcuts import canonical_url
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+_quote = json.encoder.encode_basestring_ascii
+
+
+class RequestFingerprinterProtocol(Protocol):
+    def fingerprint(self, request: Request) -> bytes: ...
+
+
+def fingerprint(
+    request: Request,
+    *,
+    include_headers: Iterable[bytes | str] | None = None,
+    keep_fragments: bool = False,
+) -> bytes:
+    """20 bytes that are equal for requests with the same method, canonical URL and body."""
+    if include_headers or keep_fragments:
+        return _digest(request, _headers_as_json(request, include_headers or ()), keep_fragments)
+    if request._fingerprint is None:
+        request._fingerprint = _digest(request, "{}", False)
+    return request._fingerprint
+
+
+def _digest(request: Request, headers: str, keep_fragments: bool) -> bytes:
+    url = request.url
+    if not request._url_is_verbatim():
+        url = canonicalize_url(url, keep_fragments=True) if keep_fragments else canonical_url(url)
+    document = (
+        f'{{"body": "{request.body.hex()}", "headers": {headers}, '
+        f'"method": {_quote(request.method)}, "url": {_quote(url)}}}'
+    )
+    return sha1(document.encode()).digest()
+
+
+def _headers_as_json(request: Request, names: Iterable[bytes | str]) -> str:
+    present = [to_bytes(name.lower()) for name in names if name in request.headers]
+    values = {name.hex(): [v.hex() for v in request.headers.getlist(name)] for name in present}
+    return json.dumps(values, sort_keys=True)
+
+
+class RequestFingerprinter:
+    """The default ``REQUEST_FINGERPRINTER_CLASS``."""
+
+    def __init__(self, crawler: Any = None) -> None:
+        self._fingerprint = fingerprint
+
+    @classmethod
+    def from_crawler(cls, crawler: Any) -> Self:
+        return cls(crawler)
+
+    def fingerprint(self, request: Request) -> bytes:
+        return self._fingerprint(request)

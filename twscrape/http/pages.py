@@ -1,0 +1,43 @@
+"""What the head of a page says about its address, and other facts about responses."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from twisted.web._responses import RESPONSES
+from w3lib import html
+
+from twscrape.http.shortcuts import is_ordinary
+
+if TYPE_CHECKING:
+    from twscrape.http.text import TextResponse
+
+_HEAD_LENGTH = 4096
+_find_base_tag = re.compile("<[bB][aA][sS][eE]").search
+
+
+def get_base_url(response: TextResponse) -> str:
+    """The URL that the page's links are relative to: its ``<base>``, or its own."""
+    base = getattr(response, "_cached_base_url", None)
+    if base is None:
+        base, text = response.url, response.text
+        if _find_base_tag(text, 0, _HEAD_LENGTH) or not is_ordinary(base):
+            base = html.get_base_url(text[:_HEAD_LENGTH], base, response.encoding)
+        response._cached_base_url = base
+    return base
+
+
+def get_meta_refresh(
+    response: TextResponse, ignore_tags: Iterable[str] = ("script", "noscript")
+) -> tuple[None, None] | tuple[float, str]:
+    """The delay and the target of the page's ``<meta http-equiv="refresh">``."""
+    head = response.text[:_HEAD_LENGTH]
+    return html.get_meta_refresh(head, get_base_url(response), response.encoding, ignore_tags)
+
+
+def response_status_message(status: bytes | float | str) -> str:
+    """A status with its phrase, such as ``404 Not Found``."""
+    code = int(status)
+    return f"{code} {RESPONSES.get(code, b'Unknown Status').decode()}"

@@ -1,0 +1,105 @@
+"""Escaping, joining and canonicalising URLs, without parsing the ordinary ones.
+
+Each function gives what w3lib or urllib gives. The patterns admit only spellings that those
+libraries leave alone, and everything else is passed on to them.
+"""
+
+from __future__ import annotations
+
+import codecs
+import re
+from functools import lru_cache
+from urllib.parse import urljoin
+
+from w3lib.url import canonicalize_url, safe_url_string
+
+# A host that ends in a number is an IPv4 address, which has many spellings and one normal form.
+_OCTET = r"(?:1[0-9][0-9]|2[0-4][0-9]|25[0-5]|[1-9][0-9]|[0-9])"
+_HOST = rf"(?:{_OCTET}\.{_OCTET}\.{_OCTET}\.{_OCTET}|(?:[a-z0-9-]+\.)*[a-z][a-z0-9-]*)"
+_PORT = r"(?:[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|[1-9][0-9]{0,3})"
+_ROOT = rf"https?://{_HOST}(?::{_PORT}|)"
+_UNRESERVED = r"A-Za-z0-9._~\-"
+_PATH = rf"{_UNRESERVED}/!$&()*+,=@"
+_TRAILER = rf"[{_PATH}:;%?]+"
+_QUERY_AND_FRAGMENT = rf"(?:\?{_TRAILER}|)(?:#{_TRAILER}|)"
+_PAIR = rf"[{_UNRESERVED}]+=[{_UNRESERVED}]*"
+
+_is_escaped = re.compile(rf"{_ROOT}/[{_PATH}:%]*{_QUERY_AND_FRAGMENT}").fullmatch
+_match_canonical = re.compile(rf"({_ROOT}/[{_PATH}:]*)(?:\?({_PAIR}(?:&{_PAIR})*)|)(?:#{_TRAILER}|)").fullmatch
+_match_reference = re.compile(rf"(/|(?:\.\./)*)(?![/.])([{_PATH}%]*{_QUERY_AND_FRAGMENT})").fullmatch
+
+
+def is_ordinary(url: str) -> bool:
+    """Whether *url* is HTTP(S), has no credentials and is already as it would be sent."""
+    return _is_escaped(url) is not None and "/." not in url and "/%2" not in url
+
+
+def safe_url(url: str, encoding: str = "utf-8") -> str:
+    """Escape *url* for sending. *encoding* applies to its query and fragment."""
+    if is_ordinary(url):
+        return url
+    # Browsers send UTF-8 from UTF-16 pages; anything else would garble even an ASCII query.
+    wide = codecs.lookup(encoding).name.startswith(("utf-16", "utf-32", "utf-8-sig"))
+    return safe_url_string(url, "utf-8" if wide else encoding)
+
+
+def canonical_url(url: str) -> str:
+    """The one spelling of *url* by which duplicates are found: sorted query, no fragment."""
+    match = _match_canonical(url)
+    if match is None or "/." in url:
+        return _canonicalize_unusual(url)
+    page, query = match.groups()
+    if query is None:
+        return page
+    if "&" in query:
+        query = "&".join(sorted(query.split("&"), key=_name_and_value))
+    return f"{page}?{query}"
+
+
+def _name_and_value(pair: str) -> list[str]:
+    return pair.split("=")
+
+
+def _canonicalize_unusual(url: str) -> str:
+    return _canonicalize_cached(url) if len(url) < 512 else canonicalize_url(url)
+
+
+# A site's navigation links come again on every page.
+_canonicalize_cached = lru_cache(maxsize=2048)(canonicalize_url)
+
+
+class UrlJoiner:
+    """Resolves references against one base URL, as ``urljoin`` does."""
+
+    __slots__ = ("_directory", "_document", "_page", "_root", "base")
+
+    def __init__(self, base: str) -> None:
+        self.base = base
+        self._root = self._directory = self._page = self._document = ""
+        if is_ordinary(base):
+            self._document = base.partition("#")[0]
+            page = self._page = self._document.partition("?")[0]
+            if page.find("//", 8) < 0:
+                self._root = page[: page.index("/", 8)]
+                self._directory = page[: page.rindex("/") + 1]
+
+    def join(self, reference: str) -> str:
+        if self._root and type(reference) is str and reference:
+            match = _match_reference(reference)
+            if match is not None:
+                start, rest = match.groups()
+                if "/." not in rest and "//" not in rest:
+                    return self._prefix(start, rest) + rest
+            elif is_ordinary(reference):
+                return reference
+        return urljoin(self.base, reference)
+
+    def _prefix(self, start: str, rest: str) -> str:
+        """The part of the base that stays, for a reference that begins with *start*."""
+        if not start:
+            first = rest[0]
+            return self._document if first == "#" else self._page if first == "?" else self._directory
+        if start == "/":
+            return self._root + "/"
+        path = self._directory[len(self._root) :]
+        return self._root + path.rsplit("/", len(start) // 3 + 1)[0] + "/"
