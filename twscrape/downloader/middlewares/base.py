@@ -1,0 +1,39 @@
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from twscrape import signals
+from twscrape.base.hooks import adapt_hook
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from twscrape.base.protocols import Crawler, Spider
+
+_M = TypeVar("_M", bound="Middleware")
+
+
+class Middleware:
+    """What the built-ins share.
+
+    Users' subclasses often bring their own `from_crawler` or skip `__init__`, so `crawler` may be
+    missing where the hook was given a spider, and other state has class-level defaults.
+    """
+
+    crawler: Crawler
+    _signals: tuple[str, ...] = ()  # each is received by the method of the same name
+
+    def _attach(self: _M, crawler: Crawler) -> _M:
+        self.crawler = crawler
+        for name in self._signals:
+            crawler.signals.connect(getattr(self, name), getattr(signals, name))
+        return self
+
+    def _current_spider(self, spider: Spider | None) -> Any:
+        """The spider that an old-style caller passed, or else the one that is running."""
+        return spider or getattr(getattr(self, "crawler", None), "spider", None)
+
+    def _call_override(self, method: Callable[..., Any], spider: Spider | None, **arguments: Any) -> Any:
+        """Call a method that a subclass may have overridden with or without `spider`."""
+        hook = adapt_hook(method, tuple(arguments), self._current_spider(spider))
+        return hook(*arguments.values())

@@ -1,0 +1,178 @@
+"""A cookie jar for our requests and responses.
+
+The standard library parses and stores the cookies. Choosing which to send is done here, because
+its way visits every domain in the jar and parses the URL again for each cookie.
+"""
+
+from __future__ import annotations
+
+import http.cookiejar
+import time
+from functools import cache, lru_cache
+from http.cookiejar import Cookie, CookiePolicy, DefaultCookiePolicy
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Iterator
+
+    from twscrape.http import Request, Response
+
+# Any bytes that a server sets go back to it unchanged.
+_CODEC = ("utf-8", "surrogateescape")
+
+
+class CookieJar:
+    def __init__(self, policy: CookiePolicy | None = None, check_expired_frequency: int = 10000) -> None:
+        # Nobody else holds this one, so what it would allow is known without asking it.
+        self._untouched_policy = None if policy else DefaultCookiePolicy()
+        self.jar: Any = http.cookiejar.CookieJar(policy or self._untouched_policy)
+        self.check_expired_frequency = check_expired_frequency
+        self.processed = 0
+
+    @property
+    def policy(self) -> Any:
+        self._untouched_policy = None
+        return self.jar._policy
+
+    @policy.setter
+    def policy(self, policy: CookiePolicy) -> None:
+        self.set_policy(policy)
+
+    @property
+    def _cookies(self) -> Any:
+        return self.jar._cookies
+
+    def __iter__(self) -> Iterator[Cookie]:
+        return iter(self.jar)
+
+    def __len__(self) -> int:
+        return len(self.jar)
+
+    def set_policy(self, pol: CookiePolicy) -> None:
+        self.jar.set_policy(pol)
+
+    def clear(self, domain: str | None = None, path: str | None = None, name: str | None = None) -> None:
+        self.jar.clear(domain, path, name)
+
+    def clear_session_cookies(self) -> None:
+        self.jar.clear_session_cookies()
+
+    def set_cookie(self, cookie: Cookie) -> None:
+        self.jar.set_cookie(cookie)
+
+    def set_cookie_if_ok(self, cookie: Cookie, request: Request) -> None:
+        self.jar.set_cookie_if_ok(cookie, WrappedRequest(request))
+
+    def make_cookies(self, response: Response, request: Request) -> list[Cookie]:
+        return list(self.jar.make_cookies(WrappedResponse(response), WrappedRequest(request)))
+
+    def extract_cookies(self, response: Response, request: Request) -> None:
+        self.jar.extract_cookies(WrappedResponse(response), WrappedRequest(request))
+
+    def add_cookie_header(self, request: Request) -> None:
+        cookies = self._in_scope(request)
+        if self.jar._policy is not self._untouched_policy:
+            cookies = self._allowed_by_policy(cookies, request)
+        if cookies:
+            pairs = [c.name if c.value is None else f"{c.name}={c.value}" for c in cookies]
+            dict.setdefault(request.headers, b"Cookie", ["; ".join(pairs).encode(*_CODEC)])
+        self.processed += 1
+        if self.processed % self.check_expired_frequency == 0:
+            self.jar.clear_expired_cookies()
+
+    def _in_scope(self, request: Request) -> list[Cookie]:
+        """The cookies whose domain, path, port, scheme and age fit the request, longest path first."""
+        stored, origin, now = self.jar._cookies, request.origin, time.time()
+        found: list[Cookie] = []
+        for domain in _domains_for(origin.host) if stored else ():
+            for path, by_name in stored[domain].items() if domain in stored else ():
+                if path == "/" or _path_matches(path, request.target):
+                    found += by_name.values()
+        found.sort(key=_path_length, reverse=True)
+        return [
+            cookie
+            for cookie in found
+            if (cookie.expires is None or cookie.expires > now)
+            and (not cookie.secure or origin.scheme in ("https", "wss"))
+            and (not cookie.port or str(origin.port) in cookie.port.split(","))
+        ]
+
+    def _allowed_by_policy(self, cookies: Iterable[Cookie], request: Request) -> list[Cookie]:
+        policy, wrapped = self.jar._policy, WrappedRequest(request)
+        policy._now = int(time.time())
+        return [c for c in cookies if policy.domain_return_ok(c.domain, wrapped) and policy.return_ok(c, wrapped)]
+
+
+def _path_length(cookie: Cookie) -> int:
+    return len(cookie.path)
+
+
+def _path_matches(cookie_path: str, target: str) -> bool:
+    path = http.cookiejar.escape_path(target.partition("?")[0])  # type: ignore[attr-defined]
+    return bool(path == cookie_path or path.startswith(cookie_path.removesuffix("/") + "/"))
+
+
+@lru_cache(maxsize=4096)
+def _domains_for(host: str) -> list[str]:
+    if ":" in host:
+        host = f"[{host}]"
+    # The standard library files the cookies of a dotless host under "host.local".
+    return potential_domain_matches(host) + ([] if "." in host else [f"{host}.local", f".{host}.local"])
+
+
+def potential_domain_matches(domain: str) -> list[str]:
+    """The keys under which a jar may hold cookies for the host `domain`."""
+    names, parent = [domain], domain.partition(".")[2]
+    while "." in parent and not parent[-1].isdigit() and not is_public_suffix(parent):
+        names.append(parent)
+        parent = parent.partition(".")[2]
+    return names + [f".{name}" for name in names]
+
+
+def is_public_suffix(domain: str) -> bool:
+    return "." not in domain or bool(_public_suffixes().is_public(domain))
+
+
+@cache
+def _public_suffixes() -> Any:
+    from publicsuffixlist import PublicSuffixList
+
+    return PublicSuffixList()
+
+
+class WrappedRequest:
+    """A request as `http.cookiejar` expects to see one."""
+
+    def __init__(self, request: Request) -> None:
+        origin = request.origin
+        self.request = request
+        self.type, self.host, self.origin_req_host = origin.scheme, origin.netloc, origin.host
+        # Without the user and password, which the standard library would take for part of the host.
+        self.full_url = f"{origin.scheme}://{origin.netloc}{request.target}"
+        self.unverifiable = request.meta.get("is_unverifiable", False)
+
+    def get_full_url(self) -> str:
+        return self.full_url
+
+    def has_header(self, name: str) -> bool:
+        return name in self.request.headers
+
+    def get_header(self, name: str, default: str | None = None) -> str | None:
+        value = self.request.headers.get(name)
+        return default if value is None else value.decode(*_CODEC)
+
+    def add_unredirected_header(self, name: str, value: str) -> None:
+        self.request.headers.appendlist(name, value.encode(*_CODEC))
+
+
+class WrappedResponse:
+    """A response as `http.cookiejar` expects to see one."""
+
+    def __init__(self, response: Response) -> None:
+        self.response = response
+
+    def info(self) -> WrappedResponse:
+        return self
+
+    def get_all(self, name: str, default: Any = None) -> list[str]:
+        return [value.decode(*_CODEC) for value in self.response.headers.getlist(name)]

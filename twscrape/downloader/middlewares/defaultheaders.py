@@ -1,0 +1,27 @@
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from twscrape.downloader.middlewares.base import Middleware
+from twscrape.http import Headers
+
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+    from twscrape.base.protocols import Crawler, Spider
+    from twscrape.http import Request
+
+
+class DefaultHeadersMiddleware(Middleware):
+    def __init__(self, headers: Iterable[tuple[Any, Any]]) -> None:
+        self._headers = list(dict.items(Headers(headers)))
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> DefaultHeadersMiddleware:
+        headers = crawler.settings.getdict("DEFAULT_REQUEST_HEADERS")
+        return cls([pair for pair in headers.items() if pair[1] is not None])._attach(crawler)
+
+    def process_request(self, request: Request, spider: Spider | None = None) -> None:
+        headers = request.headers
+        for name, values in self._headers:
+            dict.setdefault(headers, name, [*values])

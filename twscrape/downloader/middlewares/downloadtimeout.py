@@ -1,0 +1,27 @@
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from twscrape.downloader.middlewares.base import Middleware
+
+if TYPE_CHECKING:
+    from twscrape.base.protocols import Crawler, Spider
+    from twscrape.http import Request
+
+
+class DownloadTimeoutMiddleware(Middleware):
+    _signals = ("spider_opened",)
+
+    def __init__(self, timeout: float = 180) -> None:
+        self._timeout = timeout
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> DownloadTimeoutMiddleware:
+        return cls(crawler.settings.getfloat("DOWNLOAD_TIMEOUT"))._attach(crawler)
+
+    def spider_opened(self, spider: Spider) -> None:
+        self._timeout = getattr(spider, "download_timeout", self._timeout)
+
+    def process_request(self, request: Request, spider: Spider | None = None) -> None:
+        if self._timeout:
+            request.meta.setdefault("download_timeout", self._timeout)

@@ -1,0 +1,116 @@
+from __future__ import annotations
+
+import logging
+from email.utils import formatdate
+from typing import TYPE_CHECKING
+
+from twisted.internet import defer, error
+
+from twscrape.base.loading import load_object
+from twscrape.downloader.middlewares.base import Middleware
+from twscrape.downloader.middlewares.redirect import is_revisit
+from twscrape.exceptions import IgnoreRequest, NotConfigured
+
+if TYPE_CHECKING:
+    from twscrape.base.protocols import Crawler, Spider
+    from twscrape.base.settings import BaseSettings
+    from twscrape.base.stats import StatsCollector
+    from twscrape.http import Request, Response
+
+logger = logging.getLogger("twscrape.downloadermiddlewares.httpcache")
+
+_INCOMPLETE_FLAGS = frozenset({"dataloss", "download_stopped"})
+
+
+class HttpCacheMiddleware(Middleware):
+    """Answers from HTTPCACHE_STORAGE whatever HTTPCACHE_POLICY allows it to."""
+
+    _signals = ("spider_opened", "spider_closed")
+    # Our own download errors are all subclasses of these.
+    DOWNLOAD_EXCEPTIONS: tuple[type[Exception], ...] = (
+        defer.TimeoutError,
+        error.ConnectError,
+        error.ConnectionDone,
+        error.ConnectionLost,
+        OSError,
+    )
+
+    def __init__(self, settings: BaseSettings, stats: StatsCollector) -> None:
+        if not settings.getbool("HTTPCACHE_ENABLED"):
+            raise NotConfigured
+        self.policy = load_object(settings["HTTPCACHE_POLICY"])(settings)
+        self.storage = load_object(settings["HTTPCACHE_STORAGE"])(settings)
+        self.ignore_missing = settings.getbool("HTTPCACHE_IGNORE_MISSING")
+        self.stats = stats
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> HttpCacheMiddleware:
+        return cls(crawler.settings, crawler.stats)._attach(crawler)
+
+    def spider_opened(self, spider: Spider) -> None:
+        self.storage.open_spider(spider)
+
+    def spider_closed(self, spider: Spider) -> None:
+        self.storage.close_spider(spider)
+
+    def process_request(self, request: Request, spider: Spider | None = None) -> Response | None:
+        if request.meta.get("dont_cache"):
+            return None
+        if not self.policy.should_cache_request(request):
+            request.meta["_dont_cache"] = True
+            return None
+        cached = self._look_up(request, self._current_spider(spider))
+        if cached is None:
+            return None
+        cached.flags.append("cached")
+        if self.policy.is_cached_response_fresh(cached, request):
+            self.stats.inc_value("httpcache/hit")
+            return cached
+        request.meta["cached_response"] = cached
+        return None
+
+    def _look_up(self, request: Request, spider: Spider) -> Response | None:
+        # For a URL that a redirect came back to, the cache holds that very redirect.
+        cached: Response | None = None if is_revisit(request) else self.storage.retrieve_response(spider, request)
+        if cached is None:
+            self.stats.inc_value("httpcache/miss")
+            if self.ignore_missing:
+                self.stats.inc_value("httpcache/ignore")
+                raise IgnoreRequest(f"Ignored request not in cache: {request}")
+        return cached
+
+    def process_response(self, request: Request, response: Response, spider: Spider | None = None) -> Response:
+        meta = request.meta
+        if meta.get("dont_cache") or meta.pop("_dont_cache", False) or "cached" in response.flags:
+            return response
+        if b"Date" not in response.headers:
+            response.headers[b"Date"] = formatdate(usegmt=True)
+        stale: Response | None = meta.pop("cached_response", None)
+        if stale is not None and self.policy.is_cached_response_valid(stale, response, request):
+            self.stats.inc_value("httpcache/revalidate")
+            return stale
+        self.stats.inc_value("httpcache/firsthand" if stale is None else "httpcache/invalidate")
+        self._call_override(self._cache_response, spider, response=response, request=request)
+        return response
+
+    def process_exception(
+        self, request: Request, exception: Exception, spider: Spider | None = None
+    ) -> Response | None:
+        stale: Response | None = request.meta.pop("cached_response", None)
+        if stale is None or not isinstance(exception, self.DOWNLOAD_EXCEPTIONS):
+            return None
+        self.stats.inc_value("httpcache/errorrecovery")
+        return stale
+
+    def _cache_response(self, response: Response, request: Request, spider: Spider | None = None) -> None:
+        # Flags are not stored, so half a page would come back as a whole one.
+        if _INCOMPLETE_FLAGS.intersection(response.flags) or not self.policy.should_cache_response(response, request):
+            self.stats.inc_value("httpcache/uncacheable")
+            return
+        try:
+            self.storage.store_response(self._current_spider(spider), request, response)
+        except OSError as fault:
+            logger.error("Could not store %s in the HTTP cache: %s", response, fault, extra={"spider": spider})
+            self.stats.inc_value("httpcache/store_error")
+        else:
+            self.stats.inc_value("httpcache/store")

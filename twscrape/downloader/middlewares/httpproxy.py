@@ -1,0 +1,83 @@
+from __future__ import annotations
+
+from base64 import b64encode
+from functools import lru_cache
+from typing import TYPE_CHECKING
+from urllib.parse import unquote
+from urllib.request import getproxies, proxy_bypass
+
+from twscrape.downloader.middlewares.base import Middleware
+from twscrape.exceptions import NotConfigured
+
+if TYPE_CHECKING:
+    from twscrape.base.protocols import Crawler, Spider
+    from twscrape.http import Request
+
+_HEADER = b"Proxy-Authorization"
+
+
+class HttpProxyMiddleware(Middleware):
+    """Picks a request's proxy, and moves its credentials from the URL to a header.
+
+    `meta["_auth_proxy"]` remembers whose credentials the header holds, so that a retry or redirect
+    through another proxy, or through none, does not carry them along.
+    """
+
+    def __init__(self, auth_encoding: str | None = "latin-1") -> None:
+        self.auth_encoding = auth_encoding
+        self.proxies = {scheme: self._get_proxy(url, scheme) for scheme, url in getproxies().items()}
+        self._bypasses = lru_cache(maxsize=4096)(proxy_bypass)
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> HttpProxyMiddleware:
+        if not crawler.settings.getbool("HTTPPROXY_ENABLED"):
+            raise NotConfigured
+        return cls(crawler.settings["HTTPPROXY_AUTH_ENCODING"])._attach(crawler)
+
+    def _basic_auth_header(self, username: str, password: str) -> bytes:
+        pair = f"{unquote(username)}:{unquote(password)}"
+        try:
+            return b64encode(pair.encode(self.auth_encoding or "utf-8"))
+        except UnicodeEncodeError:
+            pass  # Raised from out here, the error below does not carry the password with it.
+        raise ValueError(f"Proxy credentials do not fit HTTPPROXY_AUTH_ENCODING ({self.auth_encoding})")
+
+    def _get_proxy(self, url: str, orig_type: str) -> tuple[bytes | None, str]:
+        scheme, _, rest = url.strip().partition("://") if "://" in url else ("http", "", url.strip())
+        userinfo, _, address = rest.rpartition("@")
+        user, _, password = userinfo.partition(":")
+        credentials = self._basic_auth_header(user, password) if user else None
+        return credentials, f"{scheme.lower()}://{address.partition('/')[0]}"
+
+    def process_request(self, request: Request, spider: Spider | None = None) -> None:
+        meta = request.meta
+        if "proxy" in meta:
+            credentials, url = self._get_proxy(meta["proxy"], "") if meta["proxy"] else (None, None)
+            self._set_proxy_and_creds(request, url, credentials, None)
+        elif self.proxies and self._environment_applies(request):
+            credentials, url = self.proxies[request.origin.scheme]
+            self._set_proxy_and_creds(request, url, credentials, request.origin.scheme)
+        elif dict.__contains__(request.headers, _HEADER):
+            self._set_proxy_and_creds(request, None, None, None)
+
+    def _environment_applies(self, request: Request) -> bool:
+        origin = request.origin
+        return origin.scheme in self.proxies and not (
+            self._bypasses(origin.host) or self._bypasses(f"{origin.host}:{origin.port}")
+        )
+
+    def _set_proxy_and_creds(
+        self, request: Request, proxy_url: str | None, creds: bytes | None, scheme: str | None
+    ) -> None:
+        meta, headers = request.meta, request.headers
+        if scheme:
+            meta["_scheme_proxy"] = True
+        if proxy_url or "proxy" in meta:
+            meta["proxy"] = proxy_url
+        owner = meta.pop("_auth_proxy", proxy_url)
+        if creds:
+            headers[_HEADER] = b"Basic " + creds
+        elif not proxy_url or owner != proxy_url:
+            headers.pop(_HEADER, None)
+        if _HEADER in headers:
+            meta["_auth_proxy"] = proxy_url

@@ -1,0 +1,100 @@
+from __future__ import annotations
+
+import logging
+import re
+from contextlib import suppress
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+from twscrape import signals
+from twscrape.downloader.middlewares.base import Middleware
+from twscrape.exceptions import IgnoreRequest
+
+if TYPE_CHECKING:
+    from twscrape.base.protocols import Crawler, Spider
+    from twscrape.base.stats import StatsCollector
+    from twscrape.http import Request
+
+logger = logging.getLogger("twscrape.downloadermiddlewares.offsite")
+
+_ANY_HOST = re.compile("")
+_URL_OR_PORT = re.compile(r"/|^[^:]*:\d+$")
+
+
+class OffsiteMiddleware(Middleware):
+    """Refuses requests for hosts outside the spider's `allowed_domains`."""
+
+    _signals = ("spider_opened",)
+    host_regex = _ANY_HOST
+
+    def __init__(self, stats: StatsCollector) -> None:
+        self.stats = stats
+        self.domains_seen: set[str] = set()
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> OffsiteMiddleware:
+        middleware = cls(crawler.stats)._attach(crawler)
+        if cls is not OffsiteMiddleware:
+            middleware._watch_scheduler()
+        return middleware
+
+    def spider_opened(self, spider: Spider) -> None:
+        self.host_regex = self.get_host_regex(spider)
+        if self.host_regex is not _ANY_HOST and type(self) is OffsiteMiddleware:
+            self._watch_scheduler()
+
+    def _watch_scheduler(self) -> None:
+        self.crawler.signals.connect(self.request_scheduled, signals.request_scheduled)
+
+    def request_scheduled(self, request: Request, spider: Spider) -> None:
+        if type(self) is OffsiteMiddleware:
+            self.process_request(request, spider)
+        else:
+            self._call_override(self.process_request, spider, request=request)
+
+    def process_request(self, request: Request, spider: Spider | None = None) -> None:
+        if request.dont_filter or self.should_follow(request, spider or self.crawler.spider):
+            return
+        if not request.meta.get("allow_offsite"):
+            self._report(request, self._current_spider(spider))
+            raise IgnoreRequest(f"Filtered offsite request to {request.origin.host!r}")
+
+    def _report(self, request: Request, spider: Spider) -> None:
+        domain = request.origin.host
+        if domain and domain not in self.domains_seen:
+            self.domains_seen.add(domain)
+            logger.debug(
+                "Filtered offsite request to %(domain)r: %(request)s",
+                {"domain": domain, "request": request},
+                extra={"spider": spider},
+            )
+            self.stats.inc_value("offsite/domains")
+        self.stats.inc_value("offsite/filtered")
+
+    def should_follow(self, request: Request, spider: Spider) -> bool:
+        regex = self.host_regex
+        return regex is _ANY_HOST or _matches(regex, request.origin.host)
+
+    def get_host_regex(self, spider: Spider) -> re.Pattern[str]:
+        allowed = getattr(spider, "allowed_domains", None)
+        if not allowed:
+            return _ANY_HOST
+        domains = [allowed] if isinstance(allowed, str) else filter(None, allowed)
+        alternatives = "|".join(re.escape(_as_host(domain)) for domain in domains)
+        return re.compile(rf"^(.*\.)?({alternatives})$")
+
+
+@lru_cache(maxsize=4096)
+def _matches(regex: re.Pattern[str], host: str) -> bool:
+    return regex.search(host) is not None
+
+
+def _as_host(domain: str) -> str:
+    if _URL_OR_PORT.search(domain):
+        logger.warning(
+            "allowed_domains accepts only domains, without a scheme, port or path: %r matches no request.",
+            domain,
+        )
+    with suppress(UnicodeError):
+        domain = domain.encode("idna").decode()
+    return domain.lower()

@@ -1,0 +1,74 @@
+from __future__ import annotations
+
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
+
+from twisted.web._responses import RESPONSES
+
+from twscrape.base.loading import global_object_name
+from twscrape.downloader.middlewares.base import Middleware
+from twscrape.exceptions import NotConfigured
+
+if TYPE_CHECKING:
+    from twscrape.base.protocols import Crawler, Spider
+    from twscrape.base.stats import StatsCollector
+    from twscrape.http import Request, Response
+
+_REQUEST_FRAMING = len("  HTTP/1.1\r\nHost: \r\n\r\n")
+
+
+def get_header_size(headers: dict[Any, Any]) -> int:
+    size = -2
+    for name, values in dict.items(headers):
+        size += 2
+        for value in values:
+            size += len(name) + 2 + len(value)
+    return size
+
+
+def get_status_size(response_status: int) -> int:
+    return len(b"HTTP/1.1 200 \r\n") + len(RESPONSES.get(response_status, b""))
+
+
+def _request_size(request: Request) -> int:
+    size = _REQUEST_FRAMING + len(request.method) + len(request.target) + len(request.origin.host)
+    for name, values in dict.items(request.headers):
+        for value in values:
+            size += len(name) + 4 + len(value)
+    return size + len(request.body)
+
+
+@lru_cache(maxsize=1024)
+def _status_key_and_framing(status: int) -> tuple[str, int]:
+    return f"downloader/response_status_count/{status}", get_status_size(status) + 4
+
+
+class DownloaderStats(Middleware):
+    def __init__(self, stats: StatsCollector) -> None:
+        self.stats = stats
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> DownloaderStats:
+        if not crawler.settings.getbool("DOWNLOADER_STATS"):
+            raise NotConfigured
+        return cls(crawler.stats)._attach(crawler)
+
+    def process_request(self, request: Request, spider: Spider | None = None) -> None:
+        count = self.stats.inc_value
+        count("downloader/request_count")
+        count("downloader/request_method_count/" + request.method)
+        count("downloader/request_bytes", _request_size(request))
+
+    def process_response(self, request: Request, response: Response, spider: Spider | None = None) -> Response:
+        key, size = _status_key_and_framing(response.status)
+        size += get_header_size(response.headers) + len(response.body)
+        count = self.stats.inc_value
+        count("downloader/response_count")
+        count(key)
+        count("downloader/response_bytes", size)
+        return response
+
+    def process_exception(self, request: Request, exception: Exception, spider: Spider | None = None) -> None:
+        name = global_object_name(type(exception))
+        self.stats.inc_value("downloader/exception_count")
+        self.stats.inc_value(f"downloader/exception_type_count/{name}")
