@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from twscrape.http.request import Request
 
 _NONE: Any = object()
+_EAST_ASIAN = ("gbk", "gb18030", "big5hkscs", "cp932", "euc_jp", "cp949")
 
 
 class _InvalidSelector(ValueError):
@@ -100,8 +101,14 @@ class TextResponse(Response):
         return html_body_declared_encoding(self._body)
 
     def _body_inferred_encoding(self) -> str:
-        # ASCII reads the same either way, but the page's links and forms go out in this encoding.
-        return "cp1252" if self._body.isascii() else html_to_unicode(None, self._body)[0]
+        # ASCII reads the same in any of them, but the page's links and forms go out in this one.
+        if self._body.isascii():
+            return "cp1252"
+        if self._body.decode(errors="ignore").encode() == self._body:
+            return "utf-8"
+        # Guesses among single-byte encodings are not trusted: they read "£51.77" as "Ł51.77".
+        guess = html_to_unicode(None, self._body)[0]
+        return guess if guess in _EAST_ASIAN else "cp1252"
 
     @property
     def text(self) -> str:

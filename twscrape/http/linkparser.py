@@ -1,0 +1,135 @@
+"""Finding the links in a parsed page."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Callable, Iterable, Iterator
+from operator import attrgetter
+from typing import Any
+from urllib.parse import urljoin
+
+from lxml import etree
+from w3lib.html import HTML5_WHITESPACE
+from w3lib.url import canonicalize_url
+
+from twscrape.base.text import hide_password
+from twscrape.http.link import Link
+from twscrape.http.pages import get_base_url
+from twscrape.http.selector import Selector
+from twscrape.http.shortcuts import UrlJoiner, is_ordinary, safe_url
+from twscrape.http.text import TextResponse
+
+logger = logging.getLogger("twscrape.linkextractors.lxmlhtml")
+
+XHTML_NAMESPACE = "http://www.w3.org/1999/xhtml"
+
+_XHTML_PREFIX = f"{{{XHTML_NAMESPACE}}}"
+_string_value = etree.XPath("string()", regexp=False, smart_strings=False)
+
+
+class NameSet:
+    """Accepts the tag or attribute names that are listed and not denied. ``*`` stands for all."""
+
+    def __init__(self, names: Iterable[str], denied: Iterable[str] = ()) -> None:
+        self.denied = set(denied)
+        self.names = set() if "*" in self.denied else set(names) - self.denied
+
+    def __call__(self, name: str) -> bool:
+        return name in self.names or ("*" in self.names and name not in self.denied)
+
+
+def _listed_names(accepts: Callable[[str], bool]) -> set[str] | None:
+    """All that *accepts* accepts, if that can be known, so that lxml can do the searching."""
+    return accepts.names if isinstance(accepts, NameSet) and "*" not in accepts.names else None
+
+
+class LxmlParserLinkExtractor:
+    """Makes a Link of every attribute *attr* of every element *tag*. Each is a name or a predicate."""
+
+    def __init__(
+        self,
+        tag: str | Callable[[str], bool] = "a",
+        attr: str | Callable[[str], bool] = "href",
+        process: Callable[[str], Any] | None = None,
+        unique: bool = False,
+        strip: bool = True,
+        canonicalized: bool = False,
+    ) -> None:
+        self.scan_tag = tag if callable(tag) else NameSet([tag])
+        self.scan_attr = attr if callable(attr) else NameSet([attr])
+        self.process_attr = process if callable(process) else _unchanged
+        self.unique = unique
+        self.strip = strip
+        self.link_key: Callable[[Link], Any] = attrgetter("url") if canonicalized else _canonical_key
+
+    def extract_links(self, response: TextResponse) -> list[Link]:
+        return self._extract_links(response.selector, response.url, response.encoding, get_base_url(response))
+
+    def _extract_links(
+        self, selector: Selector, response_url: str, response_encoding: str, base_url: str
+    ) -> list[Link]:
+        joiner = UrlJoiner(base_url)
+        links = []
+        for element, _, value in self._iter_links(selector.root):
+            url = self._resolve(value, joiner, response_url, response_encoding)
+            if url is not None:
+                rel = element.get("rel")
+                nofollow = rel is not None and "nofollow" in rel.lower().replace(",", " ").split()
+                links.append(Link(url, _text_of(element), "", nofollow))
+        return self._deduplicate_if_needed(links)
+
+    def _iter_links(self, document: Any) -> Iterator[tuple[Any, str, str]]:
+        scan_attr = self.scan_attr
+        for element in self._iter_elements(document):
+            for name, value in element.items():
+                if scan_attr(name):
+                    yield element, name, value
+
+    def _iter_elements(self, document: Any) -> Iterable[Any]:
+        tags = _listed_names(self.scan_tag)
+        if tags and all(tag.isalnum() for tag in tags):
+            return document.iter(*tags, *(_XHTML_PREFIX + tag for tag in tags))  # type: ignore[no-any-return]
+        return (element for element in document.iter("*") if self.scan_tag(element.tag.removeprefix(_XHTML_PREFIX)))
+
+    def _resolve(self, value: str, joiner: UrlJoiner, page_url: str, encoding: str) -> str | None:
+        """The escaped, absolute URL for an attribute's value, or None to leave it out."""
+        try:
+            url = joiner.join(value.strip(HTML5_WHITESPACE) if self.strip else value)
+        except ValueError:
+            return _skip(value)
+        url = self.process_attr(url)
+        if url is None or is_ordinary(url):
+            return url
+        try:
+            return urljoin(page_url, safe_url(url, encoding))
+        except ValueError:
+            return _skip(url)
+
+    def _process_links(self, links: list[Link]) -> list[Link]:
+        return self._deduplicate_if_needed(links)
+
+    def _deduplicate_if_needed(self, links: list[Link]) -> list[Link]:
+        return first_of_each(links, self.link_key) if self.unique else links
+
+
+def first_of_each(links: Iterable[Link], key: Callable[[Link], Any]) -> list[Link]:
+    first: dict[Any, Link] = {}
+    for link in links:
+        first.setdefault(key(link), link)
+    return list(first.values())
+
+
+def _unchanged(url: str) -> str:
+    return url
+
+
+def _canonical_key(link: Link) -> str:
+    return canonicalize_url(link.url, keep_fragments=True)
+
+
+def _skip(url: str) -> None:
+    logger.debug("Skipping extraction of link with bad URL %r", hide_password(url))
+
+
+def _text_of(element: Any) -> str:
+    return _string_value(element) if len(element) else element.text or ""  # type: ignore[no-any-return]
