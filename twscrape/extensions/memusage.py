@@ -1,0 +1,79 @@
+"""Watches the process's peak memory, and closes the crawl past ``MEMUSAGE_LIMIT_MB``."""
+
+from __future__ import annotations
+
+import logging
+import sys
+from typing import TYPE_CHECKING
+
+from twscrape import signals
+from twscrape.exceptions import NotConfigured
+from twscrape.extensions import _timers
+
+if TYPE_CHECKING:
+    from twisted.internet.task import LoopingCall
+    from typing_extensions import Self
+
+    from twscrape.base.protocols import Crawler
+
+logger = logging.getLogger("twscrape.extensions.memusage")
+
+_MIB = 1024 * 1024
+
+
+class MemoryUsage:
+    def __init__(self, crawler: Crawler) -> None:
+        settings = crawler.settings
+        if not settings.getbool("MEMUSAGE_ENABLED") or sys.platform == "win32":
+            raise NotConfigured
+        if settings.getlist("MEMUSAGE_NOTIFY_MAIL"):
+            logger.warning("MEMUSAGE_NOTIFY_MAIL is not supported: no mail will be sent")
+        self.crawler = crawler
+        self.limit = settings.getint("MEMUSAGE_LIMIT_MB") * _MIB
+        self.warning = settings.getint("MEMUSAGE_WARNING_MB") * _MIB
+        self.check_interval = settings.getfloat("MEMUSAGE_CHECK_INTERVAL_SECONDS")
+        self.warned = False
+        self.tasks: list[LoopingCall] = []
+        crawler.signals.connect(self.engine_started, signals.engine_started)
+        crawler.signals.connect(self.engine_stopped, signals.engine_stopped)
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        return cls(crawler)
+
+    def get_virtual_size(self) -> int:
+        """The peak resident size, in bytes."""
+        import resource  # Windows has none.
+
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        return peak if sys.platform == "darwin" else peak * 1024
+
+    def engine_started(self) -> None:
+        self.crawler.stats.set_value("memusage/startup", self.get_virtual_size())
+        checks = {self.update: True, self._check_limit: self.limit, self._check_warning: self.warning}
+        for check, is_on in checks.items():
+            if is_on:
+                self.tasks.append(_timers.repeat(self.crawler.reactor, self.check_interval, check, now=True))
+
+    def engine_stopped(self) -> None:
+        for task in self.tasks:
+            _timers.stop(task)
+
+    def update(self) -> None:
+        self.crawler.stats.max_value("memusage/max", self.get_virtual_size())
+
+    def _check_limit(self) -> None:
+        peak = self.get_virtual_size()
+        if peak <= self.limit:
+            logger.info("Peak memory usage is %dMiB", peak // _MIB)
+            return
+        self.crawler.stats.set_value("memusage/limit_reached", 1)
+        logger.error("Memory usage exceeded %dMiB. Shutting down twscrape...", self.limit // _MIB)
+        self.crawler.engine.close_spider(self.crawler.spider, "memusage_exceeded")
+
+    def _check_warning(self) -> None:
+        if not self.warned and self.get_virtual_size() > self.warning:
+            self.warned = True
+            self.crawler.stats.set_value("memusage/warning_reached", 1)
+            logger.warning("Memory usage reached %dMiB", self.warning // _MIB)
+            self.crawler.signals.send_catch_log(signals.memusage_warning_reached)

@@ -1,0 +1,72 @@
+"""Points out a setting that nobody reads and whose name is nearly that of a real one."""
+
+from __future__ import annotations
+
+import linecache
+import logging
+import re
+import sys
+from difflib import SequenceMatcher, get_close_matches
+from typing import TYPE_CHECKING
+
+from twscrape import signals
+from twscrape.base.frames import is_users_file
+from twscrape.base.settings import SETTINGS_PRIORITIES, BaseSettings, iter_default_settings
+
+if TYPE_CHECKING:
+    from twscrape.base.protocols import Crawler
+
+logger = logging.getLogger("twscrape.extensions.spelling")
+
+_CLOSE_NAME = 0.85
+_CLOSE_WORD = 0.66
+
+
+class SpellingHints:
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> SpellingHints:
+        crawler.signals.connect(lambda: cls._warn(crawler.settings), signals.spider_opened)
+        return cls()
+
+    @staticmethod
+    def _warn(settings: BaseSettings) -> None:
+        for name, meant in misspelt_settings(settings).items():
+            logger.warning("The setting %s is unknown and has no effect. Did you mean %s?", name, meant)
+
+
+def misspelt_settings(settings: BaseSettings) -> dict[str, str]:
+    """Each suspect name, with the name that was probably meant. Ask once the components are imported."""
+    known = {name for name, _ in iter_default_settings()}
+    guesses = {name: _nearest(name.upper(), known) for name in settings if isinstance(name, str) and name not in known}
+    return {
+        name: meant
+        for name, meant in guesses.items()
+        if meant and not _is_set_as_well(settings, meant, name) and not _is_read(name)
+    }
+
+
+def _nearest(name: str, known: set[str]) -> str | None:
+    matches = get_close_matches(name, known, cutoff=_CLOSE_NAME)
+    return next((match for match in matches if _differs_by_a_slip(name, match)), None)
+
+
+def _differs_by_a_slip(name: str, other: str) -> bool:
+    """True of DELY for DELAY, but not of MIN for MAX, which is another word."""
+    words, other_words = name.split("_"), other.split("_")
+    odd = "".join(word for word in words if word not in other_words)
+    other_odd = "".join(word for word in other_words if word not in words)
+    return SequenceMatcher(None, odd, other_odd).ratio() >= _CLOSE_WORD
+
+
+def _is_set_as_well(settings: BaseSettings, meant: str, name: str) -> bool:
+    """One file that has both USER_AGENT and USER_AGENTS means both."""
+    return settings.getpriority(meant) == settings.getpriority(name) == SETTINGS_PRIORITIES["project"]
+
+
+def _is_read(name: str) -> bool:
+    """Whether a project or plugin looks the name up, which makes it a setting of their own."""
+    word = re.escape(name)
+    lookup = re.compile(rf"""get\w*\(\s*["']{word}["']|\[["']{word}["']\](?!\s*=[^=])|(?:\.|import .*\b){word}\b""")
+    files = (getattr(module, "__dict__", {}).get("__file__") or "" for module in list(sys.modules.values()))
+    sources = ("".join(linecache.getlines(file)) for file in files if file.endswith(".py") and is_users_file(file))
+    return any(name in source and lookup.search(source) for source in sources)

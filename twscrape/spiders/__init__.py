@@ -1,0 +1,26 @@
+"""Spider classes, item loaders and the built-in spider middlewares."""
+
+from twscrape.spiders.discovery import (
+    DefaultSpider,
+    SpiderLoader,
+    get_spider_loader,
+    iter_spider_classes,
+    spidercls_for_request,
+)
+from twscrape.spiders.feed import CSVFeedSpider, XMLFeedSpider
+from twscrape.spiders.init import InitSpider
+from twscrape.spiders.sitemap import SitemapSpider
+from twscrape.spiders.spider import Spider
+
+__all__ = [
+    "CSVFeedSpider",
+    "DefaultSpider",
+    "InitSpider",
+    "SitemapSpider",
+    "Spider",
+    "SpiderLoader",
+    "XMLFeedSpider",
+    "get_spider_loader",
+    "iter_spider_classes",
+    "spidercls_for_request",
+]

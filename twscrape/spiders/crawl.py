@@ -1,0 +1,210 @@
+"""A spider that follows links by rules."""
+
+from __future__ import annotations
+
+import copy
+import inspect
+from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable, Iterator, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from twscrape.base.awaiting import as_async_iterator, is_pending
+from twscrape.base.items import arg_to_iter
+from twscrape.http import HtmlResponse, Link, Request, Response
+from twscrape.http.linkextractors import LinkExtractor
+from twscrape.spiders.spider import Spider
+
+if TYPE_CHECKING:
+    from twisted.python.failure import Failure
+    from typing_extensions import Self
+
+    from twscrape.base.protocols import Crawler
+
+Callback = Callable[..., Any]
+
+
+class Rule:
+    """Which links to follow and what to do with their pages. A string names a spider's method."""
+
+    def __init__(
+        self,
+        link_extractor: Any = None,
+        callback: Callback | str | None = None,
+        cb_kwargs: dict[str, Any] | None = None,
+        follow: bool | None = None,
+        process_links: Callback | str | None = None,
+        process_request: Callback | str | None = None,
+        errback: Callback | str | None = None,
+    ) -> None:
+        self.link_extractor = link_extractor or LinkExtractor()
+        self.callback: Any = callback
+        self.errback: Any = errback
+        self.cb_kwargs = cb_kwargs or {}
+        self.follow = not callback if follow is None else follow
+        self.process_links: Any = process_links or _same_links
+        self.process_request: Any = process_request or _same_request
+
+    def _compile(self, spider: Spider) -> None:
+        self.callback = _method(spider, self.callback)
+        self.errback = _method(spider, self.errback)
+        self.process_links = _method(spider, self.process_links) or _same_links
+        self.process_request = _taking_response(_method(spider, self.process_request) or _same_request)
+
+
+class CrawlSpider(Spider):
+    """Follows the links that its ``rules`` match. The first rule to match a link takes it."""
+
+    rules: Sequence[Rule] = ()
+    _follow_links = True
+
+    def __init__(self, *a: Any, **kw: Any) -> None:
+        super().__init__(*a, **kw)
+        self._compile_rules()
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler, *args: Any, **kwargs: Any) -> Self:
+        spider = super().from_crawler(crawler, *args, **kwargs)
+        spider._follow_links = crawler.settings.getbool("CRAWLSPIDER_FOLLOW_LINKS")
+        return spider
+
+    def parse_start_url(self, response: Response, **kwargs: Any) -> Any:
+        yield from ()
+
+    def process_results(self, response: Response, results: Any) -> Any:
+        return results
+
+    def parse(self, response: Response, **kwargs: Any) -> Any:
+        """Apply the rules, as for a start page. Older spiders send a login's response here."""
+        return self.parse_with_rules(response, self.parse_start_url, kwargs)
+
+    def parse_with_rules(
+        self, response: Response, callback: Callback | None, cb_kwargs: dict[str, Any], follow: bool = True
+    ) -> Any:
+        """The callback's outputs, then the requests to follow, for ``for`` or ``async for``."""
+        return _LazyOutputs(partial(self._outputs, response, callback, cb_kwargs, follow))
+
+    def _parse_response(
+        self, response: Response, callback: Callback | None, cb_kwargs: dict[str, Any], follow: bool = True
+    ) -> Any:
+        return self.parse_with_rules(response, callback, cb_kwargs, follow)
+
+    def _parse(self, response: Response, **kwargs: Any) -> Any:
+        # Only a lazy call finds meta["depth"], which a start page gets as its output is first read.
+        is_lazy = inspect.isgeneratorfunction(self.parse_start_url)
+        handle = self._handler() if is_lazy else self._parse_response
+        return handle(response, self.parse_start_url, kwargs, True)
+
+    def _callback(self, response: Response, **cb_kwargs: Any) -> Any:
+        rule = self._rules[response.meta["rule"]]
+        return self._handler()(response, rule.callback, {**rule.cb_kwargs, **cb_kwargs}, rule.follow)
+
+    def _errback(self, failure: Failure) -> Any:
+        rule = self._rules[failure.request.meta["rule"]]  # type: ignore[attr-defined]
+        return self._handle_failure(failure, rule.errback)
+
+    def _handle_failure(self, failure: Failure, errback: Callback | None) -> Any:
+        result = errback(failure) if errback else None
+        return result if _is_asynchronous(result) else arg_to_iter(result or ())
+
+    def _handler(self) -> Callback:
+        cls = type(self)
+        is_plain = (
+            cls._parse_response is CrawlSpider._parse_response and cls.parse_with_rules is CrawlSpider.parse_with_rules
+        )
+        return self._outputs if is_plain else self._parse_response
+
+    def _outputs(
+        self, response: Response, callback: Callback | None, cb_kwargs: dict[str, Any], follow: bool
+    ) -> Iterator[Any] | AsyncIterator[Any]:
+        """A plain generator, unless the callback has to be waited for."""
+        if callback is None:
+            return self._followed(response, follow)
+        result = callback(response, **cb_kwargs)
+        if _is_asynchronous(result):
+            return self._awaited_outputs(response, result, follow)
+        return self._ready_outputs(response, result, follow)
+
+    def _ready_outputs(self, response: Response, result: Any, follow: bool) -> Iterator[Any]:
+        yield from arg_to_iter(self.process_results(response, result or ()))
+        yield from self._followed(response, follow)
+
+    async def _awaited_outputs(self, response: Response, result: Any, follow: bool) -> AsyncIterator[Any]:
+        if is_pending(result):
+            result = await result
+        if isinstance(result, AsyncIterable):
+            # An overriding process_results() expects something that a plain loop can read.
+            must_collect = type(self).process_results is not CrawlSpider.process_results
+            outputs, result = result, []
+            async for output in outputs:
+                if must_collect:
+                    result.append(output)
+                else:
+                    yield output
+        for output in self._ready_outputs(response, result, follow):
+            yield output
+
+    def _followed(self, response: Response, follow: bool) -> Iterator[Any]:
+        if follow and self._follow_links:
+            yield from self._requests_to_follow(response) or ()
+
+    def _requests_to_follow(self, response: Response) -> Iterable[Request | None]:
+        if not isinstance(response, HtmlResponse):
+            return
+        taken: set[Link] = set()
+        for index, rule in enumerate(self._rules):
+            links = rule.link_extractor.extract_links(response)
+            for link in rule.process_links([link for link in links if not taken or link not in taken]):
+                taken.add(link)
+                yield rule.process_request(self._build_request(index, link), response)
+
+    def _build_request(self, rule_index: int, link: Link) -> Request:
+        meta = {"rule": rule_index, "link_text": link.text}
+        return Request(link.url, callback=self._callback, errback=self._errback, meta=meta)
+
+    def _compile_rules(self) -> None:
+        self._rules = [copy.copy(rule) for rule in self.rules]
+        for rule in self._rules:
+            rule._compile(self)
+
+
+class _LazyOutputs:
+    """Overrides were written both for a plain generator and for an asynchronous one."""
+
+    def __init__(self, produce: Callable[[], Any]) -> None:
+        self._produce = produce
+
+    def __iter__(self) -> Iterator[Any]:
+        yield from self._produce()
+
+    async def __aiter__(self) -> AsyncIterator[Any]:
+        async for output in as_async_iterator(self._produce()):
+            yield output
+
+
+def _is_asynchronous(result: object) -> bool:
+    return hasattr(result, "__aiter__") or is_pending(result)
+
+
+def _method(spider: Spider, wanted: Callback | str | None) -> Any:
+    if not isinstance(wanted, str):
+        return wanted
+    if wanted and not hasattr(spider, wanted):
+        spider.logger.warning("A rule names the method %r, which this spider does not have", wanted)
+    return getattr(spider, wanted, None)
+
+
+def _taking_response(process_request: Callback) -> Callback:
+    """The oldest ``process_request`` hooks take the request alone."""
+    try:
+        inspect.signature(process_request).bind(None, None)
+    except TypeError:
+        return lambda request, response: process_request(request)
+    return process_request
+
+
+def _same_links(links: list[Link]) -> list[Link]:
+    return links
+
+
+def _same_request(request: Request, response: Response) -> Request:
+    return request

@@ -1,0 +1,92 @@
+"""Spiders for XML and CSV feeds."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+from twscrape.base.items import arg_to_iter
+from twscrape.exceptions import NotSupported
+from twscrape.http import Response, Selector, TextResponse
+from twscrape.spiders.iterators import csviter, xmliter_lxml
+from twscrape.spiders.spider import Spider
+
+
+class _FeedSpider(Spider):
+    def adapt_response(self, response: Response) -> Response:
+        """Override to repair a response before it is parsed."""
+        return response
+
+    def process_results(self, response: Response, results: Iterable[Any]) -> Iterable[Any]:
+        """Override to change what was made of one record."""
+        return results
+
+    def parse(self, response: Response, **kwargs: Any) -> Any:
+        """Older spiders name this as the callback for a further feed."""
+        return self._parse(response, **kwargs)
+
+    def _parse_each(self, response: Response, records: Iterable[Any], parse: Callable[..., Any]) -> Iterator[Any]:
+        for record in records:
+            yield from arg_to_iter(self.process_results(response, arg_to_iter(parse(response, record))))
+
+
+class XMLFeedSpider(_FeedSpider):
+    """Calls ``parse_node`` for each ``itertag`` element.
+
+    ``iterator`` is "iternodes", which streams, or "xml" or "html", which forgive broken markup.
+    """
+
+    iterator = "iternodes"
+    itertag = "item"
+    namespaces: Sequence[tuple[str, str]] = ()
+
+    def parse_node(self, response: Response, selector: Selector) -> Any:
+        if not hasattr(self, "parse_item"):
+            raise NotImplementedError(f"{type(self).__name__}.parse_node is not defined")
+        return self.parse_item(response, selector)
+
+    def parse_nodes(self, response: Response, nodes: Iterable[Selector]) -> Any:
+        return self._parse_each(response, nodes, self.parse_node)
+
+    def _parse(self, response: Response, **kwargs: Any) -> Any:
+        response = self.adapt_response(response)
+        nodes = self._iternodes(response) if self.iterator == "iternodes" else self._select_nodes(response)
+        return self.parse_nodes(response, nodes)
+
+    def _iternodes(self, response: Response) -> Iterator[Selector]:
+        prefix = self.itertag.rpartition(":")[0]
+        namespace = dict(self.namespaces).get(prefix) if prefix else None
+        for node in xmliter_lxml(response, self.itertag, namespace, prefix):
+            self._register_namespaces(node)
+            yield node
+
+    def _select_nodes(self, response: Response) -> Iterable[Selector]:
+        if self.iterator not in ("xml", "html"):
+            raise NotSupported(f"Unsupported node iterator {self.iterator!r}: use iternodes, xml or html")
+        if not isinstance(response, TextResponse):
+            raise ValueError("Response content isn't text")
+        document = Selector(response, type=self.iterator)
+        self._register_namespaces(document)
+        return document.xpath(f"//{self.itertag}")
+
+    def _register_namespaces(self, selector: Selector) -> None:
+        for prefix, uri in self.namespaces:
+            selector.register_namespace(prefix, uri)
+
+
+class CSVFeedSpider(_FeedSpider):
+    """Calls ``parse_row`` with a dict for each row."""
+
+    delimiter: str | None = None
+    quotechar: str | None = None
+    headers: Sequence[str] | None = None
+
+    def parse_row(self, response: Response, row: dict[str, str]) -> Any:
+        raise NotImplementedError(f"{type(self).__name__}.parse_row is not defined")
+
+    def parse_rows(self, response: Response) -> Any:
+        rows = csviter(response, self.delimiter, self.headers, quotechar=self.quotechar)
+        return self._parse_each(response, rows, self.parse_row)
+
+    def _parse(self, response: Response, **kwargs: Any) -> Any:
+        return self.parse_rows(self.adapt_response(response))

@@ -1,0 +1,30 @@
+"""Fills items from a response, field by field."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from twscrape.base.items import Item  # isort: skip (it has to load itemadapter before itemloaders does)
+
+import itemloaders
+
+from twscrape.http import Response, Selector, TextResponse
+
+
+class ItemLoader(itemloaders.ItemLoader):
+    """The loader of ``itemloaders``, which also takes a ``response`` and puts it in the context."""
+
+    default_item_class: type = Item
+    default_selector_class: type = Selector
+
+    def __init__(
+        self,
+        item: Any = None,
+        selector: Any = None,
+        response: Response | None = None,
+        parent: itemloaders.ItemLoader | None = None,
+        **context: Any,
+    ) -> None:
+        if selector is None and isinstance(response, TextResponse):
+            selector = self.default_selector_class(response)
+        super().__init__(item, selector, parent, response=response, **context)

@@ -1,0 +1,90 @@
+"""Reads XML and CSV feeds one record at a time."""
+
+from __future__ import annotations
+
+import csv
+import logging
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from io import BytesIO, StringIO
+from typing import Any
+
+from lxml import etree
+
+from twscrape.base.text import to_unicode
+from twscrape.http import Response, Selector, TextResponse
+
+logger = logging.getLogger("twscrape.utils.iterators")
+
+Feed = Response | str | bytes
+
+
+def xmliter_lxml(obj: Feed, nodename: str, namespace: str | None = None, prefix: str = "x") -> Iterator[Selector]:
+    """A Selector for each element of that name, without building the whole tree.
+
+    The name is as the document writes it, or the local name if ``namespace`` is given.
+    Entities are never expanded or fetched.
+    """
+    tag = f"{{{namespace or '*'}}}{nodename.rpartition(':')[2]}"
+    for _, element in _ends_of(tag, _content(obj)):
+        if namespace or (element.prefix or "") == nodename.rpartition(":")[0]:
+            node = Selector(text=etree.tostring(element, encoding="unicode", with_tail=False), type="xml")
+            if namespace:
+                node.register_namespace(prefix, namespace)
+            _release(element, tag)
+            yield node
+
+
+def _ends_of(tag: str, content: str | bytes) -> Any:
+    xml, encoding = (content.encode(), "utf-8") if isinstance(content, str) else (content, None)
+    return etree.iterparse(BytesIO(xml.lstrip()), tag=tag, encoding=encoding, resolve_entities=False, huge_tree=True)
+
+
+def _release(element: Any, tag: str) -> None:
+    """Free a record and those before it, unless it is part of a larger one."""
+    if next(element.iterancestors(tag), None) is None:
+        element.clear()
+        while element.getparent() is not None and element.getprevious() is not None:
+            del element.getparent()[0]
+
+
+def csviter(
+    obj: Feed,
+    delimiter: str | None = None,
+    headers: Sequence[str] | None = None,
+    encoding: str | None = None,
+    quotechar: str | None = None,
+) -> Iterator[dict[str, str]]:
+    """A dict for each row, keyed by ``headers`` or else by the first row.
+
+    Blank rows are skipped, and a row of another length is skipped with a warning.
+    ``encoding`` applies to bytes and to responses that are not text.
+    """
+    text = to_unicode(_content(obj), encoding).removeprefix("\ufeff")
+    reader = csv.reader(StringIO(text, newline=""), delimiter=delimiter or ",", quotechar=quotechar or '"')
+    rows = (row for row in reader if "".join(row).strip())
+    names = headers or _checked_header(next(rows, []), delimiter)
+    for row in rows:
+        if len(row) == len(names):
+            yield dict(zip(names, row, strict=True))
+        else:
+            logger.warning(
+                "ignoring row %(csvlnum)d (length: %(csvrow)d, should be: %(csvheader)d)",
+                {"csvlnum": reader.line_num, "csvrow": len(row), "csvheader": len(names)},
+            )
+
+
+def _checked_header(names: list[str], delimiter: str | None) -> list[str]:
+    if len(names) == 1 and not delimiter and (marks := [mark for mark in ";\t|" if mark in names[0]]):
+        logger.warning("The header %r has no comma; if %r separates its columns, set the delimiter", names[0], marks[0])
+    if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
+        logger.warning("The header repeats %r and only the last such column is kept; set the headers", repeated[0])
+    return names
+
+
+def _content(obj: Feed) -> str | bytes:
+    if isinstance(obj, Response):
+        return obj.text if isinstance(obj, TextResponse) else obj.body
+    if not isinstance(obj, (str, bytes)):
+        raise TypeError(f"Object {obj!r} must be Response, str or bytes, not {type(obj).__name__}")
+    return obj

@@ -1,0 +1,86 @@
+"""A base for spider middlewares that look at one output at a time."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncIterable, AsyncIterator, Iterable, Iterator
+from typing import TYPE_CHECKING, Any
+
+from twscrape.base.protocols import Crawler, OutputFilter, Spider
+from twscrape.http import Request, Response
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+_OUTPUT_HOOKS = (
+    "process_start",
+    "process_spider_output",
+    "process_spider_output_async",
+    "_get_processed",
+)
+
+
+class BaseSpiderMiddleware:
+    """Override ``get_processed_request`` or ``get_processed_item``; return None to drop.
+
+    Their ``response`` is None for the outputs of the spider's ``start()``.
+    """
+
+    def __init__(self, crawler: Crawler) -> None:
+        self.crawler = crawler
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        return cls(crawler)
+
+    def get_processed_request(self, request: Request, response: Response | None) -> Request | None:
+        return request
+
+    def get_processed_item(self, item: Any, response: Response | None) -> Any:
+        return item
+
+    async def process_start(self, start: AsyncIterable[Any]) -> AsyncIterator[Any]:
+        async for output in start:
+            if (kept := self._get_processed(output, None)) is not None:
+                yield kept
+
+    def process_spider_output(
+        self, response: Response, result: Iterable[Any], spider: Spider | None = None
+    ) -> Iterator[Any]:
+        self._begin_output(response)
+        for output in result:
+            if (kept := self._get_processed(output, response)) is not None:
+                yield kept
+
+    async def process_spider_output_async(
+        self, response: Response, result: AsyncIterable[Any], spider: Spider | None = None
+    ) -> AsyncIterator[Any]:
+        self._begin_output(response)
+        async for output in result:
+            if (kept := self._get_processed(output, response)) is not None:
+                yield kept
+
+    def as_output_filter(self) -> OutputFilter | None:
+        """The same work as plain calls, or None if an overridden hook has to run itself."""
+        if any(map(self._override, _OUTPUT_HOOKS)):
+            return None
+        return OutputFilter(
+            self._override("_begin_output"),
+            self._override("get_processed_request"),
+            self._override("get_processed_item"),
+        )
+
+    def _begin_output(self, response: Response) -> None:
+        """Runs before a response's first output is asked for."""
+
+    def _get_processed(self, o: Any, response: Response | None) -> Any:
+        if isinstance(o, Request):
+            return self.get_processed_request(o, response)
+        return None if o is None else self.get_processed_item(o, response)
+
+    def _override(self, name: str) -> Any:
+        """The named method, if a subclass or the instance has replaced it."""
+        method = getattr(self, name)
+        return None if getattr(method, "__func__", None) is _ORIGINALS[name] else method
+
+
+_ORIGINALS = dict(vars(BaseSpiderMiddleware))

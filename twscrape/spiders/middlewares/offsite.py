@@ -1,0 +1,62 @@
+"""The spider-side offsite filter, which older projects enable or extend. It is off by default."""
+
+from __future__ import annotations
+
+import logging
+import re
+from typing import TYPE_CHECKING, Any
+
+from twscrape import signals
+from twscrape.spiders.middlewares.base import BaseSpiderMiddleware
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+    from twscrape.base.protocols import Crawler, Spider
+    from twscrape.base.stats import StatsCollector
+    from twscrape.http import Request, Response
+
+logger = logging.getLogger("twscrape.spidermiddlewares.offsite")
+
+
+class OffsiteMiddleware(BaseSpiderMiddleware):
+    """Drops a callback's requests to hosts outside the spider's ``allowed_domains``."""
+
+    def __init__(self, stats: StatsCollector) -> None:
+        self.stats = stats
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        middleware = cls(crawler.stats)
+        middleware.crawler = crawler
+        crawler.signals.connect(middleware.spider_opened, signals.spider_opened)
+        return middleware
+
+    def spider_opened(self, spider: Spider) -> None:
+        self.host_regex = self.get_host_regex(spider)
+        self.domains_seen: set[str] = set()
+
+    def get_host_regex(self, spider: Any) -> re.Pattern[str]:
+        domains = [domain for domain in getattr(spider, "allowed_domains", None) or () if domain]
+        for domain in domains:
+            if re.search(r"://|:\d+$", domain):
+                logger.warning("allowed_domains takes domains, with no scheme or port: %r matches nothing", domain)
+        return re.compile(rf"(.*\.)?({'|'.join(map(re.escape, domains))})$" if domains else "", re.IGNORECASE)
+
+    def should_follow(self, request: Request, spider: Spider) -> bool:
+        return self.host_regex.match(request.origin.host) is not None
+
+    def get_processed_request(self, request: Request, response: Response | None) -> Request | None:
+        is_exempt = response is None or request.dont_filter or request.meta.get("allow_offsite")
+        if is_exempt or self.should_follow(request, self.crawler.spider):
+            return request
+        self._count_refusal(request)
+        return None
+
+    def _count_refusal(self, request: Request) -> None:
+        self.stats.inc_value("offsite/filtered")
+        host = request.origin.host
+        if host and host not in self.domains_seen:
+            self.domains_seen.add(host)
+            self.stats.inc_value("offsite/domains")
+            logger.debug("Filtered offsite request to %r: %s", host, request, extra={"spider": self.crawler.spider})

@@ -1,0 +1,146 @@
+"""The class that every spider extends."""
+
+from __future__ import annotations
+
+import inspect
+import logging
+from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable, Iterator, MutableMapping
+from typing import TYPE_CHECKING, Any
+
+from twscrape import signals
+from twscrape.base.awaiting import as_async_iterator
+from twscrape.http import Request, Response
+from twscrape.http.urls import url_is_from_spider
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+    from twscrape.base.protocols import Crawler
+    from twscrape.base.settings import BaseSettings
+
+
+class SpiderLoggerAdapter(logging.LoggerAdapter):  # type: ignore[type-arg]
+    """Adds the spider to each record, beside any ``extra`` of the caller's."""
+
+    def process(self, msg: Any, kwargs: MutableMapping[str, Any]) -> tuple[Any, Any]:
+        kwargs["extra"] = {**(kwargs.get("extra") or {}), **(self.extra or {})}
+        return msg, kwargs
+
+
+class Spider:
+    """Says where a crawl starts and turns its responses into items and requests."""
+
+    name: str
+    start_urls: list[str]
+    custom_settings: dict[str, Any] | None = None
+
+    def __init__(self, name: str | None = None, **kwargs: Any) -> None:
+        if name is not None:
+            self.name = name
+        if not getattr(self, "name", None):
+            raise ValueError(f"{type(self).__name__} must have a name")
+        vars(self).update(kwargs)
+        if not hasattr(self, "start_urls"):
+            self.start_urls = []
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.name!r} at {id(self):#x}>"
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler, *args: Any, **kwargs: Any) -> Self:
+        spider = cls(*args, **kwargs)
+        spider._set_crawler(crawler)
+        return spider
+
+    def _set_crawler(self, crawler: Crawler) -> None:
+        self.crawler = crawler
+        self.settings = crawler.settings
+        crawler.signals.connect(self.close, signals.spider_closed)
+
+    @classmethod
+    def update_settings(cls, settings: BaseSettings) -> None:
+        settings.setdict(cls.custom_settings or {}, priority="spider")
+
+    @classmethod
+    def handles_request(cls, request: Request) -> bool:
+        return url_is_from_spider(request.url, cls)
+
+    @property
+    def logger(self) -> SpiderLoggerAdapter:
+        return SpiderLoggerAdapter(logging.getLogger(self.name), {"spider": self})
+
+    def log(self, message: Any, level: int = logging.DEBUG, **kw: Any) -> None:
+        self.logger.log(level, message, **kw)
+
+    async def start(self) -> AsyncIterator[Any]:
+        """Yield the first requests and items: by default, a request for each start URL."""
+        async for output in as_async_iterator(self._inherited_start_outputs()):
+            yield output
+
+    def start_requests(self) -> Iterable[Any]:
+        """The synchronous form of ``start()``. A spider may override either."""
+        return self._default_start_requests()
+
+    def make_requests_from_url(self, url: str) -> Request:
+        return Request(url, dont_filter=True)
+
+    def parse(self, response: Response, **kwargs: Any) -> Any:
+        raise NotImplementedError(f"{type(self).__name__}.parse callback is not defined")
+
+    def _parse(self, response: Response, **kwargs: Any) -> Any:
+        return self.parse(response, **kwargs)
+
+    @staticmethod
+    def close(spider: Spider, reason: str) -> Any:
+        """Call the spider's ``closed(reason)``, if it has one."""
+        closed = getattr(spider, "closed", None)
+        return closed(reason) if callable(closed) else None
+
+    def _default_start_requests(self) -> Iterator[Any]:
+        if not getattr(self, "start_urls", None) and hasattr(self, "start_url"):
+            raise AttributeError(f"{type(self).__name__} has 'start_url' but no 'start_urls': add the final 's'")
+        for url in as_url_list(getattr(self, "start_urls", ())):
+            yield self.make_requests_from_url(url)
+
+    def _start_outputs(self) -> tuple[Iterable[Any] | AsyncIterable[Any], bool]:
+        """What the crawl starts with, and whether it comes from ``start_requests()``."""
+        for start, start_requests in self._start_overrides():
+            if start:
+                return start(), False
+            if start_requests:
+                return start_requests() or (), True
+        return self._default_start_requests(), False
+
+    def _inherited_start_outputs(self) -> Iterable[Any]:
+        # A class with both methods says the same thing twice, so running its
+        # start_requests() under its start() would apply its changes twice.
+        for start, start_requests in self._start_overrides():
+            if start_requests and not start:
+                return start_requests() or ()
+        return self._default_start_requests()
+
+    def _start_overrides(self) -> Iterator[list[Callable[[], Any] | None]]:
+        """The ``start`` and ``start_requests`` of the instance, then of each class below Spider."""
+        names = ("start", "start_requests")
+        yield [_as_start_method(vars(self).get(name)) for name in names]
+        classes = type(self).__mro__
+        for cls in classes[: classes.index(Spider)]:
+            yield [_as_start_method(self._bind(vars(cls).get(name))) for name in names]
+
+    def _bind(self, member: Any) -> Any:
+        is_method = hasattr(member, "__get__") and not inspect.isdatadescriptor(member)
+        return member.__get__(self, type(self)) if is_method else member
+
+
+def _as_start_method(member: Any) -> Callable[[], Any] | None:
+    """Older spiders use the name ``start`` for a page number or a callback: those are not it."""
+    try:
+        inspect.signature(member, follow_wrapped=False).bind()
+    except (TypeError, ValueError):
+        return None
+    return member  # type: ignore[no-any-return]
+
+
+def as_url_list(urls: str | Iterable[str]) -> Iterable[str]:
+    """A lone string, as ``-a start_urls=URL`` gives, is one URL."""
+    return [urls] if isinstance(urls, str) else urls
