@@ -1,5 +1,7 @@
 """Spider classes, item loaders and the built-in spider middlewares."""
 
+from twscrape.http.linkextractors import LinkExtractor
+from twscrape.spiders.crawl import CrawlSpider, Rule
 from twscrape.spiders.discovery import (
     DefaultSpider,
     SpiderLoader,
@@ -14,8 +16,11 @@ from twscrape.spiders.spider import Spider
 
 __all__ = [
     "CSVFeedSpider",
+    "CrawlSpider",
     "DefaultSpider",
     "InitSpider",
+    "LinkExtractor",
+    "Rule",
     "SitemapSpider",
     "Spider",
     "SpiderLoader",
