@@ -23,9 +23,7 @@ MODULES: dict[str, dict[str, str]] = {
     | _at("spiders", "Spider"),
     "scrapy.core.scraper": _at("scraper", "Scraper Slot"),
     "scrapy.core.spidermw": _at("scraper", "SpiderMiddlewareManager"),
-    "scrapy.crawler": _at(
-        "engine", "Crawler CrawlerRunner CrawlerProcess AsyncCrawlerRunner AsyncCrawlerProcess"
-    ),
+    "scrapy.crawler": _at("engine", "Crawler CrawlerRunner CrawlerProcess AsyncCrawlerRunner AsyncCrawlerProcess"),
     "scrapy.exceptions": _all_of("exceptions") | _at("exceptions", _InvalidOutput="InvalidOutput"),
     "scrapy.http": _at(
         "http",
@@ -40,12 +38,12 @@ MODULES: dict[str, dict[str, str]] = {
     "scrapy.http.response": _at("http", "Response"),
     "scrapy.http.response.html": _at("http", "HtmlResponse"),
     "scrapy.http.response.json": _at("http", "JsonResponse"),
-    "scrapy.http.response.text": _at("http", "TextResponse"),
+    "scrapy.http.response.text": _at("http.text", "TextResponse _NONE"),
     "scrapy.http.response.xml": _at("http", "XmlResponse"),
     "scrapy.item": _at("base.items", "Item Field ItemMeta"),
     "scrapy.link": _at("http", "Link"),
-    "scrapy.linkextractors": _at("spiders", "LinkExtractor"),
-    "scrapy.linkextractors.lxmlhtml": _at("spiders", LxmlLinkExtractor="LinkExtractor"),
+    "scrapy.linkextractors": _all_of("http.linkextractors"),
+    "scrapy.linkextractors.lxmlhtml": _all_of("http.linkextractors"),
     "scrapy.logformatter": _all_of("base.logformatter"),
     "scrapy.middleware": _at("base.loading", MiddlewareManager="ComponentManager"),
     "scrapy.pipelines": _at("scraper", "ItemPipelineManager"),
@@ -54,31 +52,26 @@ MODULES: dict[str, dict[str, str]] = {
     "scrapy.settings": _all_of("base.settings"),
     "scrapy.signalmanager": _at("base.signalmanager", "SignalManager"),
     "scrapy.signals": _all_of("signals"),
-    "scrapy.spiders": _at(
-        "spiders", "Spider CrawlSpider Rule SitemapSpider XMLFeedSpider CSVFeedSpider"
-    )
+    "scrapy.spiders": _at("spiders", "Spider CrawlSpider Rule SitemapSpider XMLFeedSpider CSVFeedSpider")
     | _at("http", "Request"),
-    "scrapy.spiders.crawl": _at("spiders", "CrawlSpider Rule"),
+    "scrapy.spiders.crawl": _all_of("spiders.crawl"),
     "scrapy.spiders.feed": _at("spiders", "XMLFeedSpider CSVFeedSpider"),
-    "scrapy.spiders.sitemap": _at("spiders", "SitemapSpider"),
+    "scrapy.spiders.sitemap": _all_of("spiders.sitemap"),
     "scrapy.statscollectors": _all_of("base.stats"),
     "scrapy.utils.defer": _all_of("base.defer") | _at("base.awaiting", "maybe_deferred_to_future"),
-    "scrapy.utils.engine": _at(
-        "engine.status", "get_engine_status format_engine_status print_engine_status"
-    ),
+    "scrapy.utils.engine": _at("engine.status", "get_engine_status format_engine_status print_engine_status"),
     "scrapy.utils.misc": _at("base.loading", "load_object build_from_crawler walk_modules")
     | _at("base.items", "arg_to_iter"),
-    "scrapy.utils.project": _at(
-        "base.project", "get_project_settings inside_project project_data_dir data_path"
-    ),
+    "scrapy.utils.project": _at("base.project", "get_project_settings inside_project project_data_dir data_path"),
     "scrapy.utils.python": _at("scraper.chain", "MutableAsyncChain")
     | _at("base.text", "to_bytes to_unicode")
     | _at("base.loading", "global_object_name"),
     "scrapy.utils.log": _all_of("engine.logs"),
     "scrapy.utils.reactor": _all_of("engine.reactors"),
+    "scrapy.spidermiddlewares.referer": _all_of("http.referrer") | _at(f"{_SPIDER_MW}.referer", "RefererMiddleware"),
     **{
         f"scrapy.spidermiddlewares.{name}": _all_of(f"{_SPIDER_MW}.{name}")
-        for name in ("base", "depth", "httperror", "referer", "start", "urllength")
+        for name in ("base", "depth", "httperror", "start", "urllength")
     },
     **{
         f"scrapy.downloadermiddlewares.{name}": _all_of(f"{_DOWNLOADER_MW}.{name}")
