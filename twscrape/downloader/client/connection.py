@@ -1,0 +1,118 @@
+"""One socket, with any TLS on top, that reports to whoever is using it at the moment."""
+
+from collections.abc import Callable
+from ipaddress import IPv4Address, IPv6Address, ip_address
+from socket import MSG_PEEK
+from typing import Any, Protocol
+
+from twisted.internet import protocol
+from twisted.internet.defer import Deferred
+from twisted.internet.error import ConnectionDone
+from twisted.python.failure import Failure
+
+from twscrape.downloader.client.route import Route
+from twscrape.downloader.client.tls import TlsLayer
+
+
+class Listener(Protocol):
+    def received(self, connection: "Connection", data: bytes) -> None: ...
+
+    def lost(self, connection: "Connection", error: BaseException | None) -> None:
+        """``error`` is None if the peer closed in an orderly way."""
+
+
+class Connection(protocol.Protocol):
+    transport: Any
+
+    def __init__(self, route: Route, on_connected: Callable[["Connection"], None]) -> None:
+        self.route = route
+        self._on_connected = on_connected
+        self.listener: Listener | None = None
+        self.send: Callable[[bytes], None] = self._write
+        self.reusable = True
+        self.idle_since = 0.0
+        self.ip_address: IPv4Address | IPv6Address | None = None
+        self.certificate: Any = None
+        self.closed: Deferred[None] = Deferred()
+        self._layers: list[TlsLayer] = []
+        self._backlogged = False
+
+    def connectionMade(self) -> None:
+        self.transport.setTcpNoDelay(True)
+        self._socket = self.transport.getHandle()
+        self.ip_address = ip_address(self.transport.getPeer().host)
+        self._on_connected(self)
+
+    def dataReceived(self, data: bytes) -> None:
+        if self._layers:
+            self._decrypt(data)
+        elif self.listener is not None:
+            self.listener.received(self, data)
+
+    def connectionLost(self, reason: Failure = protocol.connectionDone) -> None:
+        self._layers.clear()
+        self._report_loss(None if isinstance(reason.value, ConnectionDone) else reason.value)
+        self.closed.callback(None)
+
+    def start_tls(self, creator: Any) -> TlsLayer:
+        layer = TlsLayer(creator, self.send)
+        self._layers.append(layer)
+        self.send = layer.send
+        layer.decrypt(b"")
+        return layer
+
+    def is_quiet(self) -> bool:
+        """False if the peer has closed or written, and the reactor has yet to tell."""
+        try:
+            self._socket.recv(1, MSG_PEEK)
+        except OSError as error:
+            return isinstance(error, BlockingIOError)
+        return False
+
+    def close(self) -> None:
+        self.listener = None
+        for layer in reversed(self._layers):
+            layer.say_goodbye()
+        if self._backlogged:
+            self.abort()
+        else:
+            self.transport.loseConnection()
+
+    def abort(self) -> None:
+        self.listener = None
+        self.transport.abortConnection()
+
+    def _write(self, data: bytes) -> None:
+        """Tries the socket at once, which spares the reactor a turn and a pair of system calls."""
+        if not self._backlogged:
+            try:
+                sent = self._socket.send(data)
+            except OSError:
+                # The transport meets the same condition, and waits or reports it.
+                sent = 0
+            if sent == len(data):
+                return
+            data = data[sent:]
+            # An answer may now come before the request is out, and the rest would spoil the next one.
+            self._backlogged = True
+            self.reusable = False
+        self.transport.write(data)
+
+    def _decrypt(self, data: bytes) -> None:
+        ended = None
+        for layer in self._layers:
+            data = layer.decrypt(data)
+            if layer.ended:
+                ended = layer
+                self.reusable = False
+        if self.listener is not None:
+            self.listener.received(self, data)
+        if ended is not None and self.listener is not None:
+            self._report_loss(ended.error)
+            self.abort()
+
+    def _report_loss(self, error: BaseException | None) -> None:
+        listener, self.listener = self.listener, None
+        self.reusable = False
+        if listener is not None:
+            listener.lost(self, error)

@@ -1,0 +1,70 @@
+"""Where a request's bytes go. Requests with equal routes may share a connection."""
+
+import re
+from base64 import b64encode
+from functools import lru_cache
+from typing import Any, NamedTuple
+from urllib.parse import unquote_to_bytes
+
+from twscrape.base.text import hide_password, to_unicode
+from twscrape.exceptions import NotSupported
+from twscrape.http.urls import Origin, origin_of
+
+_is_host = re.compile(r"[\w.\-]+|[0-9a-f:.]+(%[\w.\-]+)?", re.ASCII).fullmatch
+
+
+class Hop(NamedTuple):
+    host: str
+    port: int
+    tls: bool
+
+    def __str__(self) -> str:
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+
+class Route(NamedTuple):
+    site: Hop
+    proxy: Hop | None
+    proxy_authorization: bytes | None
+    bind_address: tuple[str, int] | None
+    # What goes before the path in the request line, and the values that headers get unless the request has its own.
+    target_prefix: str
+    host_header: bytes
+    authorization: bytes | None
+
+
+@lru_cache(maxsize=4096)
+def route_to(origin: Origin, proxy: Any, proxy_authorization: bytes | None, bind_address: Any) -> Route:
+    site = _hop(origin)
+    authority = str(site).removesuffix(":443" if site.tls else ":80")
+    via = _proxy_origin(to_unicode(proxy)) if proxy else None
+    return Route(
+        site=site,
+        proxy=_hop(via) if via else None,
+        proxy_authorization=(proxy_authorization or _basic(via.userinfo)) if via else None,
+        bind_address=(bind_address, 0) if isinstance(bind_address, str) else bind_address,
+        target_prefix=f"{origin.scheme}://{authority}" if via and not site.tls else "",
+        host_header=authority.encode(),
+        authorization=_basic(origin.userinfo),
+    )
+
+
+def _proxy_origin(url: str) -> Origin:
+    origin = origin_of(url if "://" in url else f"http://{url}")
+    if origin.scheme not in ("http", "https"):
+        raise NotSupported(f"Only http:// and https:// proxies are supported, not {hide_password(url)}")
+    return origin
+
+
+def _hop(origin: Origin) -> Hop:
+    host = origin.host if origin.host.isascii() else origin.host.encode("idna").decode()
+    port = 80 if origin.port is None else origin.port
+    if not _is_host(host) or not 0 < port < 65536:
+        raise ValueError(f"invalid hostname or port: {origin.netloc!r}")
+    return Hop(host, port, origin.scheme == "https")
+
+
+def _basic(userinfo: str | None) -> bytes | None:
+    if not userinfo:
+        return None
+    return b"Basic " + b64encode(unquote_to_bytes(userinfo if ":" in userinfo else f"{userinfo}:"))

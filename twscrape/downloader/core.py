@@ -1,0 +1,221 @@
+"""The downloader: passes each request through the middleware and its host's slot to a handler."""
+
+from functools import partial
+from typing import Any
+
+from twisted.internet.defer import Deferred
+from twisted.python.failure import Failure
+
+from twscrape import signals
+from twscrape.base.awaiting import as_deferred
+from twscrape.base.protocols import Crawler, Spider
+from twscrape.downloader.chain import DownloaderMiddlewareManager
+from twscrape.downloader.handlers import DownloadHandlers
+from twscrape.downloader.limits import SlotLimits
+from twscrape.downloader.resolver import address_book
+from twscrape.downloader.slot import Slot
+from twscrape.exceptions import DownloadCancelledError
+from twscrape.http import Request
+
+_SLOT_IDLE_SECONDS = 60.0
+
+
+class Downloader:
+    DOWNLOAD_SLOT = "download_slot"
+
+    def __init__(self, crawler: Crawler) -> None:
+        self.crawler = crawler
+        self.settings = settings = crawler.settings
+        self.signals = crawler.signals
+        self.total_concurrency = settings.getint("CONCURRENT_REQUESTS")
+        self.domain_concurrency = settings.getint("CONCURRENT_REQUESTS_PER_DOMAIN")
+        self.ip_concurrency = settings.getint("CONCURRENT_REQUESTS_PER_IP")
+        self.randomize_delay = settings.getbool("RANDOMIZE_DOWNLOAD_DELAY")
+        self.slots: dict[str, Slot] = {}
+        # A list, because one Request object may be downloading twice.
+        self.active: list[Request] = []
+        self._limits = SlotLimits(crawler)
+        self._limits.check(self.ip_concurrency or self.domain_concurrency)
+        self._addresses = address_book(crawler)
+        self._now = crawler.reactor.seconds
+        self._next_slot_gc = self._now() + _SLOT_IDLE_SECONDS
+        self._reached = crawler.signals.channel(signals.request_reached_downloader)
+        self._downloaded = crawler.signals.channel(signals.response_downloaded)
+        self._left = crawler.signals.channel(signals.request_left_downloader)
+        self.handlers = DownloadHandlers(crawler)
+        self.middleware = DownloaderMiddlewareManager.from_crawler(crawler)
+
+    def fetch(self, request: Request, spider: Spider | None = None) -> Deferred[Any]:
+        """Fires with a Response, or with the Request that a middleware wants scheduled instead."""
+        self.active.append(request)
+        answer = self.middleware.run_request_hooks(request)
+        if answer is None:
+            outcome = self._enqueue_request(request)
+        elif isinstance(answer, Deferred):
+            outcome = self._enqueue_when_released(answer, request)
+        else:
+            outcome = as_deferred(answer)
+        return outcome.addBoth(self._conclude, request)
+
+    def needs_backout(self) -> bool:
+        return 0 < self.total_concurrency <= len(self.active)
+
+    def get_slot_key(self, request: Request) -> str:
+        key: str | None = request.meta.get(self.DOWNLOAD_SLOT)
+        if key is not None:
+            return key
+        host = _host_of(request)
+        return self._addresses.known(host) or host if self.ip_concurrency else host
+
+    def _get_slot_key(self, request: Request, spider: Spider | None = None) -> str:
+        return self.get_slot_key(request)
+
+    def has_room(self, key: str) -> bool:
+        """Whether one more request for this slot would start without queueing behind others."""
+        slot = self.slots.get(key)
+        if slot is None:
+            return True
+        if slot.queue:
+            return False
+        if not slot.transferring:
+            # A middleware may hold some requests until a later one, such as a login, has passed.
+            return not slot.approaching or slot.approaching < max(slot.concurrency, self.total_concurrency // 2, 2)
+        return len(slot.transferring) + slot.approaching < slot.concurrency and not (slot.delay and slot.approaching)
+
+    def slot_limits(self, key: str) -> tuple[int, float]:
+        """The concurrency and delay that hold for a slot now, whether or not it has been used."""
+        slot = self.slots.get(key) or self._new_slot(key)
+        return slot.concurrency, slot.delay
+
+    def delayed_slots(self) -> dict[str, float]:
+        """The delay of each slot in which requests are waiting for nothing but that delay."""
+        return {key: slot.delay for key, slot in self.slots.items() if slot.latercall is not None}
+
+    def close(self) -> Deferred[Any]:
+        """Fails whatever is still waiting or downloading. Fires when the handlers have closed."""
+        for slot in list(self.slots.values()):
+            slot.close()
+            while slot.queue:
+                slot.queue.popleft()[1].errback(DownloadCancelledError("The downloader was closed."))
+        return self.handlers.close()
+
+    def _conclude(self, result: Any, request: Request) -> Any:
+        result = self.middleware.run_result_hooks(result, request)
+        if isinstance(result, Deferred):
+            return result.addBoth(self._deactivate, request)
+        self.active.remove(request)
+        return result
+
+    def _deactivate(self, result: Any, request: Request) -> Any:
+        self.active.remove(request)
+        return result
+
+    def _enqueue_when_released(self, held: Deferred[Any], request: Request) -> Deferred[Any]:
+        slot = self.slots.get(self.get_slot_key(request))
+        if slot is not None:
+            slot.approaching += 1
+
+        def proceed(answer: Any) -> Any:
+            if slot is not None:
+                slot.approaching -= 1
+                self._wake_engine()
+            return self._enqueue_request(request) if answer is None else answer
+
+        return held.addBoth(proceed)
+
+    def _enqueue_request(self, request: Request) -> Deferred[Any]:
+        if self.ip_concurrency and self._needs_address(request):
+            lookup = self._addresses.look_up(request.origin.host)
+            return lookup.addCallback(lambda found: self._enter_slot(request, found[0]))
+        return self._enter_slot(request, self.get_slot_key(request))
+
+    def _needs_address(self, request: Request) -> bool:
+        """Behind a proxy a name may not resolve here at all, and the look-up would give away what is crawled."""
+        meta = request.meta
+        return bool(_host_of(request)) and meta.get(self.DOWNLOAD_SLOT) is None and not meta.get("proxy")
+
+    def _enter_slot(self, request: Request, key: str) -> Deferred[Any]:
+        slot = self.slots.get(key) or self._open_slot(key)
+        request.meta[self.DOWNLOAD_SLOT] = key
+        if self._reached.receivers:
+            self._reached.send(request, self.crawler.spider)
+        if not slot.queue and not slot.delay and len(slot.transferring) < slot.concurrency:
+            return self._transfer(request, slot)
+        turn: Deferred[Any] = Deferred(partial(self._leave_queue, slot))
+        turn.addCallbacks(self._transfer, self._announce_leaving, (slot,), errbackArgs=(request,))
+        slot.queue.append((request, turn))
+        self._process_queue(slot)
+        return turn
+
+    def _leave_queue(self, slot: Slot, turn: Deferred[Any]) -> None:
+        slot.queue.remove(next(entry for entry in slot.queue if entry[1] is turn))
+        if not slot.queue:
+            slot.close()
+
+    def _process_queue(self, slot: Slot) -> None:
+        # A download that ends at once comes back here; the loop below carries on for it.
+        if slot.draining:
+            return
+        slot.draining = True
+        while slot.queue and slot.latercall is None and slot.free_transfer_slots() > 0:
+            wait = slot.lastseen + slot.download_delay() - self._now() if slot.delay else 0
+            if wait > 0:
+                slot.latercall = self.crawler.reactor.callLater(wait, self._delay_elapsed, slot)
+            else:
+                self._start_next(slot)
+        slot.draining = False
+
+    def _delay_elapsed(self, slot: Slot) -> None:
+        slot.latercall = None
+        self._start_next(slot)
+        self._process_queue(slot)
+        self._wake_engine()
+
+    def _start_next(self, slot: Slot) -> None:
+        request, turn = slot.queue.popleft()
+        turn.callback(request)
+
+    def _transfer(self, request: Request, slot: Slot) -> Deferred[Any]:
+        slot.lastseen = self._now()
+        slot.transferring.append(request)
+        return self.handlers.download_request(request).addBoth(self._transferred, request, slot)
+
+    def _transferred(self, result: Any, request: Request, slot: Slot) -> Any:
+        if self._downloaded.receivers and not isinstance(result, Failure):
+            self._downloaded.send(result, request, self.crawler.spider)
+        slot.transferring.remove(request)
+        if slot.queue:
+            self._process_queue(slot)
+        return self._announce_leaving(result, request) if self._left.receivers else result
+
+    def _announce_leaving(self, result: Any, request: Request) -> Any:
+        self._left.send(request, self.crawler.spider)
+        return result
+
+    def _wake_engine(self) -> None:
+        if getattr(self.crawler, "engine", None) is not None:
+            self.crawler.engine.wake()
+
+    def _new_slot(self, key: str) -> Slot:
+        return self._limits.new_slot(key, self.ip_concurrency or self.domain_concurrency, self.randomize_delay)
+
+    def _open_slot(self, key: str) -> Slot:
+        # Slots only pile up by being opened, so sweeping here needs no timer.
+        if self._now() >= self._next_slot_gc:
+            self._slot_gc()
+        slot = self.slots[key] = self._new_slot(key)
+        return slot
+
+    def _slot_gc(self, age: float = _SLOT_IDLE_SECONDS) -> None:
+        now = self._now()
+        self._next_slot_gc = now + _SLOT_IDLE_SECONDS
+        for key in [key for key, slot in self.slots.items() if slot.is_unused_since(now - age)]:
+            del self.slots[key]
+
+
+def _host_of(request: Request) -> str:
+    try:
+        return request.origin.host
+    except ValueError:
+        # The handler reports what is wrong with the URL, to the request's errback.
+        return ""

@@ -1,0 +1,51 @@
+"""The handler for ``http:`` and ``https:`` URLs."""
+
+from typing import Any
+
+from twscrape.base.protocols import Crawler, Spider
+from twscrape.base.settings import BaseSettings
+from twscrape.base.signalmanager import SignalManager
+from twscrape.downloader.client import Client
+from twscrape.downloader.handlers.base import BaseDownloadHandler, construct_handler
+from twscrape.downloader.outcome import Outcome
+from twscrape.http import Request
+
+
+class HTTP11DownloadHandler(BaseDownloadHandler):
+    """Takes ``(crawler)`` or ``(settings, crawler=None)``. Its methods return Deferreds that may also be awaited."""
+
+    def __init__(self, settings: Any = None, crawler: Crawler | None = None) -> None:
+        if crawler is None:
+            crawler = _Standalone(settings) if isinstance(settings, BaseSettings) else settings
+        super().__init__(crawler)
+        self._crawler = crawler
+        self._client = Client(crawler)
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Any:
+        handler = construct_handler(cls, crawler)
+        if isinstance(getattr(handler, "_crawler", None), _Standalone):
+            # An old constructor passed on the settings alone.
+            HTTP11DownloadHandler.__init__(handler, crawler)
+        return handler
+
+    def download_request(self, request: Request, spider: Spider | None = None) -> Outcome:
+        return self._client.download(request)
+
+    def close(self) -> Outcome:
+        return Outcome.of(None).addCallback(lambda _: self._client.close())
+
+
+class _Standalone:
+    """Stands for the crawler of a handler that was built from settings alone."""
+
+    def __init__(self, settings: BaseSettings) -> None:
+        from twisted.internet import reactor
+
+        self.reactor = reactor
+        self.settings = settings
+        self.signals = SignalManager()
+        self.spider = None
+
+
+HTTPDownloadHandler = HTTP11DownloadHandler

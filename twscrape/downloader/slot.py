@@ -1,0 +1,48 @@
+"""The share of the downloader that one host gets."""
+
+import math
+import random
+from collections import deque
+from typing import Any
+
+from twisted.internet.defer import Deferred
+
+from twscrape.http import Request
+
+
+class Slot:
+    """``concurrency``, ``delay`` and ``randomize_delay`` may be changed while the crawl runs."""
+
+    def __init__(self, concurrency: int, delay: float, randomize_delay: bool) -> None:
+        self.concurrency = concurrency
+        self.delay = delay
+        self.randomize_delay = randomize_delay
+        self.queue: deque[tuple[Request, Deferred[Any]]] = deque()
+        # A list, because one Request object may be downloading twice.
+        self.transferring: list[Request] = []
+        # Requests bound for this slot that a middleware is still holding.
+        self.approaching = 0
+        self.lastseen = -math.inf
+        self.latercall: Any = None
+        self.draining = False
+
+    @property
+    def active(self) -> set[Request]:
+        return {*self.transferring, *(request for request, _ in self.queue)}
+
+    def free_transfer_slots(self) -> int:
+        return self.concurrency - len(self.transferring)
+
+    def download_delay(self) -> float:
+        return self.delay * random.uniform(0.5, 1.5) if self.randomize_delay else self.delay
+
+    def is_unused_since(self, moment: float) -> bool:
+        return not (self.transferring or self.queue or self.approaching) and self.lastseen + self.delay * 1.5 < moment
+
+    def close(self) -> None:
+        if self.latercall is not None:
+            self.latercall.cancel()
+            self.latercall = None
+
+    def __repr__(self) -> str:
+        return f"Slot(concurrency={self.concurrency}, delay={self.delay:.2f}, randomize_delay={self.randomize_delay})"
