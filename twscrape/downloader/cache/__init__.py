@@ -1,6 +1,6 @@
 """Policies and storages for the HTTP cache."""
 
-from twscrape.downloader.cache.dates import rfc1123_to_epoch
+from twscrape.http.dates import rfc1123_to_epoch
 from twscrape.downloader.cache.policies import DummyPolicy, RFC2616Policy, parse_cachecontrol
 from twscrape.downloader.cache.storages import DbmCacheStorage, FilesystemCacheStorage
 

@@ -7,7 +7,7 @@ import time
 from typing import TYPE_CHECKING
 
 from twscrape.base.text import to_bytes
-from twscrape.downloader.cache.dates import rfc1123_to_epoch
+from twscrape.http.dates import rfc1123_to_epoch
 
 if TYPE_CHECKING:
     from twscrape.base.settings import BaseSettings

@@ -7,10 +7,12 @@ its way visits every domain in the jar and parses the URL again for each cookie.
 from __future__ import annotations
 
 import http.cookiejar
+import re
 import time
 from functools import cache, lru_cache
 from http.cookiejar import Cookie, CookiePolicy, DefaultCookiePolicy
 from typing import TYPE_CHECKING, Any
+from urllib.parse import quote_from_bytes
 
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
 
 # Any bytes that a server sets go back to it unchanged.
 _CODEC = ("utf-8", "surrogateescape")
+_RAW_PATH = re.compile(rb";\s*(?i:path)\s*=[^;\x80-\xff]*[\x80-\xff][^;]*")
 
 
 class CookieJar:
@@ -26,8 +29,11 @@ class CookieJar:
         # Nobody else holds this one, so what it would allow is known without asking it.
         self._untouched_policy = None if policy else DefaultCookiePolicy()
         self.jar: Any = http.cookiejar.CookieJar(policy or self._untouched_policy)
+        self.jar._cookies_lock = _DummyLock()
         self.check_expired_frequency = check_expired_frequency
         self.processed = 0
+        self._last_offer: object = None
+        self._last_taken: list[tuple[Cookie, dict[str, Any]]] = []
 
     @property
     def policy(self) -> Any:
@@ -69,6 +75,22 @@ class CookieJar:
     def extract_cookies(self, response: Response, request: Request) -> None:
         self.jar.extract_cookies(WrappedResponse(response), WrappedRequest(request))
 
+    def _remember(self, offer: object, cookies: list[Cookie]) -> None:
+        """Note the cookies made from `offer`, if making them again would give the same ones."""
+        timeless = all(cookie.expires is None and cookie.path_specified for cookie in cookies)
+        self._last_offer = offer if timeless else None
+        self._last_taken = [(cookie, dict(vars(cookie))) for cookie in cookies]
+
+    def _already_holds(self, offer: object) -> bool:
+        """Many sites repeat their session cookie on every page, and parsing it is slow."""
+        if offer != self._last_offer or self.jar._policy is not self._untouched_policy:
+            return False
+        stored = self.jar._cookies
+        return all(
+            stored.get(cookie.domain, {}).get(cookie.path, {}).get(cookie.name) is cookie and vars(cookie) == state
+            for cookie, state in self._last_taken
+        )
+
     def add_cookie_header(self, request: Request) -> None:
         cookies = self._in_scope(request)
         if self.jar._policy is not self._untouched_policy:
@@ -101,6 +123,15 @@ class CookieJar:
         policy, wrapped = self.jar._policy, WrappedRequest(request)
         policy._now = int(time.time())
         return [c for c in cookies if policy.domain_return_ok(c.domain, wrapped) and policy.return_ok(c, wrapped)]
+
+
+class _DummyLock:
+    """A real lock would keep people from pickling their jars."""
+
+    def acquire(self) -> None:
+        pass
+
+    release = acquire
 
 
 def _path_length(cookie: Cookie) -> int:
@@ -175,4 +206,10 @@ class WrappedResponse:
         return self
 
     def get_all(self, name: str, default: Any = None) -> list[str]:
-        return [value.decode(*_CODEC) for value in self.response.headers.getlist(name)]
+        # The standard library cannot escape a path that is not UTF-8, and would drop every cookie.
+        values = [_RAW_PATH.sub(_escaped, value) for value in self.response.headers.getlist(name)]
+        return [value.decode(*_CODEC) for value in values]
+
+
+def _escaped(match: re.Match[bytes]) -> bytes:
+    return quote_from_bytes(match[0], safe=bytes(range(128))).encode()

@@ -51,11 +51,21 @@ class CookiesMiddleware(Middleware):
 
     def process_response(self, request: Request, response: Response, spider: Spider | None = None) -> Response:
         if dict.__contains__(response.headers, b"Set-Cookie") and not request.meta.get("dont_merge_cookies"):
-            jar = self.jars[request.meta.get("cookiejar")]
-            self._process_cookies(jar.make_cookies(response, request), jar=jar, request=request)
+            self._take_cookies(self.jars[request.meta.get("cookiejar")], request, response)
             if self.debug:
                 self._call_override(self._debug_set_cookie, spider, response=response)
         return response
+
+    def _take_cookies(self, jar: CookieJar, request: Request, response: Response) -> None:
+        ordinary = type(jar) is CookieJar and type(self) is CookiesMiddleware
+        lines = response.headers.getlist(b"Set-Cookie")
+        offer = (request.origin, *lines)
+        if ordinary and jar._already_holds(offer):
+            return
+        cookies = jar.make_cookies(response, request)
+        self._process_cookies(cookies, jar=jar, request=request)
+        if ordinary and len(cookies) == len(lines):  # a line that deletes a cookie makes none
+            jar._remember(offer, cookies)
 
     def _process_cookies(self, cookies: Iterable[Cookie], *, jar: CookieJar, request: Request) -> None:
         for cookie in cookies:

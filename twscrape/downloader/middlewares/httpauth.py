@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from twscrape.downloader.middlewares.base import Middleware
 from twscrape.exceptions import ConfigurationError
+from twscrape.http.urls import netloc_is_in
 
 if TYPE_CHECKING:
     from twscrape.base.protocols import Crawler, Spider
@@ -59,5 +60,5 @@ def _basic(user: str | None, password: str | None) -> bytes | None:
 
 
 def _authorize(request: Request, auth: bytes, domain: str | None) -> None:
-    if not domain or f".{request.origin.netloc}".lower().endswith(f".{domain}".lower()):
+    if not domain or netloc_is_in(request.origin.netloc, [domain]):
         request.headers.setdefault(b"Authorization", auth)

@@ -6,7 +6,7 @@ import time
 from typing import TYPE_CHECKING, Any
 
 from twscrape.base.loading import global_object_name, load_object
-from twscrape.downloader.cache.dates import rfc1123_to_epoch
+from twscrape.http.dates import rfc1123_to_epoch
 from twscrape.downloader.middlewares.base import Middleware
 from twscrape.exceptions import ConfigurationError, NotConfigured
 from twscrape.http import Request
@@ -27,7 +27,7 @@ Reason = str | Exception | type[Exception]
 def get_retry_request(
     request: Request,
     *,
-    spider: Spider,
+    spider: Any,
     reason: Reason = "unspecified",
     max_retry_times: int | None = None,
     priority_adjust: int | None = None,
@@ -131,6 +131,8 @@ class RetryMiddleware(Middleware):
 
     def process_exception(self, request: Request, exception: Exception, spider: Spider | None = None) -> Request | None:
         if request.meta.get("dont_retry") or not isinstance(exception, self.EXCEPTIONS_TO_RETRY):
+            return None
+        if getattr(exception, "permanent", False):  # such as a certificate that is not trusted
             return None
         retry: Request | None = self._call_override(self._retry, spider, request=request, reason=exception)
         return retry
