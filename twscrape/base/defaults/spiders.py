@@ -28,6 +28,7 @@ DEPTH_STATS_VERBOSE = False
 
 EXTENSIONS: dict[Any, int | None] = {}
 EXTENSIONS_BASE = {
+    "twscrape.feeds.FeedExporter": 0,
     "twscrape.extensions.corestats.CoreStats": 0,
     "twscrape.extensions.logcount.LogCount": 0,
     "twscrape.extensions.memusage.MemoryUsage": 0,

@@ -1,0 +1,36 @@
+"""Defaults for feeds."""
+
+from typing import Any
+
+FEEDS: dict[Any, Any] = {}
+FEED_URI = None
+FEED_FORMAT = "jsonlines"
+FEED_URI_PARAMS = None
+FEED_STORE_EMPTY = True
+FEED_TEMPDIR = None
+FEED_REJECTS = "feed-rejects.jsonl"
+
+FEED_EXPORT_BATCH_ITEM_COUNT = 0
+FEED_EXPORT_ENCODING = None
+FEED_EXPORT_ESCAPE_FORMULAS = True
+FEED_EXPORT_FIELDS = None
+FEED_EXPORT_INDENT = 0
+
+FEED_EXPORTERS: dict[str, Any] = {}
+FEED_EXPORTERS_BASE = {
+    "json": "twscrape.feeds.JsonItemExporter",
+    "jsonlines": "twscrape.feeds.JsonLinesItemExporter",
+    "jsonl": "twscrape.feeds.JsonLinesItemExporter",
+    "jl": "twscrape.feeds.JsonLinesItemExporter",
+    "csv": "twscrape.feeds.CsvItemExporter",
+    "xml": "twscrape.feeds.XmlItemExporter",
+    "marshal": "twscrape.feeds.MarshalItemExporter",
+    "pickle": "twscrape.feeds.PickleItemExporter",
+}
+
+FEED_STORAGES: dict[str, Any] = {}
+FEED_STORAGES_BASE = {
+    "": "twscrape.feeds.FileFeedStorage",
+    "file": "twscrape.feeds.FileFeedStorage",
+    "stdout": "twscrape.feeds.StdoutFeedStorage",
+}

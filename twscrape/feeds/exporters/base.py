@@ -1,0 +1,81 @@
+"""What all exporters share: options, the choice of fields, and their serializers."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from twscrape.base.items import Item, ItemAdapter, is_item
+
+
+class BaseItemExporter:
+    encoding: str | None = None
+    fields_to_export: Mapping[str, str] | Iterable[str] | None = None
+    export_empty_fields = False
+    indent: int | None = None
+
+    def __init__(self, *, dont_fail: bool = False, **kwargs: Any) -> None:
+        self._kwargs = kwargs
+        self._configure(kwargs, dont_fail=dont_fail)
+
+    def _configure(self, options: dict[str, Any], dont_fail: bool = False) -> None:
+        """Takes the common options out of ``options``."""
+        for name in ("encoding", "fields_to_export", "export_empty_fields", "indent"):
+            setattr(self, name, options.pop(name, getattr(BaseItemExporter, name)))
+        if options and not dont_fail:
+            raise TypeError(f"Unexpected options: {', '.join(options)}")
+
+    def start_exporting(self) -> None:
+        pass
+
+    def export_item(self, item: Any) -> Any:
+        raise NotImplementedError(f"{type(self).__name__} must define export_item()")
+
+    def finish_exporting(self) -> None:
+        pass
+
+    def serialize_field(self, field: Mapping[str, Any], name: str, value: Any) -> Any:
+        return field["serializer"](value) if "serializer" in field else value
+
+    def _get_serialized_fields(
+        self, item: Any, default_value: Any = None, include_empty: bool | None = None
+    ) -> Iterator[tuple[str, Any]]:
+        """Each chosen field's name in the output, with its serialized value."""
+        plain = type(item) is dict
+        fields = item if plain else ItemAdapter(item)
+        if include_empty is None:
+            include_empty = self.export_empty_fields
+        for name, title in self._titles(fields.field_names() if include_empty and not plain else fields):
+            if name in fields:
+                meta = {} if plain else fields.get_field_meta(name)
+                yield title, self.serialize_field(meta, name, fields[name])
+            elif include_empty:
+                yield title, default_value
+
+    def _titles(self, own_names: Iterable[str]) -> Iterable[tuple[str, str]]:
+        chosen = own_names if self.fields_to_export is None else self.fields_to_export
+        if chosen is self.fields_to_export and isinstance(chosen, Mapping):
+            return chosen.items()
+        return [(name, name) for name in chosen]
+
+
+def overrides(instance: object, base: type, *names: str) -> bool:
+    """Whether any of these methods is not the one that ``base`` has."""
+    return any(getattr(getattr(instance, name), "__func__", None) is not getattr(base, name) for name in names)
+
+
+def stores_plain_values(cls: type) -> bool:
+    """Whether an instance's ``_values`` are exactly what exporting it field by field would give."""
+    return (
+        issubclass(cls, Item)
+        and all(getattr(cls, name) is getattr(Item, name) for name in ("__getitem__", "__iter__", "keys"))
+        and not any("serializer" in field for field in cls.fields.values())
+    )
+
+
+def is_collection(value: Any) -> bool:
+    return hasattr(value, "__iter__") and not isinstance(value, (str, bytes))
+
+
+def fields_of(value: Any) -> Mapping[Any, Any] | None:
+    if isinstance(value, Mapping):
+        return value
+    return ItemAdapter(value) if is_item(value) else None

@@ -1,0 +1,206 @@
+"""CSV, whose columns may be more than the first item shows."""
+
+import csv
+import logging
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from numbers import Number
+from typing import IO, Any
+
+from twscrape.base.items import ItemAdapter
+from twscrape.feeds.exporters import csvfile
+from twscrape.feeds.exporters.base import overrides
+from twscrape.feeds.exporters.records import Existing, RecordExporter, TextStream
+
+logger = logging.getLogger("twscrape.exporters")
+
+Titles = tuple[Any, ...]
+Row = tuple[Titles, list[Any]]
+
+_FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]")
+_HARMLESS = re.compile(r"\s*[+-](?:[\d.,]+(?:[eE][+-]?\d+)?%?|-*)\s*")
+_MAX_LAYOUTS = 1024
+
+
+class CsvItemExporter(RecordExporter):
+    escape_formulas = True
+    # Set by a feed that will put late columns into the header when it closes the file.
+    _can_widen = False
+
+    def __init__(
+        self,
+        file: IO[bytes],
+        include_headers_line: bool = True,
+        join_multivalued: str = ",",
+        errors: str | None = None,
+        **kwargs: Any,
+    ) -> None:
+        self.escape_formulas = kwargs.pop("escape_formulas", self.escape_formulas)
+        super().__init__(dont_fail=True, **kwargs)
+        self.file = file
+        self.encoding = self._codec
+        self.include_headers_line = include_headers_line
+        self._errors = errors or "strict"
+        self._join_multivalued = join_multivalued
+        self._headers_not_written = True
+        self.stream = TextStream(self._write_text)
+        dialect = csv.writer(self.stream, **self._kwargs).dialect
+        self._use_dialect(dialect.delimiter, dialect.lineterminator)
+        self._header: list[str] | None = None
+        self._columns: list[str] | None = None
+        self._rows = 0
+        self._layouts: dict[Titles, list[int | None] | None] = {}
+        self._left_out: list[str] = []
+
+    def _use_dialect(self, delimiter: str, line_end: str) -> None:
+        # The csv module quotes only the line breaks of its own terminator, so it always gets both.
+        self._line_end = line_end
+        rows = TextStream(lambda row: self._write_text(row[:-2] + line_end))
+        self.csv_writer = csv.writer(rows, **self._kwargs | {"delimiter": delimiter, "lineterminator": "\r\n"})
+
+    def export_item(self, item: Any) -> None:
+        if self._headers_not_written and self._has_own_header():
+            self._headers_not_written = False
+            self._write_headers_and_set_fields_to_export(item)
+        self._emit(self._capture(item))
+
+    def serialize_field(self, field: Mapping[str, Any], name: str, value: Any) -> Any:
+        return field.get("serializer", self._join_if_needed)(value)
+
+    def _join_if_needed(self, value: Any) -> Any:
+        if isinstance(value, (list, tuple)) and all(isinstance(member, str) for member in value):
+            return self._join_multivalued.join(value)
+        return value
+
+    def _build_row(self, values: Iterable[Any]) -> Iterator[Any]:
+        return map(self._cell, values)
+
+    def _cell(self, value: Any) -> Any:
+        if type(value) is not str:
+            if value is None or isinstance(value, Number):
+                return value
+            value = value.decode(self._codec) if isinstance(value, bytes) else str(value)
+        if self.escape_formulas and _FORMULA.match(value) and not _HARMLESS.fullmatch(value):
+            return "'" + value
+        return value
+
+    def _write_headers_and_set_fields_to_export(self, item: Any) -> None:
+        """For subclasses that write their own rows."""
+        if not self.fields_to_export:
+            self.fields_to_export = self._columns or list(ItemAdapter(item).field_names())
+        if self._columns is None:
+            self._start_table([title for _, title in self._titles(())], with_header=self.include_headers_line)
+
+    def _has_own_header(self) -> bool:
+        return self._columns is None and overrides(self, CsvItemExporter, "_write_headers_and_set_fields_to_export")
+
+    def _steps(self) -> tuple[Callable[[Any], Any], Callable[[Any], Any]] | None:
+        own_way = overrides(self, CsvItemExporter, "export_item") or self._has_own_header()
+        return None if own_way else (self._capture, self._emit)
+
+    def _capture(self, item: Any) -> Row:
+        self.fields_to_export = self.fields_to_export or None
+        fields = list(self._get_serialized_fields(item, default_value="", include_empty=True))
+        titles = tuple([title for title, _ in fields])
+        cells = list(self._build_row([value for _, value in fields]))
+        self._encode("".join(map(str, (*titles, *cells))))
+        return titles, cells
+
+    def _recall(self, record: Row) -> Any:
+        return dict(zip(*record, strict=False))
+
+    def _emit(self, record: Row) -> None:
+        titles, cells = record
+        if titles not in self._layouts:
+            self._lay_out(titles)
+        layout = self._layouts[titles]
+        if layout is not None:
+            cells = ["" if index is None else cells[index] for index in layout]
+        self.csv_writer.writerow(cells)
+        self._rows += 1
+
+    def _names(self, titles: Iterable[Any]) -> list[str]:
+        return [str(name) for name in self._build_row(titles)]
+
+    def _start_table(self, titles: Iterable[Any], with_header: bool) -> None:
+        columns = self._names(titles)
+        if with_header:
+            self.csv_writer.writerow(columns)
+            self._header = list(columns)
+        self._columns = columns
+        self._headers_not_written = False
+
+    def _lay_out(self, titles: Titles) -> None:
+        """Works out which cell of such a row goes under each column; None stands for their own order."""
+        if self._columns is None:
+            self._start_table(titles, with_header=self.include_headers_line and self._headers_not_written)
+        assert self._columns is not None
+        names = self._names(titles)
+        layout = csvfile.match_columns(self._columns, names)
+        late = sorted(set(range(len(names))).difference(layout))
+        if late and self._add_columns([names[index] for index in late]):
+            layout += late
+        if len(self._layouts) >= _MAX_LAYOUTS:
+            self._layouts.clear()
+        self._layouts[titles] = None if layout == list(range(len(names))) else layout
+
+    def _add_columns(self, names: list[str]) -> bool:
+        if self._can_widen and self._header is not None and self._line_end in ("\r\n", "\n", "\r"):
+            assert self._columns is not None
+            self._columns += names
+            self._layouts.clear()
+            logger.info("The CSV header will get new columns when the file is finished: %r", names)
+            return True
+        if news := [name for name in names if name not in self._left_out]:
+            self._left_out += news
+            message = "The CSV columns are already fixed, so these fields are left out: %r. List them in 'fields'."
+            logger.warning(message, news)
+        return False
+
+    def _state(self) -> dict[str, Any]:
+        return {
+            "header": self._header and list(self._header),
+            "columns": self._columns and list(self._columns),
+            "rows": self._rows,
+            "delimiter": self.csv_writer.dialect.delimiter,
+            "line_end": self._line_end,
+        }
+
+    def _resume(self, state: dict[str, Any]) -> None:
+        super()._resume(state)
+        self._header, self._rows = state["header"], state["rows"]
+        self._columns = state["columns"] and list(state["columns"])
+        if (state["delimiter"], state["line_end"]) != (self.csv_writer.dialect.delimiter, self._line_end):
+            self._use_dialect(state["delimiter"], state["line_end"])
+
+    def _table(self, content: IO[bytes], delimiter: str | None = None) -> csvfile.Table:
+        return csvfile.Table(content, self._codec, self.csv_writer.dialect, delimiter)
+
+    def _inspect(self, content: IO[bytes]) -> Existing | None:
+        _, tail, size = self._ends(content)
+        table = self._table(content)
+        if self.include_headers_line:
+            state = table.survey(self._line_end)
+        else:
+            state = self._state() if self._without_space(tail) else None
+        if state is None:
+            return None
+        return Existing(0, size, state, self._encode(state["line_end"]) if self._missing_newline(tail) else b"")
+
+    def _absorb(self, content: IO[bytes], found: Existing) -> Iterator[None]:
+        header = found.state["header"]
+        if header is None:
+            yield from self._copy(content, found)
+            return
+        for cells in self._table(content, found.state["delimiter"]).rows_under(header):
+            yield self._emit((tuple(header), cells + [""] * (len(header) - len(cells))))
+
+    def _copy(self, content: IO[bytes], found: Existing) -> Iterator[None]:
+        for _, text in self._table(content, found.state["delimiter"]).records():
+            yield self._write_text(text)
+        self._write(found.missing)
+
+    def _widened(self, content: IO[bytes], state: dict[str, Any]) -> Iterator[bytes]:
+        """The file's first ``rows`` rows, with all ``columns`` in its header and in each of them."""
+        yield self._mark
+        yield from map(self._encode, self._table(content, state["delimiter"]).widened(state))

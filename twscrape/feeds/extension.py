@@ -1,0 +1,95 @@
+"""The extension that sends scraped items to every feed."""
+
+import logging
+from pathlib import Path
+from typing import Any
+
+from twisted.internet.defer import Deferred, fail, gatherResults
+from twisted.internet.threads import deferToThreadPool
+
+from twscrape import signals
+from twscrape.base.protocols import Crawler, Spider
+from twscrape.base.text import hide_password
+from twscrape.exceptions import ConfigurationError, NotConfigured
+from twscrape.feeds.feed import Feed
+from twscrape.feeds.options import FeedSpec, configured_feeds
+from twscrape.feeds.resume import VERSION, Resumer, check_version, sync
+from twscrape.feeds.slot import FeedSlot
+
+logger = logging.getLogger("twscrape.extensions.feedexport")
+
+
+class FeedExporter:
+    def __init__(self, crawler: Crawler) -> None:
+        self.crawler = crawler
+        self.settings = crawler.settings
+        specs = [FeedSpec(uri, options, self.settings) for uri, options in configured_feeds(self.settings).items()]
+        if not specs:
+            raise NotConfigured
+        self.feeds = {spec.template: spec.options for spec in specs}
+        self.filters = {spec.template: spec.filter for spec in specs}
+        self._feeds = [Feed(spec, crawler) for spec in specs]
+        self._resumers = {feed.spec.name: Resumer(feed, self.settings["JOBDIR"]) for feed in self._feeds}
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> "FeedExporter":
+        exporter = cls(crawler)
+        crawler.signals.connect(exporter.open_spider, signals.spider_opened)
+        crawler.signals.connect(exporter.item_scraped, signals.item_scraped)
+        crawler.signals.connect(exporter.close_spider, signals.spider_closed)
+        return exporter
+
+    @property
+    def slots(self) -> list[FeedSlot]:
+        return [feed.slot for feed in self._feeds if feed.slot]
+
+    def open_spider(self, spider: Spider) -> None:
+        for feed in self._feeds:
+            try:
+                self._open(feed)
+            except Exception as error:
+                feed.fail(error)
+
+    def _open(self, feed: Feed) -> None:
+        if self.crawler.job is not None:
+            self._resumers[feed.spec.name].watch()
+        if feed.slot is None:
+            feed.open_slot()
+        paths = [slot.path.resolve() for slot in self.slots if slot.path]
+        if len(set(paths)) < len(paths):
+            raise ValueError("another feed writes to the same file")
+
+    def item_scraped(self, item: Any, spider: Spider | None = None) -> None:
+        job = self.crawler.job
+        work = None if job is None else job.current_work()
+        for feed in self._feeds:
+            feed.offer(item, work)
+
+    def close_spider(self, spider: Spider | None = None) -> Deferred[Any]:
+        closing = gatherResults([feed.close() for feed in self._feeds])
+        return closing.addCallback(lambda _: self.crawler.signals.send_catch_log_deferred(signals.feed_exporter_closed))
+
+    def checkpoint(self) -> Deferred[dict[str, Any]]:
+        """Takes every feed's position now. Fires with them once the bytes are on the disk, or fails if a feed has."""
+        states, paths = {}, set[Path]()
+        try:
+            for name, resumer in self._resumers.items():
+                states[name], unsynced = resumer.checkpoint()
+                paths |= unsynced
+        except OSError:
+            return fail()
+        reactor = self.crawler.reactor
+        synced = deferToThreadPool(reactor, reactor.getThreadPool(), sync, paths)
+        return synced.addCallback(lambda _: {"version": VERSION, "feeds": states})
+
+    def restore(self, state: dict[str, Any]) -> None:
+        """Cuts each feed back to a checkpoint. Call it before ``spider_opened``. Raises ConfigurationError."""
+        check_version(state)
+        if missing := state["feeds"].keys() - self._resumers.keys():
+            names = hide_password(", ".join(sorted(missing)))
+            raise ConfigurationError(f"This job was writing to {names}: name the same feeds to resume it")
+        for name, resumer in self._resumers.items():
+            if name in state["feeds"]:
+                resumer.restore(state["feeds"][name])
+            else:
+                logger.warning("The feed %s is new to this job, so it lacks the items of earlier runs", name)

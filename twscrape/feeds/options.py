@@ -1,0 +1,128 @@
+"""A feed's options: their defaults, their checks, and the classes that they name."""
+
+import re
+from collections.abc import Mapping
+from datetime import datetime, timezone
+from pathlib import PurePath
+from typing import Any
+
+from twscrape.base.hooks import accepted_names
+from twscrape.base.items import arg_to_iter
+from twscrape.base.loading import build_from_crawler, load_object
+from twscrape.base.settings import BaseSettings
+from twscrape.base.text import hide_password
+from twscrape.exceptions import ConfigurationError
+from twscrape.feeds.exporters import CsvItemExporter
+from twscrape.feeds.postprocessing import Packing
+
+_SCHEME = re.compile(r"([a-zA-Z][a-zA-Z0-9+.-]+):(?=/|$)")
+_PARAMETER = re.compile(r"%%|%\((\w+)\)[-#0 +]*\d*(?:\.\d+)?[a-zA-Z]")
+
+
+class ItemFilter:
+    """Accepts the items of the feed's ``item_classes``, or all if it names none."""
+
+    def __init__(self, feed_options: dict[str, Any] | None) -> None:
+        self.feed_options = feed_options
+        self.item_classes = tuple(map(load_object, arg_to_iter((feed_options or {}).get("item_classes"))))
+
+    def accepts(self, item: Any) -> bool:
+        return not self.item_classes or isinstance(item, self.item_classes)
+
+
+def feed_complete_default_values_from_settings(feed: Mapping[str, Any], settings: BaseSettings) -> dict[str, Any]:
+    indent = settings["FEED_EXPORT_INDENT"]
+    return {
+        "batch_item_count": settings.getint("FEED_EXPORT_BATCH_ITEM_COUNT"),
+        "encoding": settings["FEED_EXPORT_ENCODING"],
+        "escape_formulas": settings.getbool("FEED_EXPORT_ESCAPE_FORMULAS"),
+        "fields": settings.getdictorlist("FEED_EXPORT_FIELDS") or None,
+        "indent": None if indent is None else settings.getint("FEED_EXPORT_INDENT"),
+        "item_export_kwargs": {},
+        "store_empty": settings.getbool("FEED_STORE_EMPTY"),
+        "uri_params": settings["FEED_URI_PARAMS"],
+        **feed,
+    }
+
+
+def enabled_components(settings: BaseSettings, name: str) -> dict[str, Any]:
+    merged = settings.getdict(f"{name}_BASE") | settings.getdict(name)
+    return {key: path for key, path in merged.items() if path is not None}
+
+
+def configured_feeds(settings: BaseSettings) -> dict[str, Any]:
+    feeds = {settings["FEED_URI"]: {"format": settings["FEED_FORMAT"]}} if settings["FEED_URI"] else {}
+    return {str(uri): options for uri, options in (feeds | settings.getdict("FEEDS")).items()}
+
+
+class FeedSpec:
+    """One entry of FEEDS, checked. Raises ConfigurationError."""
+
+    def __init__(self, template: str, options: Any, settings: BaseSettings) -> None:
+        self.template = template
+        self.name = hide_password(template)
+        try:
+            self._load(options, settings)
+        except (ImportError, LookupError, NameError, TypeError, ValueError) as error:
+            raise ConfigurationError(f"Feed {self.name}: {error}") from error
+
+    def _load(self, options: Any, settings: BaseSettings) -> None:
+        if not isinstance(options, Mapping):
+            raise TypeError(f"its options must be a dict such as {{'format': 'jsonlines'}}, not {options!r}")
+        self.options = options = feed_complete_default_values_from_settings(options, settings)
+        self.format = options.setdefault("format", PurePath(self.template).suffix[1:])
+        scheme = match[1].lower() if (match := _SCHEME.match(self.template)) else ""
+        self.exporter_class = _component(settings, "FEED_EXPORTERS", "format", self.format)
+        self.storage_class = _component(settings, "FEED_STORAGES", "storage scheme", scheme)
+        self.filter = load_object(options.get("item_filter") or ItemFilter)(options)
+        self.packing = Packing(options)
+        self._edit_params = options["uri_params"] and load_object(options["uri_params"])
+        self.batch_size = max(int(options["batch_item_count"] or 0), 0)
+        self._check(options)
+
+    def _check(self, options: dict[str, Any]) -> None:
+        "".encode(options["encoding"] or "utf-8")
+        if isinstance(options["fields"], str):
+            raise TypeError(f"'fields' must be a list or a dict, not the text {options['fields']!r}")
+        if self.batch_size and not {"batch_id", "batch_time"} & set(_PARAMETER.findall(self.template)):
+            raise ValueError("%(batch_time)s or %(batch_id)d must be in the feed URI when batch_item_count is set")
+
+    def uri_params(self, spider: Any, batch_id: int) -> dict[str, Any]:
+        now = datetime.now(timezone.utc)
+        params = {name: getattr(spider, name, None) for name in dir(spider)}
+        params["time"] = now.isoformat(timespec="seconds").replace(":", "-")
+        params["batch_time"] = now.isoformat(timespec="microseconds").replace(":", "-")
+        params["batch_id"] = batch_id
+        return (self._edit_params(params, spider) if self._edit_params else None) or params
+
+    def uri(self, params: dict[str, Any]) -> str:
+        """Any other percent sign, as in ``%20``, stays as it is."""
+        try:
+            return _PARAMETER.sub(lambda match: match[0] % params, self.template)
+        except KeyError as error:
+            raise ValueError(f"its URI names {error}, which is neither a URI parameter nor the spider's") from None
+
+    def storage(self, uri: str, crawler: Any) -> Any:
+        factory = getattr(self.storage_class, "from_crawler", self.storage_class)
+        named = dict.fromkeys(accepted_names(factory, ["feed_options"]), self.options)
+        return _build(self.storage_class, crawler, uri, **named)
+
+    def exporter(self, file: Any, crawler: Any) -> Any:
+        options = self.options
+        common = {"fields_to_export": options["fields"], "encoding": options["encoding"], "indent": options["indent"]}
+        exporter = _build(self.exporter_class, crawler, file, **common | dict(options["item_export_kwargs"]))
+        if isinstance(exporter, CsvItemExporter) and not options["escape_formulas"]:
+            exporter.escape_formulas = False
+        return exporter
+
+
+def _build(cls: Any, crawler: Any, /, *args: Any, **kwargs: Any) -> Any:
+    return cls(*args, **kwargs) if crawler is None else build_from_crawler(cls, crawler, *args, **kwargs)
+
+
+def _component(settings: BaseSettings, setting: str, kind: str, key: str) -> Any:
+    paths = enabled_components(settings, setting)
+    if key not in paths:
+        known = ", ".join(filter(None, paths))
+        raise ValueError(f"Unknown feed {kind}: {key!r}. There are {known}; {setting} adds others")
+    return load_object(paths[key])

@@ -1,0 +1,55 @@
+"""Counts, logs and keeps the items that a feed could not write."""
+
+import logging
+
+from twscrape.base.ledger import StoreLedger
+from twscrape.base.rejects import RejectsFile, encode_record
+from twscrape.feeds.staging import Rejection
+
+logger = logging.getLogger("twscrape.extensions.feedexport")
+
+_MAX_BYTES_IN_MEMORY = 1 << 20
+_MAX_REASON_LENGTH = 300
+
+
+class Rejections:
+    def __init__(self, store: str, ledger: StoreLedger, path: str | None) -> None:
+        self._store = store
+        self._ledger = ledger
+        self._file = RejectsFile(path) if path else None
+        self._lines: list[bytes] = []
+        self._size = 0
+
+    def describe(self, item: object, error: BaseException) -> Rejection:
+        return Rejection(encode_record(self._store, reason_for(error), item))
+
+    def add(self, line: bytes) -> None:
+        """Takes an item that was counted as buffered."""
+        self._ledger.buffered -= 1
+        self._ledger.rejected += 1
+        self._lines.append(line)
+        self._size += len(line)
+        if self._size > _MAX_BYTES_IN_MEMORY:
+            self.flush()
+
+    def flush(self) -> None:
+        lines, self._lines, self._size = self._lines, [], 0
+        if not lines or self._file is None:
+            return
+        try:
+            self._file.extend(lines)
+        except OSError as error:
+            logger.error("Could not keep %d rejected items in %s: %s", len(lines), self._file.path, error)
+            self._note(f"some rejected items could not be written to {self._file.path}")
+        else:
+            self._note(f"rejected items are in {self._file.path}")
+
+    def _note(self, note: str) -> None:
+        if note not in self._ledger.notes:
+            self._ledger.notes.append(note)
+
+
+def reason_for(error: BaseException) -> str:
+    if isinstance(error, RecursionError):
+        return "RecursionError: it is nested too deeply, or within itself"
+    return f"{type(error).__name__}: {error}"[:_MAX_REASON_LENGTH]

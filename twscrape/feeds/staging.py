@@ -1,0 +1,93 @@
+"""Holds the records of a unit of work until it is acknowledged, on disk once they are many."""
+
+import io
+import pickle
+from collections.abc import Iterator
+from tempfile import TemporaryFile
+from types import FunctionType
+from typing import IO, Any
+
+_MAX_BYTES_IN_MEMORY = 2 << 20
+_OVERHEAD = 100
+
+
+class Rejection(bytes):
+    """A line for the rejects file, held like a record so that a request that runs again is not counted twice."""
+
+
+class HeldRecords:
+    def __init__(self, folder: str | None) -> None:
+        self.count = 0
+        self._folder = folder
+        self._entries: list[Any] = []
+        self._size = 0
+        self._file: IO[bytes] | None = None
+        self._spills = 0
+        self._definitions: dict[int, Any] = {}
+
+    def add(self, record: Any) -> None:
+        """Copies a record. Raises if it cannot be copied, or OSError if the disk fails, and then holds no more."""
+        if self._size > _MAX_BYTES_IN_MEMORY:
+            self._spill()
+        if type(record) is bytes:
+            self._size += len(record) + _OVERHEAD
+            self._entries.append(record)
+        else:
+            frozen = self._freeze(record)
+            self._size += len(frozen) + _OVERHEAD
+            self._entries.append((frozen,))
+        self.count += 1
+
+    def _spill(self) -> None:
+        self._file = self._file or TemporaryFile(dir=self._folder)  # noqa: SIM115
+        pickle.dump(self._entries, self._file)
+        self._file.flush()
+        self._entries, self._size = [], 0
+        self._spills += 1
+
+    def __iter__(self) -> Iterator[Any]:
+        for entries in self._batches():
+            for entry in entries:
+                yield entry if type(entry) is bytes else self._thaw(entry[0])
+
+    def _batches(self) -> Iterator[list[Any]]:
+        if self._file is not None:
+            self._file.seek(0)
+            for _ in range(self._spills):
+                yield pickle.load(self._file)
+        yield self._entries
+
+    def close(self) -> None:
+        if self._file is not None:
+            self._file.close()
+
+    def _freeze(self, record: Any) -> bytes:
+        frozen = io.BytesIO()
+        _Freezer(frozen, self._definitions).dump(record)
+        return frozen.getvalue()
+
+    def _thaw(self, frozen: bytes) -> Any:
+        return _Thawer(io.BytesIO(frozen), self._definitions).load()
+
+
+class _Freezer(pickle.Pickler):
+    """Keeps classes and functions in memory, since those made at run time cannot be pickled by name."""
+
+    def __init__(self, file: IO[bytes], definitions: dict[int, Any]) -> None:
+        super().__init__(file)
+        self._definitions = definitions
+
+    def persistent_id(self, obj: Any) -> int | None:
+        if not isinstance(obj, (type, FunctionType)):
+            return None
+        self._definitions[id(obj)] = obj
+        return id(obj)
+
+
+class _Thawer(pickle.Unpickler):
+    def __init__(self, file: IO[bytes], definitions: dict[int, Any]) -> None:
+        super().__init__(file)
+        self._definitions = definitions
+
+    def persistent_load(self, pid: int) -> Any:
+        return self._definitions[pid]
