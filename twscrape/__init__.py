@@ -7,7 +7,7 @@ from twscrape import _speedups
 
 if TYPE_CHECKING:
     from twscrape.base.items import Field, Item
-    from twscrape.engine import Crawler, CrawlerProcess, CrawlerRunner, CrawlResult, crawl
+    from twscrape.engine import Crawler, CrawlerProcess, CrawlerRunner, CrawlResult, crawl, iter_items, open_scraper
     from twscrape.http import FormRequest, JsonRequest, Request, Response, Selector
     from twscrape.scraper import Scraper
     from twscrape.spiders import CrawlSpider, Rule, Spider
@@ -31,6 +31,8 @@ __all__ = [
     "Selector",
     "Spider",
     "crawl",
+    "iter_items",
+    "open_scraper",
 ]
 
 _speedups.activate()

@@ -17,8 +17,11 @@ class NotSupported(Exception):
     """The object, or twscrape, does not offer what was asked for."""
 
 
-class InvalidOutput(TypeError):
-    """A middleware hook returned a kind of value that it may not."""
+class _InvalidOutput(TypeError):
+    """A middleware hook returned a kind of value that it may not. The name shows in a stat key."""
+
+
+InvalidOutput = _InvalidOutput
 
 
 class UsageError(Exception):

@@ -76,15 +76,18 @@ def _is_built_in(cls: Any) -> bool:
     return any("from_settings" in vars(base) for base in cls.__mro__ if base.__module__.startswith("twscrape."))
 
 
-def component_classes(settings: "BaseSettings", name: str) -> list[Any]:
-    """The enabled classes of a priority setting and its ``_BASE``, from the lowest number up."""
+def component_priorities(settings: "BaseSettings", name: str) -> dict[Any, float]:
+    """The enabled classes of a priority setting and its ``_BASE`` with their numbers, from the lowest up."""
     priorities: dict[Any, Any] = {}
     for setting in (f"{name}_BASE", name):
         for path, priority in _priority_pairs(settings, setting):
-            component = _resolve(path, priority, setting)
-            priorities[component] = priority
-    enabled = {component: number for component, number in priorities.items() if number is not None}
-    return sorted(enabled, key=enabled.__getitem__)
+            priorities[_resolve(path, priority, setting)] = priority
+    enabled = [pair for pair in priorities.items() if pair[1] is not None]
+    return dict(sorted(enabled, key=lambda pair: pair[1]))
+
+
+def component_classes(settings: "BaseSettings", name: str) -> list[Any]:
+    return list(component_priorities(settings, name))
 
 
 def _priority_pairs(settings: "BaseSettings", name: str) -> list[tuple[Any, Any]]:
@@ -93,7 +96,9 @@ def _priority_pairs(settings: "BaseSettings", name: str) -> list[tuple[Any, Any]
     pairs = pairs or list(settings.getdict(name).items())
     for path, priority in pairs:
         if priority is not None and not isinstance(priority, (int, float)):
-            raise ConfigurationError(f"Invalid value {priority} for component {path}, please provide a real number or None instead")
+            raise ConfigurationError(
+                f"Invalid value {priority} for component {path}, please provide a real number or None instead"
+            )
     return pairs
 
 

@@ -1,0 +1,149 @@
+"""Deferred and coroutine helpers for users' code, under the names that Scrapy gives them."""
+
+from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Iterable, Iterator
+from functools import wraps
+from typing import Any
+
+from twisted.internet.defer import Deferred, DeferredList, DeferredSemaphore, gatherResults, succeed
+from twisted.internet.task import Cooperator
+from twisted.python.failure import Failure
+
+from twscrape.base.awaiting import (
+    as_deferred,
+    call_deferred,
+    deferred_to_future,
+    is_pending,
+    maybe_deferred_to_future,
+)
+
+__all__ = [
+    "aiter_errback",
+    "defer_fail",
+    "defer_result",
+    "defer_succeed",
+    "deferred_f_from_coro_f",
+    "deferred_from_coro",
+    "deferred_to_future",
+    "ensure_awaitable",
+    "iter_errback",
+    "maybeDeferred_coro",
+    "maybe_deferred_to_future",
+    "mustbe_deferred",
+    "parallel",
+    "parallel_async",
+    "process_chain",
+    "process_chain_both",
+    "process_parallel",
+]
+
+Function = Callable[..., Any]
+
+maybeDeferred_coro = call_deferred
+
+
+def deferred_from_coro(o: Any) -> Any:
+    """A Deferred for an awaitable; anything else as it is."""
+    return as_deferred(o) if is_pending(o) else o
+
+
+def deferred_f_from_coro_f(coro_f: Function) -> Callable[..., Deferred[Any]]:
+    return wraps(coro_f)(lambda *args, **kwargs: as_deferred(coro_f(*args, **kwargs)))
+
+
+def ensure_awaitable(o: Any, _warn: str | None = None) -> Awaitable[Any]:
+    if is_pending(o) and not isinstance(o, Deferred):
+        return o  # type: ignore[no-any-return]
+    return maybe_deferred_to_future(as_deferred(o))
+
+
+def defer_result(result: Any) -> Deferred[Any]:
+    """A Deferred that fires with a value or Failure once the reactor has had a turn."""
+    from twisted.internet import reactor
+
+    if isinstance(result, Deferred):
+        return result
+    later: Deferred[Any] = Deferred()
+    reactor.callLater(0, later.callback, result)  # type: ignore[attr-defined]
+    return later
+
+
+defer_succeed = defer_fail = defer_result
+
+
+def mustbe_deferred(f: Function, *args: Any, **kw: Any) -> Deferred[Any]:
+    """Calls ``f`` now; its outcome never arrives before the reactor has had a turn."""
+    return call_deferred(f, *args, **kw).addBoth(defer_result)
+
+
+def parallel(iterable: Iterable[Any], count: int, callable: Function, *args: Any, **named: Any) -> Deferred[Any]:
+    """Calls ``callable`` on each value, with at most ``count`` calls unfinished."""
+    calls = (deferred_from_coro(callable(value, *args, **named)) for value in iterable)
+    cooperator = Cooperator()
+    return DeferredList([cooperator.coiterate(calls) for _ in range(count)])
+
+
+def parallel_async(
+    async_iterable: AsyncIterable[Any], count: int, callable: Function, *args: Any, **named: Any
+) -> Deferred[Any]:
+    """``parallel`` for an async iterable."""
+
+    async def call_all() -> Any:
+        places = DeferredSemaphore(count)
+        calls = []
+        async for value in async_iterable:
+            await places.acquire()
+            call = call_deferred(callable, value, *args, **named)
+            calls.append(DeferredList([call], consumeErrors=True).addCallback(_released, places))
+        return await gatherResults(calls)
+
+    return as_deferred(call_all())
+
+
+def process_chain(callbacks: Iterable[Function], input: Any, *a: Any, **kw: Any) -> Deferred[Any]:
+    """Passes ``input`` through the callbacks in turn."""
+    chain = succeed(input)
+    for callback in callbacks:
+        chain.addCallback(callback, *a, **kw)
+    return chain
+
+
+def process_chain_both(
+    callbacks: Iterable[Function], errbacks: Iterable[Function], input: Any, *a: Any, **kw: Any
+) -> Deferred[Any]:
+    chain = as_deferred(input)
+    for callback, errback in zip(callbacks, errbacks, strict=False):
+        chain.addCallbacks(callback, errback, a, kw, a, kw)
+    return chain
+
+
+def process_parallel(callbacks: Iterable[Function], input: Any, *a: Any, **kw: Any) -> Deferred[list[Any]]:
+    """Gives ``input`` to every callback at once. Fires with their results, or with the first failure."""
+    calls = [call_deferred(callback, input, *a, **kw) for callback in callbacks]
+    return gatherResults(calls, consumeErrors=True).addErrback(lambda first: first.value.subFailure)
+
+
+def iter_errback(iterable: Iterable[Any], errback: Function, *a: Any, **kw: Any) -> Iterator[Any]:
+    """The values of ``iterable``; an exception goes to ``errback`` instead of the reader."""
+    values = iter(iterable)
+    while True:
+        try:
+            yield from values
+            return
+        except Exception:
+            errback(Failure(), *a, **kw)
+
+
+async def aiter_errback(aiterable: AsyncIterable[Any], errback: Function, *a: Any, **kw: Any) -> AsyncIterator[Any]:
+    values = aiter(aiterable)
+    while True:
+        try:
+            async for value in values:
+                yield value
+            return
+        except Exception:
+            errback(Failure(), *a, **kw)
+
+
+def _released(results: list[Any], places: DeferredSemaphore) -> Any:
+    places.release()
+    return results[0]

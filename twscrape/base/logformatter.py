@@ -1,0 +1,87 @@
+"""Words the log lines about responses, items and errors. Subclass it to change or silence them."""
+
+import logging
+import os
+from typing import Any
+
+from twisted.python.failure import Failure
+
+from twscrape.base.text import hide_password
+
+SCRAPEDMSG = "Scraped from %(src)s" + os.linesep + "%(item)s"
+DROPPEDMSG = "Dropped: %(exception)s" + os.linesep + "%(item)s"
+CRAWLEDMSG = "Crawled (%(status)s) %(request)s%(request_flags)s (referer: %(referer)s)%(response_flags)s"
+ITEMERRORMSG = "Error processing %(item)s"
+SPIDERERRORMSG = "Spider error processing %(request)s (referer: %(referer)s)"
+DOWNLOADERRORMSG_SHORT = "Error downloading %(request)s"
+DOWNLOADERRORMSG_LONG = "Error downloading %(request)s: %(errmsg)s"
+
+LogFormatterResult = dict[str, Any]
+
+
+class LogFormatter:
+    """Each method returns the ``level``, ``msg`` and ``args`` of a line, or None for no line."""
+
+    @classmethod
+    def from_crawler(cls, crawler: Any) -> "LogFormatter":
+        return cls()
+
+    def crawled(self, request: Any, response: Any, spider: Any) -> LogFormatterResult:
+        args = {
+            "status": response.status,
+            "request": request,
+            "request_flags": f" {request.flags}" if request.flags else "",
+            "referer": referer_of(request),
+            "response_flags": f" {response.flags}" if response.flags else "",
+        }
+        return _line(logging.DEBUG, CRAWLEDMSG, **args, flags=args["response_flags"])
+
+    def scraped(self, item: Any, response: Any, spider: Any) -> LogFormatterResult:
+        source = response.getErrorMessage() if isinstance(response, Failure) else response
+        if response is None:
+            source = f"{type(spider).__module__}.{type(spider).__qualname__}.start"
+        return _line(logging.DEBUG, SCRAPEDMSG, src=source, item=item)
+
+    def dropped(self, item: Any, exception: BaseException, response: Any, spider: Any) -> LogFormatterResult:
+        level = getattr(exception, "log_level", None) or spider.crawler.settings["DEFAULT_DROPITEM_LOG_LEVEL"]
+        level = getattr(logging, level.upper()) if isinstance(level, str) else level
+        return _line(level, DROPPEDMSG, exception=exception, item=item)
+
+    def item_error(self, item: Any, exception: BaseException, response: Any, spider: Any) -> LogFormatterResult:
+        return _line(logging.ERROR, ITEMERRORMSG, item=item)
+
+    def spider_error(self, failure: Failure, request: Any, response: Any, spider: Any) -> LogFormatterResult:
+        return _line(logging.ERROR, SPIDERERRORMSG, request=request, referer=referer_of(request))
+
+    def download_error(
+        self, failure: Failure, request: Any, spider: Any, errmsg: str | None = None
+    ) -> LogFormatterResult:
+        if errmsg:
+            return _line(logging.ERROR, DOWNLOADERRORMSG_LONG, request=request, errmsg=errmsg)
+        return _line(logging.ERROR, DOWNLOADERRORMSG_SHORT, request=request)
+
+
+def is_overridden(formatter: object, name: str) -> bool:
+    """Whether a DEBUG line has to be asked for even when DEBUG is off, because its level may have been raised."""
+    return getattr(getattr(formatter, name), "__func__", None) is not getattr(LogFormatter, name)
+
+
+def logformatter_adapter(logkws: LogFormatterResult) -> tuple[Any, ...]:
+    """The positional arguments of ``Logger.log`` for a formatter's result."""
+    args = logkws.get("args") or logkws
+    message = logkws.get("msg", logkws.get("format", ""))
+    return (logkws.get("level", logging.INFO), message, *(args if isinstance(args, tuple) else [args]))
+
+
+def log_formatted(logger: logging.Logger, line: LogFormatterResult | None, spider: Any, exc_info: Any = None) -> None:
+    if line is not None:
+        logger.log(*logformatter_adapter(line), exc_info=exc_info, extra={"spider": spider})
+
+
+def _line(level: int, msg: str, **args: Any) -> LogFormatterResult:
+    return {"level": level, "msg": msg, "args": args}
+
+
+def referer_of(request: Any) -> str | None:
+    referer = request.headers.get("Referer")
+    return None if referer is None else hide_password(referer.decode(errors="replace"))

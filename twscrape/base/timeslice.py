@@ -1,0 +1,61 @@
+"""Shares the reactor by time: synchronous work runs for a few milliseconds, then queues for the next turn."""
+
+import logging
+from collections import deque
+from collections.abc import Callable
+from contextvars import Context, copy_context
+from typing import Any
+
+from twisted.internet.defer import Deferred
+
+logger = logging.getLogger("twscrape.core.engine")
+
+SECONDS = 0.008
+
+
+class TimeSlice:
+    def __init__(self, reactor: Any) -> None:
+        self._reactor = reactor
+        self._now = reactor.seconds
+        self._deadline = 0.0
+        # Fires on the reactor's next turn, which is how a slice learns that it is over.
+        self._renewal: Any = None
+        self._waiting: deque[tuple[Context, Callable[[], object]]] = deque()
+
+    def is_spent(self) -> bool:
+        if self._renewal is None:
+            self._begin()
+        return bool(self._now() > self._deadline)
+
+    def call_next_turn(self, work: Callable[[], object]) -> None:
+        self._waiting.append((copy_context(), work))
+        if self._renewal is None:
+            self._begin()
+
+    def next_turn(self) -> Deferred[None]:
+        turn: Deferred[None] = Deferred()
+        self.call_next_turn(lambda: turn.callback(None))
+        return turn
+
+    def close(self) -> None:
+        if self._renewal is not None and not self._waiting:
+            self._renewal.cancel()
+            self._renewal = None
+
+    def _begin(self) -> None:
+        self._deadline = self._now() + SECONDS
+        self._renewal = self._reactor.callLater(0, self._renew)
+
+    def _renew(self) -> None:
+        self._renewal = None
+        if not self._waiting:
+            return
+        self._begin()
+        for _ in range(len(self._waiting)):
+            context, work = self._waiting.popleft()
+            try:
+                context.run(work)
+            except Exception:
+                logger.exception("Engine bug in %r", work)
+            if self._now() > self._deadline:
+                break

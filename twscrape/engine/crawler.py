@@ -1,0 +1,165 @@
+"""One run of one spider: its settings, signals, stats, components and result."""
+
+import logging
+import pprint
+import re
+from collections.abc import Generator, Iterable
+from typing import Any
+
+from twisted.internet.defer import Deferred, inlineCallbacks, succeed
+
+from twscrape.base.awaiting import event_loop, maybe_deferred_to_future
+from twscrape.base.ledger import Ledger
+from twscrape.base.loading import build_from_crawler, load_object
+from twscrape.base.settings import Settings, overridden_settings
+from twscrape.base.signalmanager import SignalManager
+from twscrape.base.text import hide_password
+from twscrape.engine import logs
+from twscrape.engine.addons import AddonManager, ExtensionManager
+from twscrape.engine.execution import ExecutionEngine
+from twscrape.engine.reactors import reactor_for
+from twscrape.engine.result import CrawlResult
+
+logger = logging.getLogger("twscrape.crawler")
+
+_SECRET_NAME = re.compile("PASS|SECRET|TOKEN")
+
+
+class Crawler:
+    def __init__(
+        self, spidercls: Any, settings: Any = None, init_reactor: bool = False, *, reactor: Any = None
+    ) -> None:
+        if not isinstance(spidercls, type):
+            raise ValueError("The spidercls argument must be a class, not an object")
+        self.spidercls: Any = spidercls
+        self.settings: Settings = settings.copy() if isinstance(settings, Settings) else Settings(settings)
+        self.spidercls.update_settings(self.settings)
+        self.signals = SignalManager(self)
+        self.addons = AddonManager(self)
+        self.ledger = Ledger()
+        # Present from the start for spiders that count in from_crawler; rebuilt if the settings then name another.
+        self.stats: Any = load_object(self.settings["STATS_CLASS"])(self)
+        self.spider: Any = None
+        self.engine: Any = None
+        self.extensions: Any = None
+        self.logformatter: Any = None
+        self.request_fingerprinter: Any = None
+        self.job: Any = None
+        self.crawling = False
+        self.result: CrawlResult | None = None
+        self._reactor = reactor
+        self._was_started = False
+
+    @property
+    def reactor(self) -> Any:
+        if self._reactor is None:
+            self._reactor = reactor_for(self.settings)
+        return self._reactor
+
+    def prepare(self, *args: Any, **kwargs: Any) -> None:
+        """Builds the spider from these arguments, and then the extensions. Starts nothing."""
+        self.reactor  # noqa: B018 (a spider's constructor may import the reactor, so ours is installed first)
+        self.spider = self._create_spider(*args, **kwargs)
+        self._apply_settings()
+
+    def crawl(self, *args: Any, **kwargs: Any) -> Deferred[None]:
+        """Fires when the crawl has closed and ``result`` is set. Fails if it could not start."""
+        return self._open(args, kwargs).addCallback(lambda _: self._run(read_start=True))
+
+    def stop(self) -> Deferred[None]:
+        """Stops gracefully, and fires when the crawl has closed."""
+        return succeed(None) if self.engine is None else self.engine.stop()  # type: ignore[no-any-return]
+
+    async def crawl_async(self, *args: Any, **kwargs: Any) -> None:
+        await maybe_deferred_to_future(self.crawl(*args, **kwargs))
+
+    async def stop_async(self) -> None:
+        await maybe_deferred_to_future(self.stop())
+
+    def get_addon(self, cls: type) -> Any:
+        return _first_of(cls, self.addons.addons)
+
+    def get_extension(self, cls: type) -> Any:
+        return _first_of(cls, self._built(self.extensions, "extension manager").middlewares)
+
+    def get_downloader_middleware(self, cls: type) -> Any:
+        return _first_of(cls, self._built(self.engine, "engine").downloader.middleware.middlewares)
+
+    def get_item_pipeline(self, cls: type) -> Any:
+        return _first_of(cls, self._built(self.engine, "engine").scraper.itemproc.middlewares)
+
+    def get_spider_middleware(self, cls: type) -> Any:
+        return _first_of(cls, self._built(self.engine, "engine").scraper.spidermw.middlewares)
+
+    @inlineCallbacks
+    def _open(self, args: Any, kwargs: Any, close_if_idle: bool = True) -> Generator[Any, Any, None]:
+        if self._was_started:
+            raise RuntimeError("Cannot run Crawler.crawl() more than once on the same instance.")
+        self._was_started = self.crawling = True
+        try:
+            self._build(args, kwargs)
+            yield self._inside_event_loop()
+            if self.engine.close_reason is None:
+                yield self.engine.open_spider(close_if_idle=close_if_idle)
+        except Exception as error:
+            self.ledger.fail(f"Could not start: {error}")
+            yield self.stop()
+            self._conclude()
+            raise
+        logs.fit_level_to_handlers()
+
+    def _build(self, args: Any, kwargs: Any) -> None:
+        if self.spider is None:
+            self.prepare(*args, **kwargs)
+        self._apply_settings()
+        self.engine = self._create_engine()
+
+    def _inside_event_loop(self) -> Deferred[None] | None:
+        """Components may use asyncio as they open, which needs its loop running and not just installed."""
+        loop = event_loop()
+        return self.engine._time.next_turn() if loop is not None and not loop.is_running() else None  # type: ignore[no-any-return]
+
+    def _run(self, read_start: bool) -> Deferred[None]:
+        return self.engine.start(read_start).addCallback(lambda _: self._conclude())  # type: ignore[no-any-return]
+
+    def _conclude(self) -> None:
+        self.crawling = False
+        reason = self.engine.close_reason if self.engine else "shutdown"
+        self.result = CrawlResult(reason, dict(self.stats.get_stats()), self.ledger)
+
+    def _create_spider(self, *args: Any, **kwargs: Any) -> Any:
+        return self.spidercls.from_crawler(self, *args, **kwargs)
+
+    def _create_engine(self) -> ExecutionEngine:
+        return ExecutionEngine(self)
+
+    def _apply_settings(self) -> None:
+        if self.extensions is not None:
+            return
+        settings = self.settings
+        settings.frozen = False
+        self.addons.load_settings(settings)
+        if logs.get_scrapy_root_handler() is not None:
+            logs.install_scrapy_root_handler(settings)
+        if type(self.stats) is not (stats_class := load_object(settings["STATS_CLASS"])):
+            self.stats = stats_class(self)
+        self.logformatter = build_from_crawler(load_object(settings["LOG_FORMATTER"]), self)
+        self.request_fingerprinter = build_from_crawler(load_object(settings["REQUEST_FINGERPRINTER_CLASS"]), self)
+        self.extensions = ExtensionManager.from_crawler(self)
+        settings.freeze()
+        logger.info("Overridden settings:\n%(settings)s", {"settings": _printable(overridden_settings(settings))})
+
+    @staticmethod
+    def _built(part: Any, name: str) -> Any:
+        if part is None:
+            raise RuntimeError(f"This can only be called after the crawl's {name} has been created.")
+        return part
+
+
+def _first_of(cls: type, components: Iterable[Any]) -> Any:
+    return next((component for component in components if isinstance(component, cls)), None)
+
+
+def _printable(settings: Iterable[tuple[str, Any]]) -> str:
+    shown = {name: "***" if _SECRET_NAME.search(name) else value for name, value in settings}
+    return hide_password(pprint.pformat(shown, width=200))

@@ -1,0 +1,114 @@
+"""Crawls inside someone else's Twisted program. Nothing here touches logging or signal handlers."""
+
+from collections.abc import AsyncIterator, Callable, Generator
+from importlib import import_module
+from typing import Any
+
+from twisted.internet.defer import Deferred, DeferredQueue, inlineCallbacks
+from twisted.python.failure import Failure
+
+from twscrape import signals
+from twscrape.base.awaiting import call_deferred, maybe_deferred_to_future
+from twscrape.engine.crawler import Crawler
+from twscrape.engine.result import CrawlResult
+from twscrape.engine.runner import CrawlerRunner
+from twscrape.http import Request
+from twscrape.scraper import Scraper
+
+OnItem = Callable[[Any], Any]
+
+
+def crawl(
+    spider: Any, settings: Any = None, *, on_item: OnItem | None = None, **arguments: Any
+) -> Deferred[CrawlResult]:
+    """Runs a spider, given by class or by name, with ``arguments`` for its constructor.
+
+    ``on_item`` gets each scraped item, and slows the crawl by returning a Deferred or being a coroutine.
+    Cancelling stops the crawl gracefully, after which the Deferred fires as usual, with the reason "cancelled".
+    """
+    crawler = _new_crawler(spider, settings, on_item)
+    finished: _StopsWhenCancelled = _StopsWhenCancelled()
+    finished.crawler = crawler
+    crawler.crawl(**arguments).addCallback(lambda _: crawler.result).chainDeferred(finished)
+    return finished
+
+
+async def iter_items(spider: Any, settings: Any = None, **arguments: Any) -> AsyncIterator[Any]:
+    """The items of a crawl, which goes no faster than they are read. Closing the iterator stops it."""
+    handovers: DeferredQueue[Any] = DeferredQueue()
+    is_read = True
+
+    def hand_over(item: Any) -> Deferred[None] | None:
+        taken: Deferred[None] = Deferred()
+        handovers.put((item, taken))
+        return taken if is_read else None
+
+    finished = crawl(spider, settings, on_item=hand_over, **arguments)
+    finished.addBoth(lambda outcome: handovers.put(None) or outcome)  # type: ignore[func-returns-value]
+    try:
+        while (handover := await maybe_deferred_to_future(handovers.get())) is not None:
+            handover[1].callback(None)
+            yield handover[0]
+    finally:
+        is_read = False
+        finished.cancel()
+        for _, taken in filter(None, list(handovers.pending)):
+            taken.callback(None)
+        await maybe_deferred_to_future(finished)
+
+
+@inlineCallbacks
+def open_scraper(
+    spider: Any,
+    settings: Any = None,
+    *,
+    on_request: Callable[[Request], object],
+    on_item: OnItem | None = None,
+    **arguments: Any,
+) -> Generator[Any, Any, Scraper]:
+    """Fires with an open Scraper for a program that fetches for itself. ``scraper.crawler.stop()`` closes it."""
+    crawler = _new_crawler(spider, settings, on_item)
+    yield crawler._open((), arguments, close_if_idle=False)
+    crawler.engine.scraper.on_request = on_request
+    crawler._run(read_start=False)
+    return crawler.engine.scraper  # type: ignore[no-any-return]
+
+
+class _StopsWhenCancelled(Deferred[CrawlResult]):
+    """An ordinary canceller could not wait: its Deferred would fail at once, before the stores were flushed."""
+
+    crawler: Crawler
+
+    def cancel(self) -> None:
+        if self.called:
+            super().cancel()
+        else:
+            self.crawler.engine.close_spider(reason="cancelled")
+
+
+def _new_crawler(spider: Any, settings: Any, on_item: OnItem | None) -> Crawler:
+    crawler = CrawlerRunner(settings).create_crawler(spider)
+    crawler._reactor = crawler._reactor or import_module("twisted.internet.reactor")
+    if on_item is not None:
+        crawler.signals.connect(_counting_failures(on_item, crawler), signals.item_scraped)
+    return crawler
+
+
+def _counting_failures(on_item: OnItem, crawler: Crawler) -> Callable[[Any], Deferred[Any]]:
+    """``on_item`` is the program's store, so an item that it refuses must not pass for a success."""
+    store = crawler.ledger.store("on_item")
+
+    def settle(outcome: Any) -> Any:
+        store.buffered -= 1
+        if isinstance(outcome, Failure):
+            store.rejected += 1
+        else:
+            store.stored += 1
+        return outcome
+
+    def deliver(item: Any) -> Deferred[Any]:
+        store.offered += 1
+        store.buffered += 1
+        return call_deferred(on_item, item).addBoth(settle)
+
+    return deliver

@@ -1,0 +1,67 @@
+"""Runs crawls in a process of their own: its logging, its reactor and its signals."""
+
+import logging
+import signal
+from contextlib import suppress
+from typing import Any
+
+from twisted.internet.error import ReactorNotRunning
+
+from twscrape.engine.logs import configure_logging, log_versions
+from twscrape.engine.reactors import reactor_for
+from twscrape.engine.runner import AsyncCrawlerRunner, CrawlerRunner, CrawlerRunnerBase
+
+logger = logging.getLogger("twscrape.crawler")
+
+_STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGBREAK") if hasattr(signal, name)]
+
+
+class CrawlerProcessBase(CrawlerRunnerBase):
+    def __init__(self, settings: Any = None, install_root_handler: bool = True) -> None:
+        super().__init__(settings)
+        configure_logging(self.settings, install_root_handler)
+        log_versions(self.settings)
+        self._stop_was_signalled = False
+
+    def start(self, stop_after_crawl: bool = True, install_signal_handlers: bool = True) -> None:
+        """Runs the reactor, by default until every crawl has finished."""
+        if stop_after_crawl and not self.crawlers:
+            return
+        reactor = reactor_for(self.settings)
+        if stop_after_crawl:
+            reactor.callLater(0, lambda: self._join_all().addBoth(self._stop_reactor))
+        if install_signal_handlers:
+            reactor.addSystemEventTrigger("after", "startup", self._install_signal_handlers)
+        reactor.suggestThreadPoolSize(self.settings.getint("REACTOR_THREADPOOL_MAXSIZE"))
+        reactor.addSystemEventTrigger("before", "shutdown", self._stop_all)
+        reactor.run(installSignalHandlers=install_signal_handlers)
+
+    def _install_signal_handlers(self) -> None:
+        for number in _STOP_SIGNALS:
+            signal.signal(number, self._on_signal)
+
+    def _on_signal(self, number: int, frame: object) -> None:
+        name = signal.Signals(number).name
+        if self._stop_was_signalled:
+            logger.info("Received %(signame)s twice, forcing unclean shutdown", {"signame": name})
+            # At once, even if the reactor is stuck in someone's code.
+            signal.signal(number, signal.SIG_DFL)
+            signal.raise_signal(number)
+        self._stop_was_signalled = True
+        reactor_for(self.settings).callFromThread(self._stop_gracefully, name)
+
+    def _stop_gracefully(self, name: str) -> None:
+        logger.info("Received %(signame)s, shutting down gracefully. Send again to force ", {"signame": name})
+        self._stop_all().addBoth(self._stop_reactor)
+
+    def _stop_reactor(self, _: object = None) -> None:
+        with suppress(ReactorNotRunning):
+            reactor_for(self.settings).stop()
+
+
+class CrawlerProcess(CrawlerProcessBase, CrawlerRunner):
+    """A ``CrawlerRunner`` that also sets up logging, runs the reactor and stops on Ctrl-C."""
+
+
+class AsyncCrawlerProcess(CrawlerProcessBase, AsyncCrawlerRunner):
+    """The same for ``AsyncCrawlerRunner``."""

@@ -1,0 +1,66 @@
+"""Installs a reactor where none is, and answers questions about the one that is."""
+
+import asyncio
+import sys
+import warnings
+from contextlib import suppress
+from importlib import import_module
+from typing import Any
+
+from twscrape.base.loading import global_object_name, load_object
+from twscrape.exceptions import ConfigurationError
+
+ASYNCIO_REACTOR = "twisted.internet.asyncioreactor.AsyncioSelectorReactor"
+
+
+def is_reactor_installed() -> bool:
+    return "twisted.internet.reactor" in sys.modules
+
+
+def is_asyncio_reactor_installed() -> bool:
+    return hasattr(sys.modules.get("twisted.internet.reactor"), "_asyncioEventloop")
+
+
+def install_reactor(reactor_path: str, event_loop_path: str | None = None) -> None:
+    """Does nothing if any reactor is installed already."""
+    if is_reactor_installed():
+        return
+    try:
+        install = import_module(load_object(reactor_path).__module__).install
+        loop = [set_asyncio_event_loop(event_loop_path)] if reactor_path == ASYNCIO_REACTOR else []
+    except (ImportError, NameError, ValueError) as error:
+        raise ConfigurationError(f"Cannot install the reactor {reactor_path}: {error}") from error
+    install(*loop)
+
+
+def reactor_for(settings: Any) -> Any:
+    """The installed reactor, whichever it is; ``TWISTED_REACTOR`` is installed first if there is none."""
+    if settings["TWISTED_REACTOR"]:
+        install_reactor(settings["TWISTED_REACTOR"], settings["ASYNCIO_EVENT_LOOP"])
+    return import_module("twisted.internet.reactor")
+
+
+def set_asyncio_event_loop(event_loop_path: str | None) -> asyncio.AbstractEventLoop:
+    loop = asyncio._get_running_loop()
+    if loop is None:
+        # Twisted needs add_reader, which Windows' default loop lacks.
+        loop = load_object(event_loop_path)() if event_loop_path else _current_loop() or asyncio.SelectorEventLoop()
+        asyncio.set_event_loop(loop)
+    return loop
+
+
+def verify_installed_reactor(reactor_path: str) -> None:
+    installed = type(sys.modules.get("twisted.internet.reactor"))
+    if installed is not load_object(reactor_path):
+        raise RuntimeError(
+            f"The installed reactor ({global_object_name(installed)}) does not match the requested one ({reactor_path})"
+        )
+
+
+def _current_loop() -> asyncio.AbstractEventLoop | None:
+    """The loop that the program has already made current, to which its own objects may be tied."""
+    with warnings.catch_warnings(), suppress(RuntimeError):
+        warnings.simplefilter("ignore", DeprecationWarning)
+        loop = asyncio.get_event_loop()
+        return loop if sys.platform != "win32" and not loop.is_closed() else None
+    return None

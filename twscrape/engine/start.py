@@ -1,0 +1,134 @@
+"""Reads a spider's start requests and items, no faster than the crawl can take them."""
+
+import logging
+import traceback
+from collections.abc import AsyncIterator, Sized
+from typing import Any
+
+from twisted.internet.defer import Deferred
+
+from twscrape.base.awaiting import as_async_iterator, as_deferred
+from twscrape.base.origin import START, origin
+from twscrape.exceptions import CloseSpider
+from twscrape.http import Request
+
+logger = logging.getLogger("twscrape.core.engine")
+
+
+class StartReader:
+    def __init__(self, crawler: Any, scheduler: Any) -> None:
+        self._crawler = crawler
+        self._engine = crawler.engine
+        self._scheduler = scheduler
+        self._max_waiting = crawler.settings.getint("START_MAX_WAITING_REQUESTS")
+        self._concurrency = crawler.settings.getint("CONCURRENT_REQUESTS")
+        self._is_sized = isinstance(scheduler, Sized)
+        self._reading: Deferred[None] | None = None
+        self._is_stopped = False
+        self._unfinished = 1
+        self._outputs: AsyncIterator[Any] | None = None
+        self._held: Any = None
+        self._is_old_style = False
+        self.room: Deferred[None] | None = None
+        self.is_done = False
+
+    def prepare(self) -> None:
+        """Applies the start hooks. Nothing is read yet."""
+        try:
+            outputs, self._is_old_style = self._crawler.spider._start_outputs()
+        except Exception as error:
+            outputs = _raising(error)
+        self._outputs = as_async_iterator(self._engine.scraper.spidermw.wrap_start(outputs))
+
+    def begin(self) -> None:
+        if self._outputs is not None and not self._is_stopped:
+            self._reading = as_deferred(self._read(self._outputs)).addErrback(lambda _: None)
+
+    def stop(self) -> None:
+        self._is_stopped = self.is_done = True
+        self._send_held()
+        if self._reading is not None:
+            self._reading.cancel()
+
+    def resume_if_room(self) -> None:
+        if self.room is not None and self._has_room(resuming=True):
+            room, self.room = self.room, None
+            room.callback(None)
+
+    async def _read(self, outputs: AsyncIterator[Any]) -> None:
+        origin.set(START)
+        try:
+            async for self._held in outputs:
+                # Earlier requests leave only now, in case start() changed them just after yielding them.
+                await self._let_engine_work()
+                self._send_held()
+                if self._engine.running and not self._has_room():
+                    self.room = Deferred()
+                    self._engine.wake()
+                    await self.room
+                if not self._engine.running:
+                    return
+            self._finish_one()
+        except CloseSpider as request_to_close:
+            self._engine.close_spider(reason=request_to_close.reason or "cancelled")
+        except Exception as error:
+            self._report(error)
+        finally:
+            self.is_done = True
+            self._engine.wake()
+
+    async def _let_engine_work(self) -> None:
+        if self._engine._time.is_spent():
+            await self._engine._time.next_turn()
+        if not self._is_old_style:
+            self._engine._dispatch()
+
+    def _send_held(self) -> None:
+        output, self._held = self._held, None
+        if output is not None:
+            outer = origin.set(START)
+            try:
+                self._send(output)
+            finally:
+                origin.reset(outer)
+
+    def _send(self, output: Any) -> None:
+        if isinstance(output, Request):
+            self._engine.crawl(output)
+        else:
+            self._unfinished += 1
+            self._engine.scraper.start_itemproc(output, response=None).addCallback(self._finish_one)
+
+    def _finish_one(self, _: object = None) -> None:
+        self._unfinished -= 1
+        if not self._unfinished and hasattr(self._scheduler, "acknowledge_start"):
+            self._scheduler.acknowledge_start()
+        if self.is_done or self.room is not None:
+            self._engine.wake()
+
+    def _has_room(self, resuming: bool = False) -> bool:
+        engine = self._engine
+        if engine.scraper.needs_backout():
+            return False
+        if not self._is_old_style:
+            # Resuming a little below the limit reads in bursts, not one request a turn.
+            limit = self._max_waiting * (0.95 if resuming else 1)
+            return not (self._is_sized and 0 < limit <= len(self._scheduler))
+        if engine.paused or engine.needs_backout():
+            return False
+        if not self._scheduler.has_pending_requests():
+            return True
+        # Requests that wait for a busy host count as if the downloader held them.
+        return resuming and self._is_sized and len(self._scheduler) + len(engine.downloader.active) < self._concurrency
+
+    def _report(self, error: Exception) -> None:
+        if not self._is_stopped:
+            self._crawler.ledger.spider_errors += 1
+            message = f"Error while reading start items and requests: {error}.\n{traceback.format_exc()}"
+            logger.error("%s", message, extra={"spider": self._crawler.spider})
+
+
+def _raising(error: Exception) -> Any:
+    """A stream that fails when it is read, as a generator's body would."""
+    yield from ()
+    raise error

@@ -1,0 +1,130 @@
+"""Carries each request from the scheduler, through the downloader and the Scraper, to its acknowledgement."""
+
+import logging
+from collections.abc import Callable, Generator
+from typing import Any
+
+from twisted.internet.defer import Deferred, inlineCallbacks
+from twisted.internet.task import deferLater
+from twisted.python.failure import Failure
+
+from twscrape import signals
+from twscrape.base.awaiting import call_deferred
+from twscrape.base.logformatter import is_overridden, log_formatted
+from twscrape.base.origin import origin
+from twscrape.exceptions import IgnoreRequest
+from twscrape.http import Request, Response
+
+logger = logging.getLogger("twscrape.core.engine")
+
+
+class Traffic:
+    def __init__(self, crawler: Any, scheduler: Any, on_finish: Callable[[], None]) -> None:
+        self._spider = crawler.spider
+        self._reactor = crawler.reactor
+        self._scheduler = scheduler
+        self._downloader = crawler.engine.downloader
+        self._scraper = crawler.engine.scraper
+        self._on_finish = on_finish
+        self._acknowledge = getattr(scheduler, "acknowledge", None)
+        self._formatter = crawler.logformatter
+        self._always_formats = is_overridden(self._formatter, "crawled")
+        self._scheduled = crawler.signals.channel(signals.request_scheduled)
+        self._dropped = crawler.signals.channel(signals.request_dropped)
+        self._received = crawler.signals.channel(signals.response_received)
+        self._pauses: set[Deferred[None]] = set()
+        self._holds_retries = True
+        # How often each request is under way: the same object can be so more than once.
+        self.inprogress: dict[Request, int] = {}
+
+    def schedule(self, request: Request) -> bool:
+        """Whether the scheduler took the request."""
+        for _, result in self._scheduled.send(request, self._spider, dont_log=(IgnoreRequest,)):
+            if result is not None and isinstance(result, Failure) and result.check(IgnoreRequest):
+                return False
+        if self._scheduler.enqueue_request(request):
+            return True
+        self._dropped.send(request, self._spider)
+        return False
+
+    def start(self, request: Request) -> None:
+        """Sets a scheduled request on its way."""
+        self._enter(request)
+        fetched = call_deferred(self._downloader.fetch, request)
+        fetched.addBoth(self._handle_download, request).addBoth(self._finish, request)
+
+    @inlineCallbacks
+    def download(self, request: Request) -> Generator[Any, Any, Response]:
+        """Fetches a request that bypasses the scheduler, with its redirects and retries."""
+        first = result = request
+        self._enter(first)
+        try:
+            while isinstance(result, Request):
+                request = result
+                yield self._back_off(request)
+                result = self._noted((yield call_deferred(self._downloader.fetch, request)), request)
+            return result
+        finally:
+            self._leave(first)
+
+    def release_retries(self) -> None:
+        """Ends every back-off, so that a closing crawl need not sit them out."""
+        self._holds_retries = False
+        for pause in list(self._pauses):
+            pause.cancel()
+
+    def _handle_download(self, result: Any, request: Request) -> Any:
+        try:
+            result = self._noted(result, request)
+        except Exception:
+            result = Failure()
+        if not isinstance(result, Request):
+            return self._scraper.enqueue_scrape(result, request)
+        pause = self._back_off(result)
+        if pause is None:
+            return self._reschedule(None, result, request)
+        return pause.addCallback(self._reschedule, result, request)
+
+    def _noted(self, result: Any, request: Request) -> Any:
+        if isinstance(result, Response):
+            if result.request is None:
+                result.request = request
+            if self._always_formats or logger.isEnabledFor(logging.DEBUG):
+                log_formatted(logger, self._formatter.crawled(result.request, result, self._spider), self._spider)
+            self._received.send(result, result.request, self._spider)
+        elif not isinstance(result, (Request, Failure)):
+            raise TypeError(f"Incorrect type: expected Response or Request, got {type(result)}: {result!r}")
+        return result
+
+    def _back_off(self, request: Request) -> Deferred[None] | None:
+        seconds = request.meta.pop("retry_delay", None)
+        if not seconds or not self._holds_retries:
+            return None
+        pause: Deferred[None] = deferLater(self._reactor, seconds)
+        self._pauses.add(pause)
+        return pause.addBoth(lambda _: self._pauses.discard(pause))
+
+    def _reschedule(self, _: None, successor: Request, request: Request) -> None:
+        outer = origin.set(request)
+        try:
+            self.schedule(successor)
+        finally:
+            origin.reset(outer)
+
+    def _finish(self, outcome: Any, request: Request) -> None:
+        try:
+            if outcome is not None and isinstance(outcome, Failure):
+                outcome.raiseException()
+            if self._acknowledge is not None:
+                self._acknowledge(request)
+        except Exception:
+            logger.exception("Error while handling downloader output for %s", request, extra={"spider": self._spider})
+        self._leave(request)
+
+    def _enter(self, request: Request) -> None:
+        self.inprogress[request] = self.inprogress.get(request, 0) + 1
+
+    def _leave(self, request: Request) -> None:
+        if (count := self.inprogress.pop(request)) > 1:
+            self.inprogress[request] = count - 1
+        self._on_finish()

@@ -1,0 +1,109 @@
+"""The scheduler interface, and the scheduler that keeps its requests in memory."""
+
+from collections import deque
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from twscrape.base.loading import build_from_crawler, load_object
+from twscrape.base.protocols import Crawler
+from twscrape.http import Request
+from twscrape.scheduler.queues import HostQueues
+
+
+class BaseScheduler:
+    """What the engine asks of a scheduler.
+
+    Three further methods are called if they exist. ``acknowledge(request)``: a request that was handed out
+    is finished, its child requests enqueued and its items through the pipelines. ``acknowledge_start()``:
+    likewise for the whole of ``start()``. ``settle(reason)``: nothing is in flight any more, and the stores
+    are about to close; it may return a Deferred.
+    """
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Any:
+        return cls()
+
+    def open(self, spider: Any) -> Any:
+        """May return a Deferred."""
+
+    def close(self, reason: str) -> Any:
+        """May return a Deferred."""
+
+    def has_pending_requests(self) -> bool:
+        raise NotImplementedError
+
+    def enqueue_request(self, request: Request) -> bool:
+        """False if the request was refused."""
+        raise NotImplementedError
+
+    def next_request(self) -> Request | None:
+        """None if nothing can be downloaded now."""
+        raise NotImplementedError
+
+
+class Scheduler(BaseScheduler):
+    def __init__(
+        self,
+        dupefilter: Any,
+        jobdir: str | None = None,
+        dqclass: Any = None,
+        mqclass: Any = None,
+        logunser: bool = False,
+        stats: Any = None,
+        pqclass: Any = None,
+        crawler: Any = None,
+    ) -> None:
+        self.df = dupefilter
+        self.mqclass = mqclass
+        self.stats = stats
+        self.crawler = crawler
+        self.dqs = None
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Any:
+        settings = crawler.settings
+        dupefilter = build_from_crawler(load_object(settings["DUPEFILTER_CLASS"]), crawler)
+        return cls(dupefilter, mqclass=settings["SCHEDULER_MEMORY_QUEUE"], stats=crawler.stats, crawler=crawler)
+
+    def open(self, spider: Any) -> Any:
+        self.spider = spider
+        settings, downloader = self.crawler.settings, self.crawler.engine.downloader
+        start_queue = settings["SCHEDULER_START_MEMORY_QUEUE"]
+        self.mqs = HostQueues(
+            self._queue_factory(self.mqclass or settings["SCHEDULER_MEMORY_QUEUE"]),
+            self._queue_factory(start_queue) if start_queue else None,
+        )
+        # A user's own DOWNLOADER need not tell hosts apart.
+        self._slot_key = getattr(downloader, "get_slot_key", lambda request: "")
+        self._has_room = getattr(downloader, "has_room", lambda key: True)
+        return self.df.open()
+
+    def close(self, reason: str) -> Any:
+        return self.df.close(reason)
+
+    def __len__(self) -> int:
+        return len(self.mqs)
+
+    def has_pending_requests(self) -> bool:
+        return len(self) > 0
+
+    def enqueue_request(self, request: Request) -> bool:
+        if not request.dont_filter and self.df.request_seen(request):
+            self.df.log(request, self.spider)
+            return False
+        self.mqs.push(request, self._slot_key(request))
+        self.stats.inc_value("scheduler/enqueued/memory")
+        self.stats.inc_value("scheduler/enqueued")
+        return True
+
+    def next_request(self) -> Request | None:
+        request = self.mqs.pop(self._has_room)
+        if request is not None:
+            self.stats.inc_value("scheduler/dequeued/memory")
+            self.stats.inc_value("scheduler/dequeued")
+        return request
+
+    def _queue_factory(self, path: Any) -> Callable[[], Any]:
+        queue = load_object(path)
+        return queue if issubclass(queue, deque) else partial(build_from_crawler, queue, self.crawler)  # type: ignore[no-any-return]

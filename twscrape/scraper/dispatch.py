@@ -1,0 +1,120 @@
+"""Reads one response's outputs, and sends each on: requests to the engine, items to the pipelines.
+
+There are no workers. Outputs are handled in a plain loop, and ``CONCURRENT_ITEMS`` limits a count of those
+that are suspended. When the time slice runs out, the next output is read before pausing, so that whatever
+the callback does just after a ``yield`` has happened before the engine can act on what it yielded.
+"""
+
+from typing import Any
+
+from twisted.internet.defer import Deferred
+from twisted.python.failure import Failure
+
+from twscrape.base.awaiting import as_deferred
+from twscrape.http import Request
+from twscrape.scraper.chain import EXHAUSTED, MUST_AWAIT, MutableAsyncChain
+
+_NOTHING = object()
+
+
+class Dispatch:
+    def __init__(self, scraper: Any, outputs: MutableAsyncChain, request: Any, response: Any) -> None:
+        self._scraper = scraper
+        self._items = scraper._items
+        self._time = scraper._time
+        self._places = scraper.concurrent_items
+        self._outputs = outputs
+        self._request = request
+        self._response = response
+        self._held = _NOTHING
+        self._suspended = 0
+        self._is_read = False
+        self._on_place: Any = None
+        self._failure: Failure | None = None
+        # Fires once, when all outputs are read and finished. It fails only for a fault of the engine's.
+        self.done: Deferred[None] = Deferred()
+
+    def read(self) -> None:
+        while self._suspended < self._places:
+            output, self._held = self._held, _NOTHING
+            if output is _NOTHING:
+                output = self._next_ready()
+                if self._time.is_spent():
+                    self._held = output
+                    self._time.call_next_turn(self.read)
+                    return
+            if output is EXHAUSTED:
+                self._end_reading(None)
+                return
+            if output is MUST_AWAIT:
+                as_deferred(self._read_awaiting()).addBoth(self._end_reading)
+                return
+            self._send(output)
+        self._on_place = self.read
+
+    async def _read_awaiting(self) -> None:
+        """One coroutine reads all the rest, since an async generator has to stay in one Task."""
+        while True:
+            if self._suspended >= self._places:
+                await self._place()
+            try:
+                output = await self._outputs.__anext__()
+            except StopAsyncIteration:
+                return
+            except Exception:
+                output = self._spider_failed()
+            if self._time.is_spent():
+                await self._time.next_turn()
+            self._send(output)
+
+    def _place(self) -> Deferred[None]:
+        place: Deferred[None] = Deferred()
+        self._on_place = lambda: place.callback(None)
+        return place
+
+    def _next_ready(self) -> Any:
+        try:
+            return self._outputs.next_ready()
+        except Exception:
+            return self._spider_failed()
+
+    def _spider_failed(self) -> Any:
+        try:
+            self._scraper.handle_spider_error(Failure(), self._request, self._response)
+        except Exception:
+            self._remember(Failure())
+        return None
+
+    def _send(self, output: Any) -> None:
+        try:
+            if isinstance(output, Request):
+                self._scraper._follow(output)
+            elif output is not None and (pending := self._items.process(output, self._response)) is not None:
+                self._suspended += 1
+                pending.addBoth(self._item_finished)
+        except Exception:
+            self._remember(Failure())
+
+    def _item_finished(self, result: Any) -> None:
+        self._suspended -= 1
+        self._remember(result)
+        if self._on_place is not None:
+            # Not from here: items that release one another would nest without limit.
+            self._time.call_next_turn(self._on_place)
+            self._on_place = None
+        self._finish_if_done()
+
+    def _end_reading(self, result: Any) -> None:
+        self._is_read = True
+        self._remember(result)
+        self._finish_if_done()
+
+    def _remember(self, result: Any) -> None:
+        if result is not None and isinstance(result, Failure):
+            if self._failure is not None:
+                self._scraper._log_bug(self._failure, self._request)
+            self._failure = result
+
+    def _finish_if_done(self) -> None:
+        if self._is_read and not self._suspended:
+            self.done.callback(self._failure)  # type: ignore[arg-type]

@@ -1,0 +1,66 @@
+"""One clear hint, once a crawl, for each of the classic mistakes."""
+
+import dis
+import logging
+import warnings
+from itertools import pairwise
+from types import CodeType
+from typing import Any
+
+logger = logging.getLogger("twscrape.hints")
+
+
+class Hints:
+    def __init__(self, warn_on_return: bool = True) -> None:
+        self._warn_on_return = warn_on_return
+        self._seen: set[object] = set()
+
+    def check_generator(self, code: CodeType, spider: object) -> None:
+        if self._is_new(id(code)) and self._warn_on_return and returns_a_value(code):
+            warnings.warn_explicit(
+                f'The "{type(spider).__name__}.{code.co_name}" method is a generator and includes a "return" '
+                "statement with a value different than None. That value is thrown away: yield it instead.",
+                UserWarning,
+                code.co_filename,
+                code.co_firstlineno,
+            )
+
+    def pipeline_returned_none(self, pipeline: str) -> None:
+        self._give(
+            f"{pipeline}.process_item returned None, so the pipelines and feeds after it get None. "
+            "End it with `return item`, or raise DropItem to discard the item."
+        )
+
+    def pipeline_raised(self, pipeline: str, error: BaseException) -> None:
+        if type(error) is ValueError:
+            self._give(
+                f"{pipeline} raised ValueError, which counts as an error. If it meant to filter the item out, "
+                "raise DropItem instead."
+            )
+
+    def download_failed(self, layers: list[Any]) -> None:
+        for name in [type(layer.middleware) for layer in layers if layer.exception]:
+            if not name.__module__.startswith("twscrape."):
+                self._give(
+                    f"Download failures never reach {name.__name__}.process_spider_exception. To handle them, give "
+                    "the request an errback, or use a downloader middleware's process_exception."
+                )
+
+    def _give(self, hint: str) -> None:
+        if self._is_new(hint):
+            logger.warning("%s", hint)
+
+    def _is_new(self, key: object) -> bool:
+        if key in self._seen:
+            return False
+        self._seen.add(key)
+        return True
+
+
+def returns_a_value(code: CodeType) -> bool:
+    for before, instruction in pairwise(dis.get_instructions(code)):
+        if instruction.opname == "RETURN_CONST" and instruction.argval is not None:
+            return True
+        if instruction.opname == "RETURN_VALUE" and (before.opname, before.argval) != ("LOAD_CONST", None):
+            return True
+    return False

@@ -1,0 +1,71 @@
+"""One spider middleware, reduced at load time to the calls that the onion makes."""
+
+import inspect
+from functools import partial
+from typing import Any
+
+from twscrape.base.awaiting import as_async_iterator
+from twscrape.base.hooks import Hook, adapt_hook
+from twscrape.base.loading import global_object_name
+from twscrape.base.protocols import OutputFilter
+from twscrape.exceptions import InvalidOutput
+from twscrape.scraper.streams import Stream, is_async, is_stream, through_sync_hook
+
+
+class StreamHook:
+    """An output or start hook, fed the kind of stream that it was written for."""
+
+    def __init__(self, method: Hook, names: tuple[str, ...], spider: object) -> None:
+        self._name = hook_name(method)
+        self._call = adapt_hook(method, names, spider)
+        self._is_async = inspect.isasyncgenfunction(inspect.unwrap(method)) or inspect.isasyncgenfunction(method)
+        if inspect.iscoroutinefunction(method):
+            raise TypeError(f"{self._name} must be an asynchronous generator (i.e. use yield)")
+
+    def over(self, stream: Any, *leading: Any) -> Stream:
+        if self._is_async == is_async(stream):
+            return self._checked(*leading, stream)
+        if self._is_async:
+            return self._checked(*leading, as_async_iterator(stream))
+        return through_sync_hook(partial(self._checked, *leading), stream)
+
+    def _checked(self, *args: Any) -> Any:
+        result = self._call(*args)
+        if not is_stream(result):
+            raise InvalidOutput(f"{self._name} must return an iterable, got {type(result)}")
+        return result
+
+
+class Layer:
+    def __init__(self, middleware: Any, spider: object) -> None:
+        self.middleware = middleware
+        self.input = self._plain("process_spider_input", ("response",), spider)
+        self.exception = self._plain("process_spider_exception", ("response", "exception"), spider)
+        self.filter: OutputFilter | None = getattr(middleware, "as_output_filter", lambda: None)()
+        self.output: StreamHook | None = None
+        self.start: StreamHook | None = None
+        if self.filter is None and (name := self._newest("process_spider_output_async", "process_spider_output")):
+            self.output = StreamHook(getattr(middleware, name), ("response", "result"), spider)
+        name = self._newest("process_start", "process_start_requests")
+        if name and not (self.filter and self._is_built_in(name)):
+            self.start = StreamHook(getattr(middleware, name), (name.removeprefix("process_"),), spider)
+
+    def invalid(self, hook: str, allowed: str, result: object) -> InvalidOutput:
+        name = hook_name(getattr(self.middleware, hook))
+        return InvalidOutput(f"{name} must return None or {allowed}, got {type(result)}")
+
+    def _plain(self, name: str, arguments: tuple[str, ...], spider: object) -> Hook | None:
+        method = getattr(self.middleware, name, None)
+        return method and adapt_hook(method, arguments, spider)
+
+    def _newest(self, new: str, old: str) -> str | None:
+        """Which of two spellings runs: the new one, unless it is ours and the user wrote only the old."""
+        present = [name for name in (new, old) if getattr(self.middleware, name, None)]
+        return min(present, key=self._is_built_in, default=None)
+
+    def _is_built_in(self, name: str) -> bool:
+        return str(getattr(getattr(self.middleware, name), "__module__", "")).startswith("twscrape.")
+
+
+def hook_name(method: Hook) -> str:
+    return global_object_name(method) if hasattr(method, "__qualname__") else repr(method)

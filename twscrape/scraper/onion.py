@@ -1,0 +1,151 @@
+"""The spider middlewares, as layers around a callback.
+
+A depth counts layers from the callback outwards: depth 0 lies between the callback and the layer with the
+highest number. An exception at some depth is offered to the layers from there out, and what one of them
+recovers starts again just outside it.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from twisted.internet.defer import Deferred, fail
+from twisted.python.failure import Failure
+
+from twscrape.base.awaiting import call_deferred, maybe_deferred_to_future
+from twscrape.base.loading import ComponentManager
+from twscrape.exceptions import InvalidOutput
+from twscrape.scraper.chain import MutableAsyncChain
+from twscrape.scraper.layers import Layer, StreamHook
+from twscrape.scraper.streams import Sieve, Stream, as_stream, is_stream
+
+# The filters that come first, then each hook with the depth outside it and the filters that follow it.
+Route = tuple[Sieve, list[tuple[StreamHook, int, Sieve]]]
+ScrapeFunction = Callable[[Any, Any], Any]
+
+
+class SpiderMiddlewareManager(ComponentManager):
+    component_name = "spider middleware"
+    setting = "SPIDER_MIDDLEWARES"
+
+    def __init__(self, *middlewares: Any, crawler: Any = None) -> None:
+        super().__init__(*middlewares, crawler=crawler)
+        spider = crawler and crawler.spider
+        self.layers = [Layer(middleware, spider) for middleware in reversed(middlewares)]
+        self._inputs = [(layer.input, layer) for layer in reversed(self.layers) if layer.input]
+        self._routes = [_route(self.layers, depth, "output") for depth in range(len(self.layers) + 1)]
+
+    def scrape_response(
+        self, scrape_func: ScrapeFunction, response: Any, request: Any, spider: Any = None
+    ) -> Deferred[MutableAsyncChain]:
+        """Fires with the outputs as they leave the onion, or fails with what no layer dealt with."""
+        try:
+            result = self._admit(response)
+        except InvalidOutput:
+            return fail()
+        passage = _Passage(self.layers, self._routes, response)
+        return call_deferred(scrape_func, result, request).addBoth(passage.leave)
+
+    async def scrape_response_async(self, scrape_func: ScrapeFunction, response: Any, request: Any) -> Any:
+        return await maybe_deferred_to_future(self.scrape_response(scrape_func, response, request))
+
+    def wrap_start(self, start: Any) -> Stream:
+        first, hooks = _route(self.layers, 0, "start")
+        stream = first.over(as_stream(start), None, _raise)
+        for hook, _, sieve in hooks:
+            stream = sieve.over(hook.over(stream), None, _raise)
+        return stream
+
+    def _admit(self, response: Any) -> Any:
+        """The response, or the Failure of the input hook that refused it."""
+        for hook, layer in self._inputs:
+            try:
+                result = hook(response)
+            except InvalidOutput:
+                raise
+            except Exception:
+                return Failure()
+            if result is not None:
+                if hasattr(result, "cr_code"):
+                    result.close()
+                raise layer.invalid("process_spider_input", "raise an exception", result)
+        return response
+
+
+class _Passage:
+    """One response's way out through the onion."""
+
+    __slots__ = ("_layers", "_offered", "_outputs", "_response", "_routes")
+
+    def __init__(self, layers: list[Layer], routes: list[Route], response: Any) -> None:
+        self._layers = layers
+        self._routes = routes
+        self._response = response
+        self._outputs = MutableAsyncChain()
+        self._offered: list[Exception] = []
+
+    def leave(self, result: Any) -> MutableAsyncChain:
+        if isinstance(result, Failure):
+            self._offer(_exception_of(result), 0, is_lazy=False)
+        else:
+            self._send_out(result, 0)
+        return self._outputs
+
+    def _send_out(self, stream: Stream, depth: int) -> None:
+        first, hooks = self._routes[depth]
+        stream = first.over(stream, self._response, self._offer)
+        for hook, outside, sieve in hooks:
+            try:
+                stream = hook.over(stream, self._response)
+            except Exception as error:
+                self._offer(error, outside, is_lazy=False)
+                return
+            stream = sieve.over(stream, self._response, self._offer)
+        self._outputs.extend(stream)
+
+    def _offer(self, error: Exception, depth: int, is_lazy: bool = True) -> None:
+        """Returns if a layer at or outside ``depth`` recovers from the exception, and raises it if none does."""
+        if isinstance(error, InvalidOutput) or any(error is earlier for earlier in self._offered):
+            raise error
+        self._offered.append(error)
+        for outside, layer in enumerate(self._layers[depth:], depth + 1):
+            if layer.exception is None:
+                continue
+            try:
+                recovered = layer.exception(self._response, error)
+            except Exception as raised:
+                return self._offer_beyond(raised, outside - 1, is_lazy)
+            if is_stream(recovered):
+                return self._send_out(recovered, outside)
+            if recovered is not None:
+                raise layer.invalid("process_spider_exception", "an iterable", recovered)
+        raise error
+
+    def _offer_beyond(self, error: Exception, depth: int, is_lazy: bool) -> None:
+        """What an exception hook raises while the stream is read surfaces in the next output hook."""
+        for outside, layer in enumerate(self._layers[depth:], depth + 1):
+            if is_lazy and (layer.output or layer.filter):
+                return self._offer(error, outside)
+        self._offered.append(error)
+        raise error
+
+
+def _route(layers: list[Layer], depth: int, kind: str) -> Route:
+    groups: list[tuple[Any, int, list[tuple[int, Any]]]] = [(None, depth, [])]
+    for outside, layer in enumerate(layers[depth:], depth + 1):
+        if hook := getattr(layer, kind):
+            groups.append((hook, outside, []))
+        elif layer.filter:
+            groups[-1][2].append((outside, layer.filter))
+    steps = [(hook, outside, Sieve(outside, filters)) for hook, outside, filters in groups]
+    return steps[0][2], steps[1:]
+
+
+def _exception_of(failure: Failure) -> Any:
+    try:
+        failure.raiseException()
+    except BaseException as error:
+        return error
+
+
+def _raise(error: Exception, depth: int) -> None:
+    raise error

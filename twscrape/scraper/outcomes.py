@@ -1,0 +1,79 @@
+"""Takes an item through the pipelines to one of its three ends: scraped, dropped or error."""
+
+import logging
+from typing import Any
+
+from twisted.internet.defer import Deferred
+
+from twscrape import signals
+from twscrape.base.failures import failure_to_exc_info
+from twscrape.base.logformatter import is_overridden, log_formatted
+from twscrape.exceptions import DropItem
+from twscrape.scraper.hints import Hints
+from twscrape.scraper.slot import Slot
+from twscrape.scraper.stages import Refusal, Stages
+
+logger = logging.getLogger("twscrape.core.scraper")
+
+
+class ItemFlow:
+    def __init__(self, crawler: Any, slot: Slot, stages: Stages, on_progress: Any) -> None:
+        self._slot = slot
+        self._stages = stages
+        self._on_progress = on_progress
+        self._spider = crawler.spider
+        self._ledger = crawler.ledger
+        self._formatter = crawler.logformatter
+        self._always_formats = is_overridden(self._formatter, "scraped")
+        self._is_logging = logger.isEnabledFor
+        self._scraped = crawler.signals.channel(signals.item_scraped)
+        self._dropped = crawler.signals.channel(signals.item_dropped)
+        self._errored = crawler.signals.channel(signals.item_error)
+        self._hints = Hints()
+
+    def process(self, item: Any, response: Any) -> Deferred[None] | None:
+        """Returns a Deferred only if a pipeline or a signal handler has to wait."""
+        self._slot.itemproc_size += 1
+        self._ledger.received += 1
+        self._ledger.in_flight += 1
+        result = self._stages.run(item, 0)
+        if type(result) is Deferred:
+            pending = result.addCallback(self._conclude, item, response)
+        else:
+            pending = self._conclude(result, item, response)
+        if pending is None:
+            self._slot.itemproc_size -= 1
+            return None
+        return pending.addBoth(self._leave)  # type: ignore[no-any-return]
+
+    def _leave(self, result: Any) -> Any:
+        self._slot.itemproc_size -= 1
+        self._on_progress()
+        return result
+
+    def _conclude(self, result: Any, item: Any, response: Any) -> Any:
+        self._ledger.in_flight -= 1
+        if type(result) is Refusal:
+            return self._refused(result, item, response)
+        self._ledger.scraped += 1
+        if self._always_formats or self._is_logging(logging.DEBUG):
+            self._log("scraped", None, result, response)
+        return self._scraped.send_and_wait(result, response, self._spider)
+
+    def _refused(self, refusal: Refusal, item: Any, response: Any) -> Any:
+        error = refusal.error
+        if isinstance(error, DropItem):
+            self._ledger.count_drop(refusal.pipeline, error)
+            self._log("dropped", None, item, error, response)
+            return self._dropped.send_and_wait(item, response, error, self._spider)
+        failure = refusal.as_failure()
+        self._ledger.count_error(refusal.pipeline, error)
+        self._log("item_error", failure_to_exc_info(failure), item, error, response)
+        self._hints.pipeline_raised(refusal.pipeline, error)
+        return self._errored.send_and_wait(item, response, self._spider, failure)
+
+    def _log(self, event: str, exc_info: Any, *args: Any) -> None:
+        try:
+            log_formatted(logger, getattr(self._formatter, event)(*args, self._spider), self._spider, exc_info)
+        except Exception:
+            logger.exception("The log formatter failed in %s()", event, extra={"spider": self._spider})

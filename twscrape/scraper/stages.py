@@ -1,0 +1,82 @@
+"""Runs an item through a row of hooks: by plain calls, until one of them has to wait."""
+
+from collections import Counter
+from contextvars import Context, copy_context
+from typing import Any
+
+from twisted.internet.defer import Deferred
+from twisted.python.failure import Failure
+
+from twscrape.base.awaiting import as_deferred, is_pending
+from twscrape.base.hooks import Hook
+from twscrape.scraper.hints import Hints
+
+
+class Refusal:
+    """An item's end in a pipeline that raised."""
+
+    def __init__(self, pipeline: str, error: Any, failure: Failure | None) -> None:
+        self.pipeline = pipeline
+        self.error = error
+        self._failure = failure
+
+    def as_failure(self) -> Failure:
+        return self._failure or Failure(self.error, type(self.error), self.error.__traceback__)
+
+
+class Stages:
+    def __init__(self, hooks: list[tuple[str, Hook]]) -> None:
+        self._names = [name for name, _ in hooks]
+        self._hooks = [hook for _, hook in hooks]
+        self._hints = Hints()
+        self.waiting: Counter[str] = Counter()
+
+    def run(self, item: Any, index: int = 0) -> Any:
+        """The last hook's result or a Refusal, or else a Deferred, which never fails, of one of the two."""
+        while index < len(self._hooks):
+            try:
+                result = self._hooks[index](item)
+            except Exception as error:
+                return Refusal(self._names[index], error, None)
+            if type(result) is not dict and result is not item:
+                result = self._settle(result, item, index)
+                if type(result) is Refusal or type(result) is Deferred:
+                    return result
+            item = result
+            index += 1
+        return item
+
+    def _settle(self, result: Any, given: Any, index: int) -> Any:
+        if is_pending(result):
+            pending = as_deferred(result)
+            if not pending.called or pending.paused or pending.callbacks or isinstance(pending.result, Failure):
+                return self._suspend(pending, given, index)
+            result = pending.result
+        if isinstance(result, Failure):
+            return Refusal(self._names[index], result.value, result)
+        if result is None and given is not None:
+            self._hints.pipeline_returned_none(self._names[index])
+        return result
+
+    def _suspend(self, pending: Deferred[Any], given: Any, index: int) -> Deferred[Any]:
+        outcome: Deferred[Any] = Deferred()
+        self.waiting[self._names[index]] += 1
+        pending.addBoth(self._wake, pending, copy_context(), given, index, outcome)
+        return outcome
+
+    def _wake(
+        self, result: Any, pending: Deferred[Any], context: Context, given: Any, index: int, outcome: Deferred[Any]
+    ) -> Any:
+        self.waiting[self._names[index]] -= 1
+        context.run(self._resume, result, given, index, outcome)
+        # One Deferred may have been returned for many items, and each has to see how it ended.
+        return None if isinstance(result, Failure) and not pending.callbacks else result
+
+    def _resume(self, result: Any, given: Any, index: int, outcome: Deferred[Any]) -> None:
+        result = self._settle(result, given, index)
+        if type(result) is not Refusal and type(result) is not Deferred:
+            result = self.run(result, index + 1)
+        if type(result) is Deferred:
+            result.addCallback(outcome.callback)
+        else:
+            outcome.callback(result)

@@ -1,0 +1,133 @@
+"""Streams of outputs, which stay synchronous for as long as everything that feeds them is."""
+
+from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable, Iterator, Sequence
+from types import AsyncGeneratorType, GeneratorType
+from typing import Any
+
+from twscrape.base.hooks import can_suspend
+from twscrape.base.items import arg_to_iter
+from twscrape.http import Request
+
+Stream = Iterable[Any] | AsyncIterable[Any]
+Rescue = Callable[[Exception, int], None]
+
+
+def is_async(stream: object) -> bool:
+    return hasattr(stream, "__aiter__")
+
+
+def is_stream(value: object) -> bool:
+    return hasattr(value, "__iter__") or hasattr(value, "__aiter__")
+
+
+def as_stream(result: Any) -> Stream:
+    """Whatever a callback gave, as a stream of outputs."""
+    kind = type(result)
+    if kind is GeneratorType or kind is list:
+        return result  # type: ignore[no-any-return]
+    if kind is AsyncGeneratorType and not can_suspend(result.ag_code):
+        return _read_at_once(result)
+    return result if is_async(result) else arg_to_iter(result)
+
+
+def _read_at_once(generator: Any) -> Iterator[Any]:
+    while True:
+        try:
+            generator.__anext__().send(None)
+        except StopIteration as step:
+            output = step.value
+        except StopAsyncIteration:
+            return
+        yield output
+
+
+async def through_sync_hook(hook: Callable[[Iterable[Any]], Any], stream: AsyncIterable[Any]) -> AsyncIterator[Any]:
+    """A synchronous hook cannot wait for its input, so that is collected first, with any exception that ends it."""
+    outputs: list[Any] = []
+    error = None
+    try:
+        async for output in stream:
+            outputs.append(output)
+    except Exception as raised:
+        error = raised
+    for output in hook(_replayed(outputs, error)):
+        yield output
+
+
+def _replayed(outputs: list[Any], error: Exception | None) -> Iterator[Any]:
+    yield from outputs
+    if error is not None:
+        raise error
+
+
+class Sieve:
+    """Neighbouring per-output filters fused into one loop, which also hands exceptions to the onion.
+
+    ``depth`` says where in the onion its input comes from; each filter comes with the depth just outside it.
+    """
+
+    def __init__(self, depth: int, filters: Sequence[tuple[int, Any]]) -> None:
+        self._depth = depth
+        self._drops_none = bool(filters)
+        # Generator bodies begin from the outside in.
+        self._begin = tuple([each.begin for _, each in reversed(filters) if each.begin])
+        self._for_requests = tuple([(outside, each.request) for outside, each in filters if each.request])
+        self._for_items = tuple([(outside, each.item) for outside, each in filters if each.item])
+
+    def over(self, stream: Any, response: Any, rescue: Rescue) -> Stream:
+        """``rescue(exception, depth)`` either deals with an exception, which ends the stream, or raises."""
+        return self._async(stream, response, rescue) if is_async(stream) else self._sync(stream, response, rescue)
+
+    def _sync(self, stream: Any, response: Any, rescue: Rescue) -> Iterator[Any]:
+        try:
+            self._start(response)
+            for output in stream:
+                output = self._sift(output, response)
+                if output is not _DROPPED:
+                    yield output
+            return
+        except Exception as raised:
+            error = raised
+        self._hand_over(error, rescue)
+
+    async def _async(self, stream: Any, response: Any, rescue: Rescue) -> AsyncIterator[Any]:
+        try:
+            self._start(response)
+            async for output in stream:
+                output = self._sift(output, response)
+                if output is not _DROPPED:
+                    yield output
+            return
+        except Exception as raised:
+            error = raised
+        self._hand_over(error, rescue)
+
+    def _start(self, response: Any) -> None:
+        if response is not None:
+            for begin in self._begin:
+                begin(response)
+
+    def _sift(self, output: Any, response: Any) -> Any:
+        if output is None:
+            return _DROPPED if self._drops_none else None
+        for outside, keep in self._for_requests if isinstance(output, Request) else self._for_items:
+            try:
+                output = keep(output, response)
+            except Exception as error:
+                raise _FilterError(error, outside) from None
+            if output is None:
+                return _DROPPED
+        return output
+
+    def _hand_over(self, error: Exception, rescue: Rescue) -> None:
+        if isinstance(error, _FilterError):
+            rescue(*error.args)
+        else:
+            rescue(error, self._depth)
+
+
+_DROPPED = object()
+
+
+class _FilterError(Exception):
+    """Carries a filter's exception, and its depth, out of the loop."""
