@@ -8,7 +8,10 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from twscrape.cli.mistakes import debug_logged_errors
 from twscrape.cli.parser import named_values
+from twscrape.cli.running import run_crawl
+from twscrape.cli.summary import StatsFile, summary_lines
 
 if TYPE_CHECKING:
     from twscrape.base.settings import Settings
@@ -20,7 +23,7 @@ class ScrapyCommand:
 
     requires_project = False
     requires_crawler_process = True
-    default_settings: dict[str, Any] = {}  # noqa: RUF012
+    default_settings: dict[str, Any] = {}
     exitcode = 0
     settings: Settings = None  # type: ignore[assignment]
     crawler_process: CrawlerProcess = None  # type: ignore[assignment]
@@ -73,8 +76,6 @@ class ScrapyCommand:
         if opts.pidfile:
             Path(opts.pidfile).write_text(f"{os.getpid()}\n", encoding="utf-8")
         if opts.pdb:
-            from twscrape.cli.mistakes import debug_logged_errors
-
             debug_logged_errors()
 
     def run(self, args: list[str], opts: Namespace) -> None:
@@ -127,13 +128,21 @@ class BaseRunSpiderCommand(ScrapyCommand):
             )
             self.settings.set("FEEDS", feeds, priority="cmdline")
 
-    def _run_spider(self, spidercls: Any, opts: Namespace) -> Crawler:
-        """Crawl to the end, print the summary and set the exit status."""
-        from twscrape.cli.running import run_crawl
-
+    def _run_spider(self, spidercls: Any, opts: Namespace) -> None:
         crawler = self.crawler_process.create_crawler(spidercls)
-        run_crawl(self.crawler_process, crawler, opts.spargs)
+        if sys.stderr.isatty():
+            crawler.settings.set("LIVE_DISPLAY", True, priority="command")
+        self._run_crawler(crawler, opts)
+
+    def _run_crawler(self, crawler: Crawler, opts: Namespace) -> None:
+        """Crawl to the end, give the summary and set the exit status."""
+        record = StatsFile(opts.stats_json, crawler.spidercls.name)
+        try:
+            run_crawl(self.crawler_process, crawler, opts.spargs)
+        except Exception:
+            record.write(1, crawler.result)
+            raise
         self.exitcode = crawler.result.exit_status(opts.strict)
         if crawler.settings.getbool("LOG_ENABLED"):
-            print(*crawler.ledger.lines(), sep="\n", file=sys.stderr)
-        return crawler
+            print(*summary_lines(crawler.spider.name, crawler.result), sep="\n", file=sys.stderr)
+        record.write(self.exitcode, crawler.result)

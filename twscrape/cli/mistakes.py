@@ -8,8 +8,8 @@ import traceback
 from collections.abc import Iterable
 from difflib import get_close_matches
 
-from twscrape.exceptions import ConfigurationError
 from twscrape.base.frames import is_users_file
+from twscrape.exceptions import ConfigurationError
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:

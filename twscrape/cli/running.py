@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from twscrape.base import defaults
 from twscrape.cli.mistakes import did_you_mean
 from twscrape.exceptions import ConfigurationError
 
@@ -11,6 +12,11 @@ if TYPE_CHECKING:
     from twisted.python.failure import Failure
 
     from twscrape.engine import Crawler, CrawlerProcess
+    from twscrape.http import Request
+
+NO_FEEDS: dict[str, Any] = {"FEEDS": {}, "FEED_URI": None}
+NO_PIPELINES: dict[str, Any] = {"ITEM_PIPELINES": {}}
+_ABOVE_ALL = 100
 
 
 def run_crawl(process: CrawlerProcess, crawler: Crawler, arguments: dict[str, Any]) -> None:
@@ -21,6 +27,29 @@ def run_crawl(process: CrawlerProcess, crawler: Crawler, arguments: dict[str, An
         process.start()
     if failures:
         failures[0].raiseException()
+
+
+def probe_crawler(process: CrawlerProcess, spidercls: Any, **overrides: Any) -> Crawler:
+    """A crawler for a look at a few pages, which must leave a real crawl's job and queue alone."""
+    crawler = process.create_crawler(spidercls)
+    quiet = {"JOBDIR": None, "FRONTIER_URL": None, "SCHEDULER": defaults.SCHEDULER, "LOGSTATS_INTERVAL": 0}
+    for name, value in (quiet | overrides).items():
+        crawler.settings.set(name, value, priority=_ABOVE_ALL)
+    return crawler
+
+
+def start_with(crawler: Crawler, requests: list[Request]) -> None:
+    """Replace the start of a prepared crawler's spider."""
+    crawler.spider._start_outputs = lambda: (requests, False)
+
+
+def spider_for(process: CrawlerProcess, name: str | None, request: Request | None) -> Any:
+    """The named spider, or else the one spider of the project that handles the request, or None."""
+    if name:
+        return load_spider(process, name)
+    from twscrape.spiders import spidercls_for_request
+
+    return request and spidercls_for_request(process.spider_loader, request)
 
 
 def load_spider(process: CrawlerProcess, name: str) -> Any:

@@ -6,7 +6,7 @@ from twscrape.cli.spiderfile import spider_in_file
 
 
 class Command(BaseRunSpiderCommand):
-    default_settings = {"SPIDER_LOADER_WARN_ONLY": True}  # noqa: RUF012
+    default_settings = {"SPIDER_LOADER_WARN_ONLY": True}
 
     def syntax(self) -> str:
         return "[options] <spider_file>"

@@ -3,35 +3,27 @@
 Later stages are asked first: when a pipeline is slow, the Slot fills and the downloader idles as well.
 """
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:
-    from twscrape.base.protocols import Crawler
+from typing import Any
 
 _CPU_BOUND = 0.85
 
 
-def held_back_by(crawler: Crawler, busiest_hook: str | None, cpu_share: float) -> str | None:
-    engine = crawler.engine
+def held_back_by(engine: Any, busiest_hook: str | None, cpu_share: float) -> str | None:
     if engine.paused:
         return "engine.pause()"
     if busiest_hook:
         return f"{busiest_hook}, which takes most of the time"
     if cpu_share > _CPU_BOUND:
         return "the CPU (one core is full)"
-    return _in_scraper(crawler) or _in_downloader(engine)
+    return _in_scraper(engine) or _in_downloader(engine)
 
 
-def _in_scraper(crawler: Crawler) -> str | None:
-    scraper = crawler.engine.scraper
-    is_full = scraper.slot.needs_backout()
-    too_many_items = crawler.ledger.in_flight >= crawler.settings.getint("SCRAPER_MAX_ITEMS_IN_FLIGHT")
-    nothing_else_to_do = not crawler.engine.downloader.active
+def _in_scraper(engine: Any) -> str | None:
+    scraper = engine.scraper
+    is_full = scraper.needs_backout()
     waiting = getattr(scraper.itemproc, "waiting", None) or {}  # A custom ITEM_PROCESSOR keeps no count.
     pipeline = max(waiting, key=waiting.__getitem__, default=None)
-    if pipeline and waiting[pipeline] and (is_full or too_many_items or nothing_else_to_do):
+    if pipeline and waiting[pipeline] and (is_full or not engine.downloader.active):
         return f"{pipeline}, with {waiting[pipeline]:,} waiting"
     return "the Slot (SCRAPER_SLOT_MAX_ACTIVE_SIZE)" if is_full else None
 
@@ -40,8 +32,7 @@ def _in_downloader(engine: Any) -> str | None:
     downloader = engine.downloader
     if downloader.needs_backout():
         return "CONCURRENT_REQUESTS"
-    delayed = {host: slot.delay for host, slot in downloader.slots.items() if slot.delay and slot.queue}
-    if delayed:
+    if delayed := downloader.delayed_slots():
         host = max(delayed, key=delayed.__getitem__)
         others = f" and {len(delayed) - 1:,} more" if len(delayed) > 1 else ""
         return f"the {delayed[host]:.3g} s delay for {host}{others}"

@@ -61,7 +61,7 @@ class Meter:
     def read(self) -> Snapshot:
         crawler, engine, now = self._crawler, self._crawler.engine, self._totals()
         cpu_share, page_rate, item_rate = self._rates(now)
-        scheduler, slot = engine.slot.scheduler, engine.scraper.slot
+        scheduler, slot = engine.scheduler, engine.scraper.slot
         return Snapshot(
             spider=crawler.spider.name,
             seconds=now.seconds - self._first.seconds,
@@ -73,7 +73,7 @@ class Meter:
             slot_fill=slot.active_size / max(slot.max_active_size, 1),
             download_errors=crawler.stats.get_value("downloader/exception_count", 0),
             ledger=crawler.ledger,
-            held_back_by=held_back_by(crawler, self._watchdog.busiest_hook(), cpu_share),
+            held_back_by=held_back_by(engine, self._watchdog.busiest_hook(), cpu_share),
         )
 
     def _totals(self) -> _Totals:

@@ -1,0 +1,27 @@
+BOT_NAME = "bookstation"
+SPIDER_MODULES = [f"{__package__}.spiders"]
+
+LOG_LEVEL = "INFO"
+DEFAULT_DROPITEM_LOG_LEVEL = "DEBUG"  # The ledger counts drops by reason, so they need no line each.
+ROBOTSTXT_OBEY = True
+
+ITEM_PIPELINES = {
+    "twscrape.pipelines.CleanPipeline": 100,
+    "twscrape.pipelines.ValidatePipeline": 200,
+    "twscrape.pipelines.DedupPipeline": 300,
+    "twscrape.pipelines.DatabasePipeline": 800,
+}
+
+# Clean: " £ 12.37 " becomes Decimal("12.37") and "GBP", and "0 in stock" becomes False.
+CLEAN_FIELDS = {"title": "text", "author": "text", "price": "price", "in_stock": "availability"}
+CLEAN_CURRENCY_FIELDS = {"price": "currency"}
+
+# Validate: a book without a price is dropped.
+REQUIRED_FIELDS = ["isbn", "title", "price"]
+
+# Dedup: a book on offer is met twice. The key also makes a second run update rows, not add them.
+ITEM_KEY = ["isbn"]
+
+# Store: for MariaDB or MySQL, use "mysql://user:password@host:3306/database".
+DATABASE_URL = "sqlite:///books.db"
+DATABASE_TABLE = "books"

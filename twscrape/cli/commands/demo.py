@@ -1,0 +1,51 @@
+from argparse import ArgumentParser, Namespace
+from threading import Thread
+
+from twscrape.base.settings import Settings
+from twscrape.cli.command import BaseRunSpiderCommand
+from twscrape.cli.parser import positionals
+from twscrape.exceptions import ConfigurationError
+from twscrape_bookstation.shop import Shop
+from twscrape_bookstation.spiders import BooksSpider
+
+_SERVING_PORT = 8765
+
+
+class Command(BaseRunSpiderCommand):
+    def syntax(self) -> str:
+        return "[options]"
+
+    def short_desc(self) -> str:
+        return "Crawl a bundled book shop into books.db, with no network"
+
+    def add_options(self, parser: ArgumentParser) -> None:
+        super().add_options(parser)
+        parser.add_argument("--serve", action="store_true", help="only serve the shop")
+        parser.add_argument("--port", type=int, help=f"the shop's port (default: {_SERVING_PORT} with --serve)")
+
+    def process_options(self, args: list[str], opts: Namespace) -> None:
+        self.settings = Settings()  # A project that happens to be around has no say.
+        self.settings.setmodule("twscrape_bookstation.settings", priority="project")
+        super().process_options(args, opts)
+        self.requires_crawler_process = not opts.serve
+
+    def run(self, args: list[str], opts: Namespace) -> None:
+        positionals(args)
+        default_port = _SERVING_PORT if opts.serve else 0
+        shop = _open_shop(default_port if opts.port is None else opts.port)
+        if opts.serve:
+            print(f"The book shop is at {shop.url} (Ctrl-C closes it)", flush=True)
+            shop.serve_forever()
+        else:
+            Thread(target=shop.serve_forever, daemon=True).start()
+            opts.spargs.setdefault("shop", shop.url)
+            self._run_spider(BooksSpider, opts)
+
+
+def _open_shop(port: int) -> Shop:
+    try:
+        return Shop(port)
+    except (OSError, OverflowError) as error:
+        raise ConfigurationError(
+            f"The shop cannot listen on port {port}: {error}. Choose another with --port."
+        ) from None

@@ -1,0 +1,37 @@
+from argparse import ArgumentParser, Namespace
+
+from twscrape.cli.command import ScrapyCommand
+from twscrape.cli.explanation import explain
+from twscrape.cli.parser import named_values, positionals
+from twscrape.cli.running import load_spider, probe_crawler
+from twscrape.cli.spiderfile import spider_in_file
+
+
+class Command(ScrapyCommand):
+    def syntax(self) -> str:
+        return "[options] <spider | spider_file>"
+
+    def short_desc(self) -> str:
+        return "Show a spider's middlewares and pipelines in the order they run"
+
+    def add_options(self, parser: ArgumentParser) -> None:
+        super().add_options(parser)
+        parser.add_argument(
+            "-a",
+            dest="spargs",
+            action="append",
+            default=[],
+            metavar="NAME=VALUE",
+            help="pass an argument to the spider",
+        )
+
+    def process_options(self, args: list[str], opts: Namespace) -> None:
+        self.settings.set("LOG_LEVEL", "WARNING", priority="cmdline")  # -L comes later, and wins.
+        super().process_options(args, opts)
+
+    def run(self, args: list[str], opts: Namespace) -> None:
+        (name,) = positionals(args, "spider")
+        spidercls = spider_in_file(name) if name.endswith(".py") else load_spider(self.crawler_process, name)
+        crawler = probe_crawler(self.crawler_process, spidercls)
+        crawler.prepare(**named_values("-a", opts.spargs))
+        print(*explain(crawler), sep="\n")

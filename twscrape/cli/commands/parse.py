@@ -1,0 +1,106 @@
+import json
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from pprint import pformat
+from typing import Any
+
+from twscrape.cli.command import BaseRunSpiderCommand
+from twscrape.cli.fetcher import request_for
+from twscrape.cli.parser import positionals
+from twscrape.cli.probes import Collector
+from twscrape.cli.running import NO_FEEDS, NO_PIPELINES, probe_crawler, spider_for, start_with
+from twscrape.cli.trace import Trace
+from twscrape.engine import Crawler
+from twscrape.exceptions import ConfigurationError, UsageError
+from twscrape.http import Request
+
+
+class Command(BaseRunSpiderCommand):
+    requires_project = True
+
+    def syntax(self) -> str:
+        return "[options] <url>"
+
+    def short_desc(self) -> str:
+        return "Show what a spider makes of one URL"
+
+    def add_options(self, parser: ArgumentParser) -> None:
+        super().add_options(parser)
+        add = parser.add_argument
+        add("--spider", help="the spider (default: the one whose allowed_domains match)")
+        add("-c", "--callback", help="the spider's method that gets the response")
+        add("-r", "--rules", action="store_true", help="find the callback by the CrawlSpider's rules")
+        add("-m", "--meta", type=_json_object, default={}, help="the request's meta, as JSON")
+        add("--cbkwargs", type=_json_object, default={}, help="the callback's keyword arguments, as JSON")
+        add("-d", "--depth", type=int, default=1, help="how many levels of requests to parse (default: 1)")
+        add("-v", "--verbose", action="store_true", help="print each level by itself")
+        add("--pipelines", action="store_true", help="pass the items through the pipelines, which store them")
+        add("--trace", action="store_true", help="like --pipelines, and show what each layer does to each item")
+        add("--noitems", action="store_true", help="leave out the items")
+        add("--nolinks", action="store_true", help="leave out the requests")
+        add("--nocolour", action="store_true", help="has no effect: the output is plain")
+
+    def run(self, args: list[str], opts: Namespace) -> None:
+        (url,) = positionals(args, "URL")
+        if opts.trace and opts.depth != 1:
+            raise UsageError("--trace follows one response, so it cannot take --depth")
+        request = request_for(url, meta=opts.meta, cb_kwargs=opts.cbkwargs)
+        crawler = self._crawler_for(request, opts)
+        trace = Trace(crawler) if opts.trace else None
+        collector = Collector(crawler, opts.depth)
+        crawler.prepare(**opts.spargs)
+        start_with(crawler, [collector.first(request.replace(callback=_callback(crawler.spider, request.url, opts)))])
+        self._run_crawler(crawler, opts)
+        if not collector.levels:
+            raise ConfigurationError(f"No response reached the callback for: {request}")
+        print(*(trace.lines() if trace else _results(collector, opts)), sep="\n")
+
+    def _crawler_for(self, request: Request, opts: Namespace) -> Crawler:
+        spidercls = spider_for(self.crawler_process, opts.spider, request)
+        if spidercls is None:
+            raise ConfigurationError(f"Unable to find spider for: {request.url}. Name one with --spider.")
+        has_feed = opts.output or opts.overwrite_output
+        overrides = {} if has_feed else NO_FEEDS | ({} if opts.pipelines or opts.trace else NO_PIPELINES)
+        return probe_crawler(self.crawler_process, spidercls, **overrides)
+
+
+def _json_object(text: str) -> dict[str, Any]:
+    try:
+        if isinstance(value := json.loads(text), dict):
+            return value
+    except ValueError:
+        pass
+    raise ArgumentTypeError(f"""expected a JSON object, such as '{{"page": 2}}', not {text!r}""")
+
+
+def _callback(spider: Any, url: str, opts: Namespace) -> Any:
+    wanted = opts.callback or (_callback_by_rules(spider, url) if opts.rules else None)
+    if not isinstance(wanted, str):
+        return wanted
+    if not callable(getattr(spider, wanted, None)):
+        raise ConfigurationError(f"Cannot find callback {wanted!r} in spider: {spider.name}")
+    return getattr(spider, wanted)
+
+
+def _callback_by_rules(spider: Any, url: str) -> Any:
+    for rule in getattr(spider, "rules", ()):
+        if rule.link_extractor.matches(url):
+            return rule.callback
+    raise ConfigurationError(f"Cannot find a rule that matches {url!r} in spider: {spider.name}")
+
+
+def _results(collector: Collector, opts: Namespace) -> list[str]:
+    levels = sorted(collector.levels.items())
+    if opts.verbose:
+        return [line for n, level in levels for line in _block(f"DEPTH LEVEL: {n}", level.items, level.requests, opts)]
+    depth, deepest = levels[-1]
+    items = [item for _, level in levels for item in level.items]
+    return _block(f"STATUS DEPTH LEVEL {depth}", items, deepest.requests, opts)
+
+
+def _block(title: str, items: list[Any], requests: list[Request], opts: Namespace) -> list[str]:
+    lines = ["", f">>> {title} <<<"]
+    if not opts.noitems:
+        lines += ["# Scraped Items  ".ljust(77, "-"), pformat(items)]
+    if not opts.nolinks:
+        lines += ["# Requests  ".ljust(77, "-"), pformat(requests)]
+    return lines

@@ -1,0 +1,73 @@
+"""Downloads on demand, for commands whose main thread has other things to do."""
+
+from __future__ import annotations
+
+from argparse import ArgumentParser
+from concurrent.futures import Future
+from threading import Thread
+from typing import Any
+
+from twisted.internet.threads import blockingCallFromThread
+
+from twscrape import signals
+from twscrape.base.text import hide_password
+from twscrape.cli.running import NO_FEEDS, NO_PIPELINES, probe_crawler, start_with
+from twscrape.engine import CrawlerProcess
+from twscrape.exceptions import DontCloseSpider
+from twscrape.http import Request, Response
+from twscrape.http.urls import guess_scheme
+from twscrape.spiders import DefaultSpider
+
+
+class FetchError(Exception):
+    """A download gave no response. The cause is chained."""
+
+
+def add_fetch_options(parser: ArgumentParser) -> None:
+    parser.add_argument("--spider", help="use this spider's settings and attributes")
+    parser.add_argument("--no-redirect", action="store_true", help="do not follow redirects")
+
+
+def request_for(url: str, redirect: bool = True, **kwargs: Any) -> Request:
+    """``url`` may also be a bare host name or a path such as ``./page.html``."""
+    request = Request(guess_scheme(url), **{"dont_filter": True, **kwargs})
+    if not redirect:
+        request.meta["dont_redirect"] = True
+    return request
+
+
+class Fetcher:
+    """An idle crawl, kept open with the reactor in a thread of its own. It stores nothing."""
+
+    def __init__(self, process: CrawlerProcess, spidercls: Any) -> None:
+        self._process = process
+        no_limits = {name: 0 for name in process.settings if str(name).startswith("CLOSESPIDER_")}
+        self.crawler = probe_crawler(process, spidercls or DefaultSpider, **NO_FEEDS, **NO_PIPELINES, **no_limits)
+        self._thread = Thread(target=process.start, kwargs={"install_signal_handlers": False}, daemon=True)
+
+    def __enter__(self) -> Fetcher:
+        started: Future[None] = Future()
+        self.crawler.prepare()
+        start_with(self.crawler, [])
+        self.crawler.signals.connect(_stay_open, signals.spider_idle)
+        self.crawler.signals.connect(lambda: started.set_result(None), signals.engine_started)
+        self._process.crawl(self.crawler).addErrback(lambda failure: started.set_exception(failure.value))
+        if not started.done() or started.exception() is None:
+            self._thread.start()
+        started.result()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.crawler.reactor.callFromThread(self._process.stop)
+        self._thread.join()
+
+    def fetch(self, request: Request) -> Response:
+        try:
+            return blockingCallFromThread(self.crawler.reactor, self.crawler.engine.download, request)
+        except Exception as error:
+            message = f"Cannot fetch {request.url}: {type(error).__name__}: {error}"
+            raise FetchError(hide_password(message)) from error
+
+
+def _stay_open() -> None:
+    raise DontCloseSpider

@@ -1,0 +1,86 @@
+"""Looking into a crawl through the same interfaces that users' components have."""
+
+from __future__ import annotations
+
+import sys
+from collections import defaultdict
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from twscrape.base.protocols import Crawler
+from twscrape.http import Request, Response
+
+_LEVEL = "_depth"
+
+
+def output_probe(see: Callable[[Any, Response], bool], begin: Callable[[Response], object] | None = None) -> type:
+    """A spider middleware that shows every output to ``see``, and passes it on if that returns True."""
+
+    class OutputProbe:
+        def process_spider_input(self, response: Response) -> None:
+            if begin:
+                begin(response)
+
+        def process_spider_output(self, response: Response, result: Iterable[Any]) -> Iterator[Any]:
+            return (output for output in result if output is None or see(output, response))
+
+        async def process_spider_output_async(
+            self, response: Response, result: AsyncIterator[Any]
+        ) -> AsyncIterator[Any]:
+            async for output in result:
+                if output is None or see(output, response):
+                    yield output
+
+    return OutputProbe
+
+
+def item_probe(see: Callable[[Any], None]) -> type:
+    """A pipeline that shows every item to ``see``."""
+
+    class ItemProbe:
+        def process_item(self, item: Any) -> Any:
+            see(item)
+            return item
+
+    return ItemProbe
+
+
+@dataclass
+class Level:
+    items: list[Any] = field(default_factory=list)
+    requests: list[Request] = field(default_factory=list)
+
+
+class Collector:
+    """Keeps what the callbacks yield, level by level, and lets no request past the last level."""
+
+    def __init__(self, crawler: Crawler, depth: int) -> None:
+        self.levels: defaultdict[int, Level] = defaultdict(Level)
+        self._depth = depth
+        add = partial(crawler.settings.set_in_component_priority_dict, "SPIDER_MIDDLEWARES")
+        add(output_probe(self._keep, self._level_of), sys.maxsize)
+        # Outside every other layer, because those may add requests of their own.
+        add(output_probe(self._may_pass), -sys.maxsize)
+
+    def first(self, request: Request) -> Request:
+        request.meta[_LEVEL] = 1
+        return request
+
+    def _number_of(self, response: Response) -> int:
+        return response.meta.get(_LEVEL, self._depth)
+
+    def _level_of(self, response: Response) -> Level:
+        return self.levels[self._number_of(response)]
+
+    def _keep(self, output: Any, response: Response) -> bool:
+        level = self._level_of(response)
+        (level.requests if isinstance(output, Request) else level.items).append(output)
+        return True
+
+    def _may_pass(self, output: Any, response: Response) -> bool:
+        if not isinstance(output, Request):
+            return True
+        output.meta[_LEVEL] = self._number_of(response) + 1
+        return self._number_of(response) < self._depth

@@ -1,0 +1,92 @@
+"""The closing summary of a crawl: in words for people, in JSON for schedulers."""
+
+from __future__ import annotations
+
+import json
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from datetime import date
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from twscrape.exceptions import ConfigurationError
+
+if TYPE_CHECKING:
+    from twscrape.engine import CrawlResult
+
+_FORMAT_VERSION = 1
+
+_TOP = 5
+# Why a page gave no items: a heading, and the prefix of the stats that break it down.
+_BREAKDOWNS = {
+    "Exceptions in callbacks": "spider_exceptions/",
+    "Download errors": "downloader/exception_type_count/",
+    "Responses ignored for their status": "httperror/response_ignored_status_count/",
+}
+_REFUSALS = {
+    "robotstxt/forbidden": "forbidden by robots.txt",
+    "offsite/filtered": "outside allowed_domains",
+    "urllength/request_ignored_count": "too long",
+    "dupefilter/filtered": "seen before",
+}
+
+
+def summary_lines(spider: str, result: CrawlResult) -> list[str]:
+    stats = result.stats
+    ending = "finished" if result.reason == "finished" else f"stopped ({result.reason})"
+    pages, seconds = stats.get("response_received_count", 0), stats.get("elapsed_time_seconds", 0)
+    return [
+        f"{spider} {ending} after {seconds:,.1f} s and {pages:,} page{'' if pages == 1 else 's'}",
+        *result.ledger.lines(_TOP),
+        *_request_lines(stats),
+    ]
+
+
+def _request_lines(stats: Mapping[str, Any]) -> Iterator[str]:
+    for heading, prefix in _BREAKDOWNS.items():
+        if counts := _counts_under(prefix, stats):
+            yield f"{heading}: " + ", ".join(f"{name} ({count:,})" for name, count in counts.most_common(_TOP))
+    if refusals := [f"{stats[key]:,} {why}" for key, why in _REFUSALS.items() if stats.get(key)]:
+        yield "Requests not sent: " + ", ".join(refusals)
+
+
+def _counts_under(prefix: str, stats: Mapping[str, Any]) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    for key, count in stats.items():
+        if str(key).startswith(prefix) and key != f"{prefix}count":
+            counts[key.removeprefix(prefix).rpartition(".")[2]] += count
+    return counts
+
+
+class StatsFile:
+    """The file of ``--stats-json``, if one was asked for."""
+
+    def __init__(self, path: str | None, spider: str) -> None:
+        self._path = path
+        self._spider = spider
+        # A bad path fails before the crawl, and a killed crawl does not leave an earlier run's success.
+        self.write(exit_status=None)
+
+    def write(self, exit_status: int | None, result: CrawlResult | None = None) -> None:
+        if self._path is None:
+            return
+        document = {"version": _FORMAT_VERSION, "spider": self._spider, "exit_status": exit_status, **_outcome(result)}
+        try:
+            Path(self._path).parent.mkdir(parents=True, exist_ok=True)
+            text = json.dumps(document, indent=2, default=_plain, skipkeys=True)
+            Path(self._path).write_text(f"{text}\n", encoding="utf-8")
+        except OSError as error:
+            raise ConfigurationError(f"Cannot write --stats-json {self._path}: {error.strerror}") from None
+
+
+def _outcome(result: CrawlResult | None) -> dict[str, Any]:
+    if result is None:
+        return dict.fromkeys(("reason", "ledger", "stats"))
+    stats = {str(key): value for key, value in result.stats.items()}
+    return {"reason": result.reason, "ledger": result.ledger.as_dict(), "stats": stats}
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, date):
+        return value.isoformat()
+    return list(value) if isinstance(value, (set, frozenset)) else str(value)
