@@ -30,7 +30,10 @@ _FAULTS = {
 
 
 class CertificateVerificationError(DownloadFailedError):
-    """The server's certificate is not to be trusted. Asking again will not help."""
+    """The server's certificate is not to be trusted."""
+
+    # Tells the retry middleware that asking again will not help.
+    permanent = True
 
 
 class ScrapyClientContextFactory:

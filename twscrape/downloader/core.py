@@ -9,7 +9,7 @@ from twisted.python.failure import Failure
 from twscrape import signals
 from twscrape.base.awaiting import as_deferred
 from twscrape.base.protocols import Crawler, Spider
-from twscrape.downloader.chain import DownloaderMiddlewareManager
+from twscrape.downloader.middleware_chain import DownloaderMiddlewareManager
 from twscrape.downloader.handlers import DownloadHandlers
 from twscrape.downloader.limits import SlotLimits
 from twscrape.downloader.resolver import address_book

@@ -14,7 +14,7 @@ from twscrape.http import Request
 class HTTP11DownloadHandler(BaseDownloadHandler):
     """Takes ``(crawler)`` or ``(settings, crawler=None)``. Its methods return Deferreds that may also be awaited."""
 
-    def __init__(self, settings: Any = None, crawler: Crawler | None = None) -> None:
+    def __init__(self, settings: Any = None, crawler: Any = None) -> None:
         if crawler is None:
             crawler = _Standalone(settings) if isinstance(settings, BaseSettings) else settings
         super().__init__(crawler)
@@ -33,7 +33,9 @@ class HTTP11DownloadHandler(BaseDownloadHandler):
         return self._client.download(request)
 
     def close(self) -> Outcome:
-        return Outcome.of(None).addCallback(lambda _: self._client.close())
+        closed = Outcome()
+        self._client.close().chainDeferred(closed)
+        return closed
 
 
 class _Standalone:

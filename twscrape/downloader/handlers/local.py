@@ -1,6 +1,7 @@
 """Handlers for ``data:`` and ``file:`` URLs."""
 
 from pathlib import Path
+from typing import Any
 
 from w3lib.url import file_uri_to_path, parse_data_uri
 
@@ -16,7 +17,7 @@ class DataURIDownloadHandler(BaseDownloadHandler):
         uri = parse_data_uri(request.url)
         cls = responsetypes.from_mimetype(uri.media_type)
         is_text = issubclass(cls, TextResponse) and uri.media_type.startswith("text/")
-        extra = {"encoding": uri.media_type_parameters.get("charset")} if is_text else {}
+        extra: dict[str, Any] = {"encoding": uri.media_type_parameters.get("charset")} if is_text else {}
         return Outcome.of(cls(url=request.url, body=uri.data, **extra))
 
 
