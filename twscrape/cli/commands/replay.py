@@ -1,0 +1,41 @@
+"""``twscrape replay``: load saved or repaired rows."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+from pathlib import Path
+
+from twscrape.cli.command import ScrapyCommand
+from twscrape.cli.parser import positionals
+
+
+class Command(ScrapyCommand):
+    requires_crawler_process = False
+    default_settings = {"LOG_LEVEL": "WARNING"}
+
+    def syntax(self) -> str:
+        return "[options] <file>"
+
+    def short_desc(self) -> str:
+        return "Load saved or repaired rows into their database"
+
+    def long_desc(self) -> str:
+        return (
+            "Load a rejects or saved-rows file into the table that each row was meant for."
+            " -s DATABASE_URL=... and -s DATABASE_TABLE=... choose another."
+        )
+
+    def run(self, args: list[str], opts: Namespace) -> None:
+        from twscrape.engine.logs import configure_logging
+        from twscrape.pipelines.database.replay import replay
+
+        (file,) = positionals(args, "file")
+        configure_logging(self.settings)
+        results = replay(Path(file), self.settings)
+        for target, ledger in results:
+            print(f"{target}: {ledger}", *ledger.notes, sep="\n  ")
+        self.exitcode = 0 if all(ledger.is_whole for _, ledger in results) else 1
+        if not results:
+            print(f"{file} holds no rows.")
+        elif not any(ledger.buffered for _, ledger in results):
+            print(f"{file} is unchanged. Delete it, so that its rows are not loaded a second time.")

@@ -1,0 +1,1 @@
+"""Readers of untidy scraped text. No I/O."""

@@ -1,0 +1,91 @@
+"""Reading whether something is in stock."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from decimal import Decimal
+from functools import lru_cache
+from typing import Any
+
+from twscrape.pipelines.cleaning.text import Unreadable, as_text, clean_text
+
+MAX_LENGTH = 1000
+
+_IN_STOCK = ("in stock", "instock", "available", "low stock", "limited stock")
+_OUT_OF_STOCK = (
+    *("out of stock", "outofstock", "no stock", "sold out", "soldout", "none left"),
+    *("unavailable", "discontinued"),
+)
+_ANSWERS = {"yes": True, "true": True, "no": False, "false": False}
+
+_CLAUSE_END = re.compile(r"[,;.!|](?!\d)| - ")
+_NEGATION = re.compile(r"(?:\b(?:not|no|non|none|never|nothing|zero|nicht|pas)|n't)(?: \w+){0,3} $")
+_NOT_NOW = re.compile(
+    r"\b(?:when|if|once|soon|will|until|expected|almost|nearly|pre ?order|back ?order(?:ed)?"
+    r"|available (?:from|again))\b|\?"
+)
+_COUNT = re.compile(
+    r"(?<![\w.,])(\d[\d,.]*)\+? (?:\w+ )?(?:in stock|available|left|remaining)\b"
+    r"|\b(?:stock|available|availability|quantity|qty) ?[:(] ?(\d+)(?: ?\)| \w+\)?)?$"
+)
+
+
+class AvailabilityReader:
+    def __init__(self, in_stock: Iterable[str] = (), out_of_stock: Iterable[str] = ()) -> None:
+        self._phrases = dict.fromkeys(_IN_STOCK, True) | dict.fromkeys(_OUT_OF_STOCK, False)
+        self._own = {_folded(p): True for p in in_stock} | {_folded(p): False for p in out_of_stock}
+        self._phrases |= self._own
+        longest_first = sorted(self._phrases, key=len, reverse=True)
+        self._pattern = re.compile("|".join(map(_whole_words, longest_first)))
+        self._read_text = lru_cache(maxsize=1024)(self._read)  # A shop has few such texts.
+
+    def __call__(self, value: Any) -> bool:
+        if type(value) is str:
+            return self._read_text(value)
+        if isinstance(value, (int, float, Decimal)) and Decimal(value).is_finite():
+            return value > 0
+        return self._read_text(as_text(value))
+
+    def _read(self, text: str) -> bool:
+        if len(text := _folded(text)) > MAX_LENGTH:
+            raise Unreadable("too_long")
+        if text in _ANSWERS and text not in self._own:
+            return _ANSWERS[text]
+        if text.isdecimal():
+            return int(text) > 0
+        verdicts = {v for clause in _CLAUSE_END.split(text) for v in self._verdicts(clause)}
+        if len(verdicts) != 1:
+            raise Unreadable("ambiguous" if verdicts else "unknown_phrase")
+        return verdicts.pop()
+
+    def _verdicts(self, clause: str) -> Iterable[bool]:
+        count = _COUNT.search(clause)
+        if count and not any(map(int, re.findall(r"\d", count[1] or count[2]))):
+            yield False
+            return
+        said = list(self._pattern.finditer(clause))
+        if count and not said and not _NOT_NOW.search(clause):
+            yield True
+        for phrase in said:
+            verdict = self._phrases[phrase[0]]
+            if _NEGATION.search(clause, 0, phrase.start()):
+                yield from [False] if verdict else []
+            elif phrase[0] in self._own or not _is_about_later(clause, phrase, verdict):
+                yield verdict
+
+
+def _is_about_later(clause: str, phrase: re.Match[str], in_stock: bool) -> bool:
+    """Tell "almost sold out" and "in stock soon" from "sold out until May"."""
+    return bool(_NOT_NOW.search(clause if in_stock else clause[: phrase.start()]))
+
+
+def _folded(text: str) -> str:
+    text = unicodedata.normalize("NFKC", clean_text(text)).casefold().replace("’", "'")
+    return re.sub(r"(?<=\w)[-_](?=\w)", " ", text)
+
+
+def _whole_words(phrase: str) -> str:
+    is_unspaced_script = max(phrase) >= "\u2e80"
+    return re.escape(phrase) if is_unspaced_script else rf"(?<!\w){re.escape(phrase)}(?!\w)"

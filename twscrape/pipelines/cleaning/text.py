@@ -1,0 +1,61 @@
+"""Tidying text and URLs."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from decimal import Decimal
+from typing import Any
+from urllib.parse import urljoin, urlsplit
+
+from w3lib.url import safe_url_string
+
+# Joiners and direction marks stay: they carry meaning in emoji and in several scripts.
+_INVISIBLE = re.compile("[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\xad\u200b\u2060\ufeff]")
+
+
+class Unreadable(ValueError):
+    """A value cannot be read without guessing. The message is a short, countable reason."""
+
+
+def as_text(value: Any) -> str:
+    """The text of a value; the parts of a list, as from ``getall()``, go on separate lines."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, (list, tuple)):
+        return "\n".join(as_text(part) for part in value if part is not None)
+    if isinstance(value, (int, float, Decimal)) and not isinstance(value, bool):
+        return str(value)
+    if not isinstance(value, bytes):
+        raise Unreadable("wrong_type")
+    try:
+        return value.decode()
+    except UnicodeDecodeError:
+        raise Unreadable("not_utf8") from None
+
+
+def clean_text(value: Any) -> str:
+    text = " ".join((value if type(value) is str else as_text(value)).split())
+    if not text.isprintable():
+        text = " ".join(_INVISIBLE.sub("", text).split())
+    if not text:
+        raise Unreadable("missing")
+    return text if text.isascii() else unicodedata.normalize("NFC", text)
+
+
+def clean_url(value: Any, base: str | None = None) -> str:
+    if isinstance(value, (list, tuple)):
+        raise Unreadable("several_values")
+    text = _INVISIBLE.sub("", as_text(value)).strip()
+    if not text:
+        raise Unreadable("missing")
+    try:
+        url = safe_url_string(urljoin(base, text) if base else text)
+        parts = urlsplit(url)
+    except ValueError:
+        raise Unreadable("not_a_url") from None
+    if not parts.scheme:
+        raise Unreadable("relative_url")
+    if not parts.hostname or " " in parts.netloc or parts.scheme == "javascript":
+        raise Unreadable("not_a_url")
+    return url

@@ -1,0 +1,1 @@
+"""One batch writer in front of SQLite and MySQL."""

@@ -1,0 +1,160 @@
+"""Gives every row of a batch a home: the table, the rejects file or the saved-rows file. Blocking."""
+
+from __future__ import annotations
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+from twscrape.base.ledger import StoreLedger
+from twscrape.base.rejects import RejectsFile, encode_record
+from twscrape.exceptions import ConfigurationError
+from twscrape.pipelines.database.errors import DatabaseError, Unavailable, Unreachable
+from twscrape.pipelines.database.sqlite import SqliteTable
+from twscrape.pipelines.database.table import Rejected, Table
+from twscrape.pipelines.database.target import SqliteAddress, Target
+from twscrape.pipelines.database.values import Row
+
+logger = logging.getLogger("twscrape.pipelines.database")
+
+_FIRST_DELAY = 0.05
+_MAX_DELAY = 5.0
+_MAX_NOTES = 50
+_LOGGED_REJECTS = 10
+
+T = TypeVar("T")
+
+
+@dataclass
+class Outcome:
+    stored: int = 0
+    rejected: int = 0
+    saved: int = 0
+    #: Why the database has been given up on.
+    failure: str | None = None
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def kept(self) -> int:
+        return self.stored + self.rejected + self.saved
+
+    def book(self, ledger: StoreLedger) -> None:
+        ledger.stored += self.stored
+        ledger.rejected += self.rejected
+        ledger.saved += self.saved
+        ledger.buffered -= self.kept
+        ledger.notes += [note for note in self.notes if note not in ledger.notes]
+
+
+class Loader:
+    def __init__(self, target: Target, rejects: Path, saved: Path, spider: Any = None) -> None:
+        self.target = target
+        self.stop_waiting = threading.Event()
+        self._rejects = RejectsFile(rejects)
+        self._saved = RejectsFile(saved)
+        self._log = logging.LoggerAdapter(logger, {"spider": spider})
+        self._table = _table_class(target)(target, self._warn)
+        self._notes: dict[str, None] = {}
+        self._failure: str | None = None
+        self._reject_count = 0
+
+    def open(self) -> Outcome:
+        try:
+            self._patiently(self._table.open, give_up_on=Unreachable)
+        except DatabaseError as error:
+            raise ConfigurationError(f"Cannot use the database {self.target}: {error}") from None
+        return self._outcome()
+
+    def close(self) -> None:
+        self._table.close()
+
+    def load(self, rows: list[Row]) -> Outcome:
+        """Never raises. Rows that the outcome does not count could not be kept anywhere."""
+        if not self._failure:
+            try:
+                rejected = self._patiently(lambda: self._table.write(rows))
+            except Exception as error:
+                self._give_up(error)
+            else:
+                return self._outcome(stored=len(rows) - len(rejected), rejected=self._reject(rejected))
+        return self.save(rows, self._failure or "")
+
+    def save(self, rows: list[Row], reason: str) -> Outcome:
+        """Any thread may call this."""
+        note = f"Saved rows are in {self._saved.path}. Load them with: twscrape replay {self._saved.path}"
+        return self._outcome(saved=self._keep(self._saved, [(row, reason) for row in rows], note))
+
+    def _patiently(self, attempt: Callable[[], T], give_up_on: Any = ()) -> T:
+        delay, deadline = _FIRST_DELAY, None
+        while True:
+            try:
+                result = attempt()
+            except Exception as error:
+                self._table.disconnect()
+                if not isinstance(error, Unavailable) or isinstance(error, give_up_on):
+                    raise
+                deadline = deadline or time.monotonic() + self.target.outage_timeout
+                self._wait(error, delay, deadline - time.monotonic())
+                delay = min(delay * 2, _MAX_DELAY)
+            else:
+                if deadline:
+                    self._log.info("The database %s is available again", self.target)
+                return result
+
+    def _wait(self, error: Exception, delay: float, remaining: float) -> None:
+        if remaining <= 0:
+            timeout = self.target.outage_timeout
+            raise DatabaseError(f"{error}; gave up after {timeout:g} s (DATABASE_OUTAGE_TIMEOUT)")
+        delay = min(delay, remaining)
+        message = "Waiting for the database %s: %s. Retrying in %.2f s, giving up in %.0f s."
+        self._log.warning(message, self.target, str(error), delay, remaining)
+        if self.stop_waiting.wait(delay):
+            raise DatabaseError(f"{error}; the process was stopped while waiting")
+
+    def _give_up(self, error: Exception) -> None:
+        is_expected = isinstance(error, DatabaseError)
+        self._failure = f"Cannot write to the database {self.target}: {error if is_expected else repr(error)}"
+        self._log.error("%s. Saving rows to %s.", self._failure, self._saved.path, exc_info=not is_expected)
+
+    def _reject(self, rejected: Rejected) -> int:
+        for _, reason in rejected:
+            self._reject_count += 1
+            level = logging.ERROR if self._reject_count <= _LOGGED_REJECTS else logging.DEBUG
+            self._log.log(level, "%s rejected a row, kept in %s: %r", self.target, self._rejects.path, reason)
+        note = f"Rejected rows are in {self._rejects.path}. Repair them, then: twscrape replay {self._rejects.path}"
+        return self._keep(self._rejects, rejected, note) if rejected else 0
+
+    def _keep(self, file: RejectsFile, rows: Rejected, note: str) -> int:
+        target = self.target
+        database = str(target.address.absolute())
+        place = {"table": target.table, "key": target.key, "columns": target.columns}
+        records = [encode_record(database, reason, row, **place) for row, reason in rows]
+        try:
+            file.extend(records)
+        except OSError as error:
+            self._failure = self._failure or f"Cannot write to {file.path}: {error}"
+            lines = b"".join(records).decode()
+            self._log.error("Cannot write to %s: %s. These rows are now only here:\n%s", file.path, error, lines)
+            return 0
+        self._notes[note] = None
+        return len(rows)
+
+    def _warn(self, message: str) -> None:
+        if message not in self._notes and len(self._notes) < _MAX_NOTES:
+            self._notes[message] = None
+            self._log.warning("%s: %s", self.target, message)
+
+    def _outcome(self, stored: int = 0, rejected: int = 0, saved: int = 0) -> Outcome:
+        return Outcome(stored, rejected, saved, self._failure, list(self._notes))
+
+
+def _table_class(target: Target) -> type[Table]:
+    if isinstance(target.address, SqliteAddress):
+        return SqliteTable
+    from twscrape.pipelines.database.mysql import MySqlTable  # PyMySQL is slow to import.
+
+    return MySqlTable

@@ -1,0 +1,117 @@
+"""A PyMySQL connection whose errors say what to do next."""
+
+from __future__ import annotations
+
+import ssl
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import pymysql
+
+from twscrape.pipelines.database.errors import BadRow, DatabaseError, Unavailable, Unreachable
+from twscrape.pipelines.database.target import MySqlAddress
+
+# Errors are told apart by code, since PyMySQL calls most of them OperationalError. A server
+# code that is not listed is put down to the row, which is then kept in the rejects file.
+_UNREACHABLE = {2002, 2003, 2005}
+_PASSING = {
+    *(1040, 1203, 1226),  # Too many connections or queries.
+    *(1053, 1152, 1158, 1159, 1160, 1161, 1317, 1927, 2006, 2013, 2014, 2055, 4031),  # Cut off.
+    *(1205, 1213, 1020, 1412, 1689, 1969, 3024, 3058, 3572),  # Locks, deadlocks and time limits.
+    *(1047, 1180, 1290, 1792, 1836, 3100, 3101),  # Read-only or not ready, as in a failover.
+    *(3, 1021, 1030, 1037, 1041, 1114),  # Out of disk or memory.
+    *(1054, 1146),  # The table has changed; a new connection looks at it again.
+}
+_SET_UP = {1044, 1045, 1046, 1049, 1103, 1129, 1130, 1142, 1143, 1227, 1698, 1820, 1862, 3118, 3159, 4151}
+_FIRST_CLIENT_CODE, _LAST_CLIENT_CODE = 2000, 2999
+
+_SESSION = """SET SESSION lock_wait_timeout = %s, innodb_lock_wait_timeout = %s,
+    sql_mode = CONCAT_WS(',', NULLIF(@@sql_mode, ''), 'STRICT_ALL_TABLES')"""
+LOCK_WAIT = 2
+_MIN_SILENCE = 3 * LOCK_WAIT
+
+
+class ServerRefusal(BadRow):
+    def __init__(self, code: int, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+class Connection:
+    def __init__(self, address: MySqlAddress, outage_timeout: float) -> None:
+        silence = max(outage_timeout / 2, _MIN_SILENCE)
+        try:
+            with _translated():
+                self._connection = _connect(address, silence)
+        except BadRow as error:
+            raise DatabaseError(str(error)) from None
+        self._cursor = self._connection.cursor()
+        self.bind = self._cursor.mogrify
+        self.query(_SESSION, (LOCK_WAIT, LOCK_WAIT))
+        self.max_packet: int = self.query("SELECT @@max_allowed_packet")[0][0]
+
+    def query(self, sql: str | bytes, parameters: Sequence[Any] | None = None) -> Any:
+        with _translated():
+            self._cursor.execute(sql, parameters)
+            return self._cursor.fetchall()
+
+    def close(self) -> None:
+        with suppress(pymysql.Error):
+            self._connection.close()
+
+
+def _connect(address: MySqlAddress, silence: float) -> Any:
+    return pymysql.connect(
+        host=address.host,
+        port=address.port,
+        user=address.user,
+        password=address.password.encode(),
+        database=address.database,
+        unix_socket=address.options.get("unix_socket"),
+        charset="utf8mb4",
+        ssl=_tls_context(address.options),
+        ssl_disabled=address.options.get("ssl") is False,
+        connect_timeout=min(silence, 10),
+        read_timeout=silence,
+        write_timeout=silence,
+    )
+
+
+def _tls_context(options: dict[str, Any]) -> ssl.SSLContext | None:
+    """Any TLS option makes TLS compulsory, and verified unless that is turned off."""
+    if not any(name.startswith("ssl") for name in options):
+        return None
+    try:
+        context = ssl.create_default_context(cafile=options.get("ssl_ca"))
+        if "ssl_cert" in options:
+            context.load_cert_chain(options["ssl_cert"], options.get("ssl_key"))
+    except OSError as error:
+        raise DatabaseError(f"cannot load the file in ssl_ca, ssl_cert or ssl_key: {error}") from None
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT  # MySQL's own certificates fail it.
+    verifies = options.get("ssl_verify_cert", True)
+    context.check_hostname = verifies and options.get("ssl_verify_identity", True)
+    context.verify_mode = ssl.CERT_REQUIRED if verifies else ssl.CERT_NONE
+    return context
+
+
+@contextmanager
+def _translated() -> Iterator[None]:
+    try:
+        yield
+    except UnicodeEncodeError as error:
+        raise BadRow(str(error)) from None
+    except (pymysql.InterfaceError, pymysql.InternalError, OSError) as error:
+        raise Unavailable(f"the connection broke: {error}") from None
+    except pymysql.Error as error:
+        raise _classified(error.args[0], f"{error.args[-1]} (error {error.args[0]})") from None
+
+
+def _classified(code: Any, message: str) -> DatabaseError:
+    if code in _UNREACHABLE:
+        return Unreachable(message)
+    if code in _PASSING:
+        return Unavailable(message)
+    if code in _SET_UP or not isinstance(code, int) or _FIRST_CLIENT_CODE <= code <= _LAST_CLIENT_CODE:
+        return DatabaseError(message)
+    return ServerRefusal(code, message)

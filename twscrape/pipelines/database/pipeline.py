@@ -1,0 +1,79 @@
+"""The fourth layer: store items, and account for every one."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from twisted.internet.defer import Deferred
+
+from twscrape.base.items import ItemAdapter
+from twscrape.pipelines.database.loader import Loader
+from twscrape.pipelines.database.target import Target, mysql_url
+from twscrape.pipelines.database.values import IMMUTABLE, snapshot
+from twscrape.pipelines.database.writer import BatchWriter
+from twscrape.pipelines.layer import Layer, Options
+
+if TYPE_CHECKING:
+    from twscrape.base.protocols import Spider
+
+_all_immutable = IMMUTABLE.issuperset
+
+
+class DatabasePipeline(Layer):
+    """Writes items to ``DATABASE_TABLE`` at ``DATABASE_URL``, in batches, off the reactor thread."""
+
+    def _configure(self, options: Options) -> None:
+        target = Target.from_options(options, self._url(options))
+        rejects = Path(options.text("DATABASE_REJECTS"))
+        saved = Path(options["DATABASE_SAVED_ROWS"] or rejects.with_name("saved-rows.jsonl"))
+        self._writer = BatchWriter(
+            Loader(target, rejects, saved, self.crawler.spider),
+            self.crawler.ledger.store(str(target)),
+            self.crawler.reactor,
+            batch_size=int(options.number("DATABASE_BATCH_SIZE", 1)),
+            flush_interval=options.number("DATABASE_FLUSH_INTERVAL", 0),
+            on_failure=self._stop_crawl,
+        )
+
+    def _url(self, options: Options) -> str:
+        return options.text("DATABASE_URL")
+
+    def open_spider(self, spider: Spider | None = None) -> Deferred[None]:
+        return self._writer.open()
+
+    def close_spider(self, spider: Spider | None = None) -> Deferred[None]:
+        return self._writer.close()
+
+    def checkpoint(self) -> Deferred[None]:
+        """Fires once every row offered before this call is committed, rejected or saved to disk."""
+        return self._writer.checkpoint()
+
+    def row_for(self, item: Any, spider: Spider | None = None) -> Mapping[str, Any] | None:
+        """Return the fields to store, or None to pass the item on without storing it."""
+        return item if type(item) is dict else ItemAdapter(item)
+
+    def process_item(self, item: Any, spider: Spider | None = None) -> Any:
+        """Returns the item, or a Deferred of it while the database is behind."""
+        fields = self.row_for(item, spider)
+        if fields is None:
+            return item
+        is_flat = type(fields) is dict and _all_immutable(map(type, fields.values()))
+        room = self._writer.offer(dict(fields) if is_flat else snapshot(fields))
+        return item if room is None else room.addCallback(lambda _: item)
+
+    def _stop_crawl(self, message: str) -> None:
+        self.crawler.ledger.fail(message)
+        engine = self.crawler.engine
+        if engine is not None and engine.spider is not None:
+            engine.close_spider(engine.spider, "database_error")
+
+
+class MySqlPipeline(DatabasePipeline):
+    """The same, for projects that keep ``MYSQL_HOST``, ``MYSQL_USER`` and so on as separate settings."""
+
+    def _url(self, options: Options) -> str:
+        url = super()._url(options)
+        uses_url = options["MYSQL_DATABASE"] is None and not url.startswith("sqlite:")
+        return url if uses_url else mysql_url(options)

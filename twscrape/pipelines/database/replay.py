@@ -1,0 +1,85 @@
+"""Loading a rejects or saved-rows file into the tables that it was meant for. Blocking."""
+
+from __future__ import annotations
+
+from contextlib import ExitStack
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from twscrape.base.ledger import StoreLedger
+from twscrape.base.settings import SETTINGS_PRIORITIES, BaseSettings
+from twscrape.exceptions import ConfigurationError
+from twscrape.pipelines.database.loader import Loader
+from twscrape.pipelines.database.records import read_records
+from twscrape.pipelines.database.target import SqliteAddress, Target, mysql_url, parse_url
+from twscrape.pipelines.database.values import Row, snapshot
+from twscrape.pipelines.layer import Options
+
+_RECORDED = {"DATABASE_TABLE": "table", "ITEM_KEY": "key", "DATABASE_COLUMNS": "columns"}
+_URL_SETTINGS = ("DATABASE_URL", "MYSQL_DATABASE")
+
+
+def replay(path: Path, settings: BaseSettings) -> list[tuple[Target, StoreLedger]]:
+    """The file is checked whole first, and never changed. Rows that fail again go to a new one."""
+    batch_size = int(Options(settings, {}).number("DATABASE_BATCH_SIZE", 1))
+    leftovers = next(p for n in count(2) if not (p := path.with_stem(f"{path.stem}.{n}")).exists())
+    work = [(Loader(target, leftovers, leftovers), rows) for target, rows in _by_target(path, settings)]
+    with ExitStack() as stack:
+        for loader, _ in work:
+            stack.callback(loader.close)
+            loader.open()
+        return [(loader.target, _load(loader, rows, batch_size)) for loader, rows in work]
+
+
+def _load(loader: Loader, rows: list[Row], batch_size: int) -> StoreLedger:
+    ledger = StoreLedger(offered=len(rows), buffered=len(rows))
+    for start in range(0, len(rows), batch_size):
+        loader.load(rows[start : start + batch_size]).book(ledger)
+    return ledger
+
+
+def _by_target(path: Path, settings: BaseSettings) -> list[tuple[Target, list[Row]]]:
+    groups: dict[str, tuple[Target, list[Row]]] = {}
+    for record in read_records(path):
+        place = repr([record.get(name) for name in ("store", *_RECORDED.values())])
+        if place not in groups:
+            groups[place] = _target(record, settings), []
+        groups[place][1].append(snapshot(record["item"]))
+    return list(groups.values())
+
+
+def _target(record: dict[str, Any], settings: BaseSettings) -> Target:
+    if "table" not in record and not _is_set(settings, "DATABASE_TABLE", "cmdline"):
+        raise ConfigurationError(
+            f"A record from {record.get('store', 'the file')} names no table. Choose one with -s DATABASE_TABLE=NAME"
+        )
+    recorded = {s: record[name] for s, name in _RECORDED.items() if name in record}
+    options = Options(settings, {s: value for s, value in recorded.items() if not _is_set(settings, s, "cmdline")})
+    return Target.from_options(options, _url(record.get("store") if "table" in record else None, settings))
+
+
+def _url(store: str | None, settings: BaseSettings) -> str:
+    """The command line decides. Otherwise the settings must agree with the record, which has no password."""
+    options = Options(settings, {})
+    names = [name for name in _URL_SETTINGS if _is_set(settings, name, "project") and settings[name]]
+    urls = {name: options.text(name) if name == "DATABASE_URL" else mysql_url(options) for name in names}
+    for name, url in urls.items():
+        if store is None or _is_set(settings, name, "cmdline"):
+            return url
+    if store is None:
+        return options.text("DATABASE_URL")
+    address = parse_url(store)
+    for url in urls.values():
+        if parse_url(url).absolute() == address:
+            return url
+    if urls or not isinstance(address, SqliteAddress):
+        raise ConfigurationError(
+            f"The rows were meant for {address}, which the settings do not name. Say where to load them"
+            " with -s DATABASE_URL=..."
+        )
+    return store
+
+
+def _is_set(settings: BaseSettings, name: str, priority: str) -> bool:
+    return (settings.getpriority(name) or 0) >= SETTINGS_PRIORITIES[priority]

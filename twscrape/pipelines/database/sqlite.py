@@ -1,0 +1,156 @@
+"""The SQLite table.
+
+Our own columns declare no type, so SQLite converts nothing: "007" stays text, and a Decimal
+is kept as its digits.
+"""
+
+from __future__ import annotations
+
+import re
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from datetime import date, time
+from decimal import Decimal
+from itertools import chain
+from typing import Any, cast
+
+from twscrape.pipelines.database.errors import BadRow, DatabaseError, Unavailable
+from twscrape.pipelines.database.table import OWNER_MARK, Block, Column, Schema, Table, Values, has_owner_mark
+from twscrape.pipelines.database.target import SqliteAddress
+from twscrape.pipelines.database.values import is_long_int, refuse_lost_digits
+
+_LOCK_WAIT = 2.0
+_MAX_PARAMETERS = 32766 if sqlite3.sqlite_version_info >= (3, 32) else 999
+_NATIVE = frozenset({str, float, bool, bytes, type(None)})
+_KEEPS_TEXT = re.compile(r"(?!.*int)(.*(char|clob|text|blob).*)?", re.IGNORECASE)
+# Python 3.10 gives no error codes.
+_PASSING = re.compile("is locked|is busy|disk is full|disk I/O error|no such table|has no column named")
+_TOO_MUCH = re.compile("too many (columns|SQL variables)|malformed JSON|integer overflow")
+
+
+class SqliteTable(Table):
+    _connection: sqlite3.Connection | None = None
+
+    def _connect(self) -> None:
+        path = cast("SqliteAddress", self.target.address).path
+        with _translated():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            wait = min(_LOCK_WAIT, self.target.outage_timeout)
+            self._connection = sqlite3.connect(path, timeout=wait, isolation_level="IMMEDIATE")
+        if not self._execute("SELECT 1 FROM sqlite_master LIMIT 1"):
+            self._execute("PRAGMA journal_mode = WAL")  # Readers then never hold up the crawl.
+        # SQLite opens a read-only file without complaint, so try a write that changes nothing.
+        self._execute("BEGIN IMMEDIATE")
+        self._execute(f"PRAGMA user_version = {self._execute('PRAGMA user_version')[0][0]}")
+        self._execute("ROLLBACK")
+
+    def _disconnect(self) -> None:
+        if self._connection:
+            self._connection.close()
+            self._connection = None
+
+    def _execute(self, sql: str, parameters: Values = ()) -> Any:
+        assert self._connection
+        if sql in ("COMMIT", "ROLLBACK") and not self._connection.in_transaction:
+            return []
+        with _translated():
+            return self._connection.execute(sql, parameters).fetchall()
+
+    def _describe(self) -> Schema:
+        table = [self.target.table]
+        definition = self._execute("SELECT sql FROM sqlite_master WHERE name = ? COLLATE NOCASE", table)
+        if not definition:
+            return Schema()
+        described = self._execute("SELECT name, type, pk FROM pragma_table_info(?)", table)
+        indexes = self._execute('SELECT name FROM pragma_index_list(?) WHERE "unique" AND NOT partial', table)
+        keys = [dict(self._execute("SELECT name, coll FROM pragma_index_xinfo(?) WHERE key", i)) for i in indexes]
+        keys.append({name: "BINARY" for name, _, is_primary in described if is_primary})
+        keys = [key for key in keys if key and None not in key and self._is_key(list(key))]
+        return Schema(
+            columns={name.lower(): Column(name, kind) for name, kind, _ in described},
+            is_ours=has_owner_mark(definition[0][0]),
+            has_unique_key=bool(keys),
+            loose_key_parts=[f"{n} (COLLATE {c})" for key in keys for n, c in key.items() if c.upper() != "BINARY"],
+        )
+
+    def _make_room(self, columns: dict[str, Values]) -> None:
+        if not self._missing(columns):
+            return
+        self._execute("BEGIN IMMEDIATE")
+        try:
+            self.schema = self._describe()  # Another process may have been here first.
+            for statement in self._changes(columns):
+                self._execute(statement)
+            self._execute("COMMIT")
+        finally:
+            self._execute("ROLLBACK")
+        self.schema = self._describe()
+
+    def _missing(self, names: Iterable[str]) -> list[str]:
+        return list({name.lower(): name for name in names if name.lower() not in self.schema.columns}.values())
+
+    def _changes(self, columns: dict[str, Values]) -> list[str]:
+        table = _quoted(self.target.table)
+        if self.schema.columns:
+            missing = self._missing(columns) if self.schema.is_ours else []
+            return [f"ALTER TABLE {table} ADD COLUMN {_quoted(name)}" for name in missing]
+        unique = f", UNIQUE ({_listed(self.key)})" if self.key else ""
+        return [f"CREATE TABLE {table} (/* {OWNER_MARK} */ {_listed(self._missing([*columns, *self.key]))}{unique})"]
+
+    def _adapt(self, column: Column, values: Values) -> Values:
+        if _NATIVE.issuperset(map(type, values)):
+            return values
+        if not _KEEPS_TEXT.fullmatch(column.type):
+            for value in values:
+                refuse_lost_digits(Decimal(value) if is_long_int(value) else value, 15, column.type)
+        return [value if type(value) in _NATIVE else _native(value) for value in values]
+
+    def _insert(self, block: Block) -> None:
+        # Not executemany: it takes the interpreter lock back for every row, and a busy reactor
+        # makes it wait 5 ms each time.
+        assert self._connection
+        head = f"INSERT OR ABORT INTO {_quoted(self.target.table)} ({_listed(block.columns)}) VALUES "
+        row, tail = f"({','.join('?' * len(block.columns))})", self._on_conflict(block)
+        step = max(_MAX_PARAMETERS // len(block.columns), 1)
+        for start in range(0, len(block.values), step):
+            values = block.values[start : start + step]
+            with _translated():
+                sql = head + ",".join([row] * len(values)) + tail
+                written = self._connection.execute(sql, tuple(chain.from_iterable(values))).rowcount
+            if self.schema.loose_key_parts and written < len(values):
+                raise BadRow("the table's collation takes its key for that of a different row")
+
+    def _on_conflict(self, block: Block) -> str:
+        if not self.key or not self.schema.has_unique_key:
+            return ""
+        updated = self._updated_columns(block) or self.key
+        updates = ", ".join(f"{name} = excluded.{name}" for name in map(_quoted, updated))
+        same_key = " AND ".join(f"{name} = excluded.{name} COLLATE BINARY" for name in map(_quoted, self.key))
+        return f" ON CONFLICT ({_listed(self.key)}) DO UPDATE SET {updates} WHERE {same_key}"
+
+
+def _native(value: Any) -> Any:
+    if isinstance(value, (date, time)):
+        return value.isoformat()
+    return str(value) if type(value) is Decimal or is_long_int(value) else value
+
+
+def _quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def _listed(names: Iterable[str]) -> str:
+    return ", ".join(map(_quoted, names))
+
+
+@contextmanager
+def _translated() -> Iterator[None]:
+    try:
+        yield
+    except (sqlite3.IntegrityError, sqlite3.DataError, UnicodeEncodeError, OverflowError) as error:
+        raise BadRow(str(error)) from None
+    except (sqlite3.Error, OSError) as error:
+        message = str(error)
+        kind = Unavailable if _PASSING.search(message) else BadRow if _TOO_MUCH.search(message) else DatabaseError
+        raise kind(message) from None

@@ -1,0 +1,238 @@
+"""Writing one batch in one transaction, with its bad rows set aside. Blocking.
+
+A batch is first tried whole. If it is refused, it is rolled back and each row is tried alone
+to learn which are bad; that too is rolled back, since some errors undo more than their own
+statement, and the rest are then written.
+"""
+
+from __future__ import annotations
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+from typing import Any, NamedTuple
+
+from twscrape.pipelines.database.errors import BadRow, DatabaseError
+from twscrape.pipelines.database.target import Target
+from twscrape.pipelines.database.values import Row, to_scalar
+from twscrape.pipelines.layer import is_blank
+
+FORMAT = 1
+OWNER_MARK = f"Created by twscrape, format {FORMAT}"
+_ANY_OWNER_MARK = re.compile(r"Created by twscrape, format (\d+)")
+_PLAIN = frozenset({str, bool, type(None)})
+
+Rejected = list[tuple[Row, str]]
+Values = Sequence[Any]
+
+
+class Column(NamedTuple):
+    name: str
+    type: str
+
+
+@dataclass
+class Schema:
+    """What the table is like now. Columns are found by their lower-cased names."""
+
+    columns: dict[str, Column] = field(default_factory=dict)
+    is_ours: bool = True
+    has_unique_key: bool = True
+    #: What the unique key takes for equal that is not, such as "url (COLLATE NOCASE)".
+    loose_key_parts: list[str] = field(default_factory=list)
+    is_transactional: bool = True
+
+
+class Block(NamedTuple):
+    """Neighbouring rows that have the same fields, ready for one statement."""
+
+    rows: list[Row]
+    columns: tuple[str, ...]
+    values: list[tuple[Any, ...]]
+
+    def singles(self) -> list[Block]:
+        return [Block([row], self.columns, [values]) for row, values in zip(self.rows, self.values, strict=True)]
+
+
+class Table(ABC):
+    """The part that does not depend on the kind of database. One thread may use it."""
+
+    def __init__(self, target: Target, warn: Callable[[str], None]) -> None:
+        self.target = target
+        self.warn = warn
+        self.key = tuple(target.column_for(name) or name for name in target.key)
+        self.schema = Schema()
+        self.is_connected = False
+
+    @abstractmethod
+    def _connect(self) -> None: ...
+
+    @abstractmethod
+    def _disconnect(self) -> None: ...
+
+    @abstractmethod
+    def _describe(self) -> Schema: ...
+
+    @abstractmethod
+    def _make_room(self, columns: dict[str, Values]) -> None:
+        """Create or extend our own table until it can hold these values."""
+
+    @abstractmethod
+    def _adapt(self, column: Column, values: Values) -> Values:
+        """Convert one column's values for the driver. Raises BadRow if one would be changed."""
+
+    @abstractmethod
+    def _insert(self, block: Block) -> None: ...
+
+    @abstractmethod
+    def _execute(self, sql: str) -> Any: ...
+
+    def open(self) -> None:
+        self._reconnect()
+        for problem in self._problems():
+            self.warn(problem)
+
+    def close(self) -> None:
+        self.disconnect()
+
+    def disconnect(self) -> None:
+        """Drop the connection, and any open transaction with it."""
+        self.is_connected = False
+        self._disconnect()
+
+    def _reconnect(self) -> None:
+        if not self.is_connected:
+            self._connect()
+            self.schema = self._describe()
+            self.is_connected = True
+
+    def _problems(self) -> list[str]:
+        key, problems = ", ".join(self.key), []
+        if not self.key:
+            problems.append("ITEM_KEY is not set, so running the crawl again adds its rows again.")
+        elif not self.schema.has_unique_key:
+            problems.append(f"The table has no unique key on ITEM_KEY ({key}), so a rerun can add its rows again.")
+        if parts := ", ".join(self.schema.loose_key_parts):
+            problems.append(
+                f"The unique key would merge different keys, by the collation or prefix of {parts}."
+                " A row whose key clashes with a different one will be rejected."
+            )
+        if not self.schema.is_transactional:
+            problems.append("The table's engine has no transactions, so rows are written one at a time.")
+        return problems
+
+    def write(self, rows: list[Row]) -> Rejected:
+        """Commit the good rows and return the others, each with its reason."""
+        self._reconnect()
+        rejected: Rejected = []
+        blocks = self._prepare_all(rows, rejected)
+        if not self.schema.is_transactional:
+            self._sift([single for block in blocks for single in block.singles()], rejected)
+        elif not self._insert_all(blocks):
+            singles = [single for block in blocks for single in block.singles()]
+            while len(accepted := self._sift(singles, rejected)) < len(singles):
+                self._execute("ROLLBACK")
+                singles = accepted
+        self._commit(rejected)
+        return rejected
+
+    def _commit(self, rejected: Rejected) -> None:
+        self._execute("COMMIT")
+
+    def _insert_all(self, blocks: list[Block]) -> bool:
+        try:
+            for block in blocks:
+                self._insert(block)
+        except BadRow:
+            self._execute("ROLLBACK")
+            return False
+        return True
+
+    def _sift(self, singles: list[Block], rejected: Rejected) -> list[Block]:
+        accepted = []
+        for single in singles:
+            try:
+                self._insert(single)
+                accepted.append(single)
+            except BadRow as error:
+                rejected.append((single.rows[0], str(error)))
+        return accepted
+
+    def _prepare_all(self, rows: list[Row], rejected: Rejected) -> list[Block]:
+        """This comes before any insert, because changing a table ends MySQL's transaction."""
+        runs = [list(run) for _, run in groupby(rows, tuple)]
+        return [block for run in runs for block in self._prepare_run(run, rejected)]
+
+    def _prepare_run(self, rows: list[Row], rejected: Rejected) -> list[Block]:
+        try:
+            return [self._prepare(rows)]
+        except BadRow as error:
+            if len(rows) == 1:
+                rejected.append((rows[0], str(error)))
+                return []
+        half = len(rows) // 2
+        return self._prepare_run(rows[:half], rejected) + self._prepare_run(rows[half:], rejected)
+
+    def _prepare(self, rows: list[Row]) -> Block:
+        wanted = self._by_column(rows)
+        if wanted and self.schema.is_ours:
+            self._make_room(wanted)
+        columns = {}
+        for name, values in wanted.items():
+            if column := self.schema.columns.get(name.lower()):
+                columns[column.name] = _blaming(name, self._adapt, column, values)
+            else:
+                self.warn(f"The table has no column {name!r}, so that field is not stored. See DATABASE_COLUMNS.")
+        if not columns:
+            raise BadRow("none of the item's fields has a column")
+        return Block(rows, tuple(columns), list(zip(*columns.values(), strict=True)))
+
+    def _by_column(self, rows: list[Row]) -> dict[str, Values]:
+        columns: dict[str, Values] = {}
+        taken = set()
+        for name, values in zip(rows[0], zip(*map(dict.values, rows), strict=True), strict=True):
+            if not isinstance(name, str) or not name or not name.isprintable():
+                raise BadRow(f"{name!r} cannot be the name of a column")
+            if column := self.target.column_for(name):
+                if column.lower() in taken:
+                    raise BadRow(f"two fields go to the column {column!r}; rename one in DATABASE_COLUMNS")
+                taken.add(column.lower())
+                columns[column] = _blaming(name, _scalars, _key_values(values) if name in self.target.key else values)
+        if self.key and self._has_keyless(columns):
+            self.warn("Some items have no ITEM_KEY. They are stored, but running the crawl again adds them again.")
+        return columns
+
+    def _has_keyless(self, columns: dict[str, Values]) -> bool:
+        return any(name not in columns or None in columns[name] for name in self.key)
+
+    def _is_key(self, columns: Sequence[str]) -> bool:
+        return {name.lower() for name in columns} == {name.lower() for name in self.key}
+
+    def _updated_columns(self, block: Block) -> list[str]:
+        key = {name.lower() for name in self.key}
+        return [name for name in block.columns if name.lower() not in key]
+
+
+def has_owner_mark(text: str) -> bool:
+    mark = _ANY_OWNER_MARK.search(text)
+    if mark and int(mark[1]) > FORMAT:
+        raise DatabaseError(f"the table has format {mark[1]}, from a newer twscrape; this one writes format {FORMAT}")
+    return mark is not None
+
+
+def _scalars(values: Values) -> Values:
+    return values if _PLAIN.issuperset(map(type, values)) else list(map(to_scalar, values))
+
+
+def _key_values(values: Values) -> Values:
+    """Blank keys become NULL, or the items that have them would overwrite one another."""
+    return [value if (type(value) is str and value.strip()) or not is_blank(value) else None for value in values]
+
+
+def _blaming(name: str, convert: Callable[..., Values], *arguments: Any) -> Values:
+    try:
+        return convert(*arguments)
+    except BadRow as error:
+        raise BadRow(f"{name}: {error}") from None

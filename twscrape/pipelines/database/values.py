@@ -1,0 +1,104 @@
+"""From an item's values to a database's: copied when taken, converted when written."""
+
+from __future__ import annotations
+
+import json
+import math
+import reprlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import date, datetime, time
+from decimal import Decimal
+from enum import Enum
+from numbers import Integral
+from typing import Any
+
+from twscrape.base.items import ItemAdapter, is_item
+from twscrape.pipelines.database.errors import BadRow
+
+Row = dict[str, Any]
+
+MAX_NESTING = 100
+IMMUTABLE = frozenset({str, int, float, bool, type(None), Decimal, bytes, datetime, date, time})
+_MAX_INT_BITS = 4096
+
+
+@dataclass(frozen=True, repr=False)
+class Unstorable:
+    """Stands in for a value, so that its row reaches the rejects file by the usual way."""
+
+    problem: str
+    text: str
+
+    def __repr__(self) -> str:
+        return self.text
+
+
+def snapshot(fields: Mapping[str, Any]) -> Row:
+    """A copy that shares nothing mutable with the item."""
+    return {name: value if type(value) in IMMUTABLE else _copy(value, ()) for name, value in fields.items()}
+
+
+def _copy(value: Any, parents: tuple[int, ...]) -> Any:
+    if type(value) in IMMUTABLE:
+        return value
+    if id(value) in parents or len(parents) >= MAX_NESTING:
+        return Unstorable(f"it contains itself, or is nested over {MAX_NESTING} deep", reprlib.repr(value))
+    parents = (*parents, id(value))
+    if isinstance(value, (list, tuple)):
+        return [_copy(member, parents) for member in value]
+    if isinstance(value, (set, frozenset)):
+        return sorted((_copy(member, parents) for member in value), key=repr)
+    if isinstance(value, Enum):
+        return _copy(value.value, parents)
+    if isinstance(value, Mapping) or is_item(value):
+        pairs = (value if isinstance(value, Mapping) else ItemAdapter(value)).items()
+        return {key if type(key) is str else str(key): _copy(member, parents) for key, member in pairs}
+    return _copy_scalar(value)
+
+
+def _copy_scalar(value: Any) -> Any:
+    if isinstance(value, (bytes, bytearray, memoryview)):
+        return bytes(value)
+    if isinstance(value, datetime):
+        return datetime.combine(value.date(), value.timetz())
+    for kind, exact in ((Integral, int), (float, float), (Decimal, Decimal)):
+        if isinstance(value, kind):
+            return exact(value)
+    if type(value).__str__ is object.__str__:
+        return Unstorable(f"a {type(value).__name__} has no form in a database", reprlib.repr(value))
+    return str.__str__(str(value))
+
+
+def to_scalar(value: Any) -> Any:
+    """Turn nested values into JSON, and refuse what would be stored as something else."""
+    kind = type(value)
+    if kind is list or kind is dict:
+        try:
+            return json.dumps(value, ensure_ascii=False, allow_nan=False, default=_json_text)
+        except ValueError as error:
+            raise BadRow(str(error)) from None
+    if (kind is float and not math.isfinite(value)) or (kind is Decimal and not value.is_finite()):
+        raise BadRow(f"{value} is not a number that a database can hold")
+    if kind is int and value.bit_length() > _MAX_INT_BITS:
+        raise BadRow(f"the integer has over {_MAX_INT_BITS} bits")
+    if kind is Unstorable:
+        raise BadRow(value.problem)
+    return value
+
+
+def _json_text(value: Any) -> str:
+    value = to_scalar(value)
+    if type(value) is bytes:
+        return value.decode()
+    return str(value) if type(value) is Decimal else str(value.isoformat())
+
+
+def is_long_int(value: Any) -> bool:
+    return type(value) is int and not -(2**63) <= value < 2**63
+
+
+def refuse_lost_digits(value: Any, digits: int, column_type: str) -> None:
+    """For a floating-point column, which gives back only so many significant digits."""
+    if type(value) is Decimal and Decimal(f"{value:.{digits}g}") != value:
+        raise BadRow(f"{value} would be rounded in a {column_type} column")

@@ -1,0 +1,177 @@
+"""Gathers rows into batches on the reactor thread, and has one other thread load them in order.
+
+Whoever waits here waits for batches that the thread already has. A part-filled batch is never
+what anyone waits for, so no limit on concurrent items can deadlock it.
+"""
+
+from __future__ import annotations
+
+import threading
+from collections import deque
+from collections.abc import Callable
+from queue import SimpleQueue
+from typing import Any
+
+from twisted.internet.defer import Deferred, succeed
+from twisted.python.failure import Failure
+
+from twscrape.base.ledger import StoreLedger
+from twscrape.pipelines.database.errors import DatabaseError
+from twscrape.pipelines.database.loader import Loader, Outcome
+from twscrape.pipelines.database.values import Row
+
+MAX_BATCHES_BEHIND = 4
+_LAST_CHANCE_SECONDS = 3
+
+
+class BatchWriter:
+    def __init__(
+        self,
+        loader: Loader,
+        ledger: StoreLedger,
+        reactor: Any,
+        *,
+        batch_size: int,
+        flush_interval: float,
+        on_failure: Callable[[str], None],
+    ) -> None:
+        self._loader = loader
+        self._ledger = ledger
+        self._clock = reactor
+        self._reactor = _real(reactor)
+        self._batch_size = batch_size
+        self._flush_interval = flush_interval
+        self._on_failure = on_failure
+        self._rows: list[Row] = []
+        self._timer: Any = None
+        self._is_behind = False
+        self._is_open = False
+        self._has_failed = False
+        self._unkept = 0
+        self._waiting_for_room: deque[Deferred[None]] = deque()
+        # Each job has one entry in _unsettled, and later one in _outcomes, in the same order.
+        self._jobs: SimpleQueue[Callable[[], Outcome | None] | None] = SimpleQueue()
+        self._unsettled: deque[tuple[list[Row], Deferred[None]]] = deque()
+        self._outcomes: deque[Outcome | Failure | None] = deque()
+        self._thread = threading.Thread(target=self._work, name="twscrape database", daemon=True)
+
+    def open(self) -> Deferred[None]:
+        self._is_open = True
+        self._trigger = self._reactor.addSystemEventTrigger("after", "shutdown", self._rescue)
+        self._thread.start()
+        self._submit(self._loader.open)
+        return self._after_all().addErrback(lambda failure: self.close().addBoth(lambda _: failure))
+
+    def offer(self, row: Row) -> Deferred[None] | None:
+        """Take a row. Returns a Deferred, for the caller to wait on, only if writing is behind."""
+        if not self._is_open:
+            raise RuntimeError("The database pipeline is not open; an open_spider override must call super()")
+        rows, ledger = self._rows, self._ledger
+        rows.append(row)
+        ledger.offered += 1
+        ledger.buffered += 1
+        if len(rows) >= self._batch_size:
+            self._flush()
+        elif self._timer is None:
+            self._timer = self._clock.callLater(self._flush_interval, self._flush)
+        if not self._is_behind:
+            return None
+        self._waiting_for_room.append(room := Deferred())
+        return room
+
+    def checkpoint(self) -> Deferred[None]:
+        """Fires when every row offered so far is committed or on disk; fails if one is neither."""
+        self._flush()
+        return self._after_all().addCallback(lambda _: self._check_nothing_lost())
+
+    def close(self) -> Deferred[None]:
+        """Fires when the last row is accounted for and the connection is closed."""
+        if self._is_open:
+            self._flush()
+            self._is_open = False
+            self._submit(self._loader.close).addBoth(self._forget_trigger)
+            self._jobs.put(None)
+        return self._after_all()
+
+    def _after_all(self) -> Deferred[None]:
+        if not self._unsettled:
+            return succeed(None)
+        settled: Deferred[None] = Deferred()
+        self._unsettled[-1][1].addBoth(settled.callback)
+        return settled
+
+    def _check_nothing_lost(self) -> None:
+        if self._unkept:
+            raise DatabaseError(f"{self._unkept} rows could be neither stored nor saved")
+
+    def _forget_trigger(self, result: Any) -> Any:
+        self._reactor.removeSystemEventTrigger(self._trigger)
+        return result
+
+    def _flush(self) -> None:
+        if self._timer is not None and self._timer.active():
+            self._timer.cancel()
+        rows, self._rows, self._timer = self._rows, [], None
+        if rows:
+            self._submit(lambda: self._loader.load(rows), rows)
+            self._is_behind = self._is_backlog_full()
+
+    def _is_backlog_full(self) -> bool:
+        return sum(len(rows) for rows, _ in self._unsettled) >= MAX_BATCHES_BEHIND * self._batch_size
+
+    def _submit(self, job: Callable[[], Outcome | None], rows: list[Row] | None = None) -> Deferred[None]:
+        done: Deferred[None] = Deferred()
+        self._unsettled.append((rows or [], done))
+        self._jobs.put(job)
+        return done
+
+    def _work(self) -> None:
+        while job := self._jobs.get():
+            try:
+                self._outcomes.append(job())
+            except Exception:
+                self._outcomes.append(Failure())
+            self._reactor.callFromThread(self._settle)
+
+    def _settle(self) -> None:
+        while self._outcomes and self._unsettled:
+            (rows, done), outcome = self._unsettled.popleft(), self._outcomes.popleft()
+            self._book(rows, outcome)
+            done.callback(outcome if isinstance(outcome, Failure) else None)
+        self._is_behind = self._is_backlog_full()
+        while self._waiting_for_room and not self._is_behind:
+            self._waiting_for_room.popleft().callback(None)
+
+    def _book(self, rows: list[Row], outcome: Outcome | Failure | None) -> None:
+        if not isinstance(outcome, Outcome):
+            self._unkept += len(rows)
+            return
+        outcome.book(self._ledger)
+        self._unkept += len(rows) - outcome.kept
+        if outcome.failure and not self._has_failed:
+            self._has_failed = True
+            self._on_failure(outcome.failure)
+
+    def _rescue(self) -> None:
+        """The reactor was stopped with the pipeline open, as by a second Ctrl-C."""
+        self._flush()
+        self._has_failed = True  # There is no crawl left to close.
+        self._loader.stop_waiting.set()
+        self._jobs.put(None)
+        self._thread.join(_LAST_CHANCE_SECONDS)
+        while self._unsettled:
+            rows, _ = self._unsettled.popleft()
+            if self._outcomes:
+                self._book(rows, self._outcomes.popleft())
+            elif rows:
+                self._outcomes = deque(maxlen=0)  # What the thread finishes now belongs to rows already saved.
+                self._book(rows, self._loader.save(rows, "the process was stopped before the database answered"))
+
+
+def _real(reactor: Any) -> Any:
+    """A fake clock cannot be woken from a thread."""
+    if hasattr(reactor, "callFromThread"):
+        return reactor
+    from twisted.internet import reactor as installed
+
+    return installed

@@ -1,0 +1,63 @@
+"""The third layer: drop repeats of a business key."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Protocol
+
+from twscrape.base.awaiting import as_deferred, is_pending
+from twscrape.base.items import ItemAdapter
+from twscrape.exceptions import ConfigurationError, DropItem
+from twscrape.pipelines.keys import SeenKeys, key_digest, text_digest
+from twscrape.pipelines.layer import Layer, Options, is_blank
+
+if TYPE_CHECKING:
+    from twisted.internet.defer import Deferred
+
+    from twscrape.base.protocols import Spider
+
+
+class KeyStore(Protocol):
+    def add(self, digest: bytes) -> bool | Deferred[bool]:
+        """Remember a 16-byte digest, and say whether it is new."""
+
+
+class DedupPipeline(Layer):
+    """Drops an item whose ``ITEM_KEY`` was seen before. Items without the key all pass."""
+
+    seen: KeyStore
+
+    def _configure(self, options: Options) -> None:
+        self._fields = options.names("ITEM_KEY")
+        self.seen = SeenKeys()
+        if not self._fields and type(self).item_key is DedupPipeline.item_key:
+            raise ConfigurationError(f"{type(self).__name__} needs ITEM_KEY: the field or fields that identify an item")
+
+    def item_key(self, item: Any, spider: Spider | None = None) -> Any:
+        """Return what identifies the item, or None if it lacks any part of its key."""
+        get = item.get if type(item) is dict else ItemAdapter(item).get
+        if len(self._fields) == 1:
+            return get(self._fields[0])
+        key = tuple(map(get, self._fields))
+        return None if any(map(is_blank, key)) else key
+
+    def process_item(self, item: Any, spider: Spider | None = None) -> Any:
+        key = self.item_key(item, spider)
+        if type(key) is str and key.strip():
+            digest = text_digest(f"{len(key)}:{key}")
+        elif is_blank(key):
+            self.crawler.stats.inc_value("dedup/keyless")
+            return item
+        else:
+            digest = key_digest([key])
+        is_new = self.seen.add(digest)
+        if is_new is True:
+            return item
+        if is_pending(is_new):
+            return as_deferred(is_new).addCallback(_pass_if_new, item, key)
+        return _pass_if_new(is_new, item, key)
+
+
+def _pass_if_new(is_new: object, item: Any, key: Any) -> Any:
+    if not is_new:
+        raise DropItem(f"Duplicate key {key!r:.200}", reason="duplicate")
+    return item
