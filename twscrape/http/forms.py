@@ -29,7 +29,7 @@ class FormRequest(Request):
 
     __slots__ = ()
 
-    valid_form_methods = ["GET", "POST"]  # noqa: RUF012
+    valid_form_methods = ["GET", "POST"]
 
     def __init__(self, *args: Any, formdata: FormData | None = None, **kwargs: Any) -> None:
         if formdata and kwargs.get("method") is None:

@@ -88,7 +88,7 @@ class Headers(dict[bytes, Any]):
     has_key = __contains__
     setlist = __setitem__
 
-    def get(self, key: str | bytes, def_val: Any = None) -> bytes | None:  # type: ignore[override]
+    def get(self, key: str | bytes, def_val: Any = None) -> bytes | None:
         values = self.getlist(key, def_val)
         return values[-1] if values else None
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable
 from functools import lru_cache
-from operator import attrgetter
 from typing import Any
 from urllib.parse import urlparse
 
@@ -13,7 +12,7 @@ from parsel import css2xpath
 
 from twscrape.base.items import arg_to_iter
 from twscrape.http.link import Link
-from twscrape.http.linkparser import LxmlParserLinkExtractor, NameSet, first_of_each
+from twscrape.http.linkparser import LxmlParserLinkExtractor, NameSet
 from twscrape.http.pages import get_base_url
 from twscrape.http.shortcuts import canonical_url
 from twscrape.http.text import TextResponse
@@ -30,7 +29,6 @@ _NOT_PAGES = """
 IGNORED_EXTENSIONS = _NOT_PAGES.split()
 
 _SCHEMES = ("http://", "https://", "file://", "ftp://")
-_ALL_FIELDS = attrgetter("url", "text", "fragment", "nofollow")
 
 _Names = str | Iterable[str]
 _Patterns = str | re.Pattern[str] | Iterable[str | re.Pattern[str]]
@@ -87,7 +85,7 @@ class LxmlLinkExtractor:
         for region in regions if self.restrict_xpaths else [response.selector]:
             found = self._extract_links(region, response.url, response.encoding, get_base_url(response))
             links += self._process_links(found)
-        return first_of_each(links, _ALL_FIELDS) if self.link_extractor.unique and len(regions) > 1 else links
+        return self.link_extractor._deduplicate_if_needed(links) if len(regions) > 1 else links
 
     def matches(self, url: str) -> bool:
         """Whether *url* passes the patterns and the domains."""

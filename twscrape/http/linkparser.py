@@ -10,13 +10,12 @@ from urllib.parse import urljoin
 
 from lxml import etree
 from w3lib.html import HTML5_WHITESPACE
-from w3lib.url import canonicalize_url
 
 from twscrape.base.text import hide_password
 from twscrape.http.link import Link
 from twscrape.http.pages import get_base_url
 from twscrape.http.selector import Selector
-from twscrape.http.shortcuts import UrlJoiner, is_ordinary, safe_url
+from twscrape.http.shortcuts import UrlJoiner, canonical_url, is_ordinary, safe_url
 from twscrape.http.text import TextResponse
 
 logger = logging.getLogger("twscrape.linkextractors.lxmlhtml")
@@ -24,22 +23,22 @@ logger = logging.getLogger("twscrape.linkextractors.lxmlhtml")
 XHTML_NAMESPACE = "http://www.w3.org/1999/xhtml"
 
 _XHTML_PREFIX = f"{{{XHTML_NAMESPACE}}}"
-_string_value = etree.XPath("string()", regexp=False, smart_strings=False)
+_url_key = attrgetter("url")
 
 
 class NameSet:
-    """Accepts the tag or attribute names that are listed and not denied. ``*`` stands for all."""
+    """Accepts the tag or attribute names that are listed and not denied. Listing ``*`` lists them all."""
 
     def __init__(self, names: Iterable[str], denied: Iterable[str] = ()) -> None:
-        self.denied = set(denied)
-        self.names = set() if "*" in self.denied else set(names) - self.denied
+        self.denied = set(denied) - {"*"}
+        self.names = set(names) - self.denied
 
     def __call__(self, name: str) -> bool:
         return name in self.names or ("*" in self.names and name not in self.denied)
 
 
 def _listed_names(accepts: Callable[[str], bool]) -> set[str] | None:
-    """All that *accepts* accepts, if that can be known, so that lxml can do the searching."""
+    """All that *accepts* accepts, if that can be known, so that it need not be asked about each name."""
     return accepts.names if isinstance(accepts, NameSet) and "*" not in accepts.names else None
 
 
@@ -60,7 +59,7 @@ class LxmlParserLinkExtractor:
         self.process_attr = process if callable(process) else _unchanged
         self.unique = unique
         self.strip = strip
-        self.link_key: Callable[[Link], Any] = attrgetter("url") if canonicalized else _canonical_key
+        self.link_key: Callable[[Link], Any] = _url_key if canonicalized else _canonical_key
 
     def extract_links(self, response: TextResponse) -> list[Link]:
         return self._extract_links(response.selector, response.url, response.encoding, get_base_url(response))
@@ -70,16 +69,22 @@ class LxmlParserLinkExtractor:
     ) -> list[Link]:
         joiner = UrlJoiner(base_url)
         links = []
+        seen: set[str] = set()
+        # A repeated value is then sure to give a link that would be dropped as a duplicate.
+        skip_repeats = self.unique and self.process_attr is _unchanged and self.link_key in (_url_key, _canonical_key)
         for element, _, value in self._iter_links(selector.root):
+            if skip_repeats:
+                if value in seen:
+                    continue
+                seen.add(value)
             url = self._resolve(value, joiner, response_url, response_encoding)
             if url is not None:
-                rel = element.get("rel")
-                nofollow = rel is not None and "nofollow" in rel.lower().replace(",", " ").split()
-                links.append(Link(url, _text_of(element), "", nofollow))
+                links.append(Link(url, _text_of(element), "", _is_nofollow(element.get("rel"))))
         return self._deduplicate_if_needed(links)
 
     def _iter_links(self, document: Any) -> Iterator[tuple[Any, str, str]]:
-        scan_attr = self.scan_attr
+        names = _listed_names(self.scan_attr)
+        scan_attr = self.scan_attr if names is None else names.__contains__
         for element in self._iter_elements(document):
             for name, value in element.items():
                 if scan_attr(name):
@@ -88,48 +93,47 @@ class LxmlParserLinkExtractor:
     def _iter_elements(self, document: Any) -> Iterable[Any]:
         tags = _listed_names(self.scan_tag)
         if tags and all(tag.isalnum() for tag in tags):
-            return document.iter(*tags, *(_XHTML_PREFIX + tag for tag in tags))  # type: ignore[no-any-return]
+            return document.iter(*tags, *(_XHTML_PREFIX + tag for tag in tags))
         return (element for element in document.iter("*") if self.scan_tag(element.tag.removeprefix(_XHTML_PREFIX)))
 
     def _resolve(self, value: str, joiner: UrlJoiner, page_url: str, encoding: str) -> str | None:
         """The escaped, absolute URL for an attribute's value, or None to leave it out."""
         try:
-            url = joiner.join(value.strip(HTML5_WHITESPACE) if self.strip else value)
+            joined = joiner.join(value.strip(HTML5_WHITESPACE) if self.strip else value)
         except ValueError:
-            return _skip(value)
-        url = self.process_attr(url)
+            return None
+        url = self.process_attr(joined)
         if url is None or is_ordinary(url):
             return url
         try:
             return urljoin(page_url, safe_url(url, encoding))
         except ValueError:
-            return _skip(url)
+            logger.debug("Skipping extraction of link with bad URL %r", hide_password(url))
+            return None
 
     def _process_links(self, links: list[Link]) -> list[Link]:
         return self._deduplicate_if_needed(links)
 
     def _deduplicate_if_needed(self, links: list[Link]) -> list[Link]:
-        return first_of_each(links, self.link_key) if self.unique else links
-
-
-def first_of_each(links: Iterable[Link], key: Callable[[Link], Any]) -> list[Link]:
-    first: dict[Any, Link] = {}
-    for link in links:
-        first.setdefault(key(link), link)
-    return list(first.values())
+        if not self.unique:
+            return links
+        first: dict[Any, Link] = {}
+        for link in links:
+            first.setdefault(self.link_key(link), link)
+        return list(first.values())
 
 
 def _unchanged(url: str) -> str:
     return url
 
 
-def _canonical_key(link: Link) -> str:
-    return canonicalize_url(link.url, keep_fragments=True)
+def _canonical_key(link: Link) -> tuple[str, str]:
+    return canonical_url(link.url), link.url.partition("#")[2]
 
 
-def _skip(url: str) -> None:
-    logger.debug("Skipping extraction of link with bad URL %r", hide_password(url))
+def _is_nofollow(rel: str | None) -> bool:
+    return rel is not None and "nofollow" in rel.lower().replace(",", " ").split()
 
 
 def _text_of(element: Any) -> str:
-    return _string_value(element) if len(element) else element.text or ""  # type: ignore[no-any-return]
+    return etree.tostring(element, method="text", encoding="unicode", with_tail=False)

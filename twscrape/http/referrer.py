@@ -60,7 +60,7 @@ class ReferrerPolicy(ABC):
         return self.tls_protected(url)
 
     def tls_protected(self, url: str) -> bool:
-        return url[:6].lower() in ("https:", "ftps:/")
+        return url[:6].lower().startswith(("https:", "ftps:"))
 
     def _is_downgrade(self, response_url: str, request_url: str) -> bool:
         return self.tls_protected(response_url) and not self.potentially_trustworthy(request_url)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from types import MethodType
-from typing import TYPE_CHECKING, Any, NoReturn, TypedDict
+from typing import TYPE_CHECKING, Any, NoReturn, TypedDict, cast
 
 from twscrape.base.text import hide_password, to_bytes
 from twscrape.http.curl import curl_to_request_kwargs
@@ -29,7 +29,7 @@ class VerboseCookie(TypedDict, total=False):
 Cookies = dict[Any, Any] | list[VerboseCookie]
 
 
-def NO_CALLBACK(*args: Any, **kwargs: Any) -> NoReturn:  # noqa: N802
+def NO_CALLBACK(*args: Any, **kwargs: Any) -> NoReturn:
     """The callback of a request whose response is not meant for a spider."""
     raise RuntimeError("The NO_CALLBACK callback has been called. It marks requests that must have no callback.")
 
@@ -130,13 +130,14 @@ class Request:
     def _set_body(self, body: bytes | str | None) -> None:
         self._body = b"" if body is None else to_bytes(body, self._encoding)
 
-    @property
-    def url(self) -> str:
+    def _get_url(self) -> str:
         return self._url
 
-    @property
-    def body(self) -> bytes:
+    def _get_body(self) -> bytes:
         return self._body
+
+    url = cast(str, property(_get_url))
+    body = cast(bytes, property(_get_body))
 
     @property
     def encoding(self) -> str:
@@ -201,7 +202,7 @@ class Request:
         return f"<{self.method} {hide_password(self.url)}>"
 
     def copy(self) -> Self:
-        return self.replace()  # type: ignore[no-any-return]
+        return self.replace()
 
     def replace(self, *args: Any, cls: type[Request] | None = None, **kwargs: Any) -> Any:
         """A new request like this one, apart from the given arguments."""
@@ -228,12 +229,13 @@ class Request:
         return data
 
 
-def rebuild(message: Any, cls: type | None, args: tuple[Any, ...], changes: dict[str, Any]) -> Any:
+def rebuild(message: Any, cls: Any, args: tuple[Any, ...], changes: dict[str, Any]) -> Any:
     """Construct *cls* from the ``attributes`` of a request or response, with *changes*."""
+    cls = cls or type(message)
     for name in message.attributes:
-        if name not in changes:
+        if name not in changes and name in cls.attributes:
             changes[name] = getattr(message, name)
-    return (cls or type(message))(*args, **changes)
+    return cls(*args, **changes)
 
 
 def _method_name(spider: object, method: Any) -> Any:

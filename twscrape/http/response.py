@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from twscrape.base.text import hide_password
 from twscrape.exceptions import NotSupported
@@ -75,13 +75,14 @@ class Response:
             )
         self._body = body or b""
 
-    @property
-    def url(self) -> str:
+    def _get_url(self) -> str:
         return self._url
 
-    @property
-    def body(self) -> bytes:
+    def _get_body(self) -> bytes:
         return self._body
+
+    url = cast(str, property(_get_url))
+    body = cast(bytes, property(_get_body))
 
     @property
     def headers(self) -> Headers:
@@ -128,7 +129,7 @@ class Response:
         return f"<{self.status} {hide_password(self.url)}>"
 
     def copy(self) -> Self:
-        return self.replace()  # type: ignore[no-any-return]
+        return self.replace()
 
     def replace(self, *args: Any, cls: type[Response] | None = None, **kwargs: Any) -> Any:
         """A new response like this one, apart from the given arguments."""
@@ -148,7 +149,7 @@ class Response:
         """The possibly relative URL that an argument of follow() stands for."""
         if target is None:
             raise ValueError("url can't be None")
-        return target.url if isinstance(target, Link) else target  # type: ignore[no-any-return]
+        return target.url if isinstance(target, Link) else target
 
     def _link_encoding(self) -> str:
         return "utf-8"

@@ -18,7 +18,8 @@ class JsonRequest(Request):
     attributes = (*Request.attributes, "dumps_kwargs")
 
     def __init__(self, *args: Any, dumps_kwargs: dict[str, Any] | None = None, **kwargs: Any) -> None:
-        self._dumps_kwargs = {"sort_keys": True, **deepcopy(dumps_kwargs or {})}
+        self._dumps_kwargs = deepcopy(dumps_kwargs or {})
+        self._dumps_kwargs.setdefault("sort_keys", True)
         if self._move_data_to_body(kwargs):
             kwargs.setdefault("method", "POST")
         super().__init__(*args, **kwargs)
@@ -59,6 +60,6 @@ class XmlRpcRequest(Request):
         call = {name: kwargs.pop(name) for name in names if name in kwargs}
         if "params" in call:
             kwargs.setdefault("body", dumps(**call, encoding=encoding))
-        defaults = {"method": "POST", "dont_filter": True, "encoding": encoding or "utf-8"}
+        defaults: dict[str, Any] = {"method": "POST", "dont_filter": True, "encoding": encoding or "utf-8"}
         super().__init__(*args, **defaults | kwargs)
         self.headers.setdefault("Content-Type", "text/xml")

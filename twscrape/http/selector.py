@@ -4,23 +4,19 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Mapping
-from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 import parsel
 from lxml import etree, html
 
 from twscrape.http.pages import get_base_url
+from twscrape.http.queries import SMALL_PAGE, compile_css, compile_xpath
 
 if TYPE_CHECKING:
     from twscrape.http.text import TextResponse
 
 _NAMESPACES = dict(parsel.Selector._default_namespaces)
 _HTML_PARSER = html.HTMLParser(recover=True, encoding="utf-8", huge_tree=True)
-_CSS_TRANSLATORS = {
-    "html": parsel.csstranslator.HTMLTranslator(),
-    "xml": parsel.csstranslator.GenericTranslator(),
-}
 
 
 class SelectorList(parsel.SelectorList["Selector"]):
@@ -37,12 +33,13 @@ class SelectorList(parsel.SelectorList["Selector"]):
 class Selector(parsel.Selector):
     """Selects from a response, or from whatever parsel's Selector takes."""
 
-    selectorlist_cls = SelectorList
+    selectorlist_cls = SelectorList  # type: ignore[assignment]
 
     # Defaults on the class cost a query's results nothing.
     _response: Any = None
     _huge_tree = True
     _text = None
+    _is_small_page = False
 
     def __init__(
         self,
@@ -66,10 +63,8 @@ class Selector(parsel.Selector):
     def of_page(cls, response: TextResponse) -> Selector:
         """``Selector(response)`` for the response itself to keep."""
         root = _parse_html(response) if response._markup == "html" else None
-        if root is None:
-            selector = cls(response)
-        else:
-            selector = _adopt(root, "html", None)
+        selector = cls(response) if root is None else _adopt(root, "html", None)
+        selector._is_small_page = len(response.body) <= SMALL_PAGE
         # A cycle would keep every page's tree in memory until the next garbage collection.
         selector._response = weakref.ref(response)
         return selector
@@ -84,24 +79,35 @@ class Selector(parsel.Selector):
         self._response = response
 
     def css(self, query: str) -> SelectorList:
-        if self.type not in _CSS_TRANSLATORS or type(self) is not Selector:
-            return super().css(query)  # type: ignore[return-value]
-        return self.xpath(_css_to_xpath(query, self.type))
+        if self._is_plain():
+            expression, evaluate = compile_css(query, self.type, self._is_small_page)
+            if evaluate is not None:
+                return self._select(evaluate, expression, {})
+        return super().css(query)  # type: ignore[return-value]
 
     def xpath(self, query: str, namespaces: Mapping[str, str] | None = None, **kwargs: Any) -> SelectorList:
-        if namespaces is None and self._is_plain() and (evaluate := _compile(query)) is not None:
-            try:
-                found = evaluate(self.root, **kwargs)
-            except etree.XPathError as error:
-                raise ValueError(f"XPath error: {error} in {query}") from None
-            results = SelectorList()
-            for node in found if type(found) is list else (found,):
-                results.append(_adopt(node, self.type, query))
-            return results
+        if namespaces is None and self._is_plain() and (evaluate := compile_xpath(query)) is not None:
+            return self._select(evaluate, query, kwargs)
         return super().xpath(query, namespaces, **kwargs)  # type: ignore[return-value]
+
+    def jmespath(self, query: str, **kwargs: Any) -> SelectorList:
+        # A whole page is parsed as HTML even if it is JSON, and parsel would then find nothing.
+        if self.type == "html" and (page := self.response) is not None:
+            return page.jmespath(query, **kwargs)
+        return super().jmespath(query, **kwargs)  # type: ignore[return-value]
 
     def _is_plain(self) -> bool:
         return type(self) is Selector and isinstance(self.root, etree._Element) and self.namespaces == _NAMESPACES
+
+    def _select(self, evaluate: etree.XPath, expression: str, variables: dict[str, Any]) -> SelectorList:
+        try:
+            found = evaluate(self.root, **variables)
+        except etree.XPathError as error:
+            raise ValueError(f"XPath error: {error} in {expression}") from None
+        results = SelectorList()
+        for node in found if type(found) is list else (found,):
+            results.append(_adopt(node, self.type, expression))
+        return results
 
     def get(self) -> Any:
         root = self.root
@@ -136,19 +142,3 @@ def _parse_html(response: TextResponse) -> Any:
     """The page's tree, or None if it has no elements. parsel would set up a parser each time."""
     source = response.text.strip().replace("\x00", "").encode()
     return etree.fromstring(source, _HTML_PARSER, base_url=get_base_url(response)) if source else None
-
-
-@lru_cache(maxsize=2048)
-def _css_to_xpath(query: str, markup: str) -> str:
-    return _CSS_TRANSLATORS[markup].css_to_xpath(query)
-
-
-@lru_cache(maxsize=2048)
-def _compile(query: str) -> etree.XPath | None:
-    """The compiled query, or None to leave it to parsel: it uses EXSLT, or it is invalid."""
-    if not isinstance(query, str) or "re:" in query or "set:" in query:
-        return None
-    try:
-        return etree.XPath(query, regexp=False, smart_strings=False)
-    except etree.XPathError:
-        return None

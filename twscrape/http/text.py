@@ -142,7 +142,11 @@ class TextResponse(Response):
         return self.selector.xpath(query, **kwargs)
 
     def jmespath(self, query: str, **kwargs: Any) -> SelectorList:
-        return self.selector.jmespath(query, **kwargs)
+        try:
+            document = Selector(root=self.json(), type="json")
+        except ValueError:
+            document = Selector(root=self.selector.root, type=self.selector.type)
+        return document.jmespath(query, **kwargs)
 
     def _base_url(self) -> str:
         return get_base_url(self)

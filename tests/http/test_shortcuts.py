@@ -1,0 +1,95 @@
+"""Each shortcut equals the library call that it stands in for."""
+
+from urllib.parse import urljoin, urlsplit
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from w3lib.url import canonicalize_url, safe_url_string
+
+from twscrape.http.referrer import UnsafeUrlPolicy
+from twscrape.http.shortcuts import UrlJoiner, canonical_url, is_ordinary, safe_url
+from twscrape.http.urls import origin_of, strip_url, target_of
+
+ROOTS = ["http://a.test", "https://x-1.b.test:8443", "http://127.0.0.1:65499", "http://a.test:80", "https://a:443"]
+ODD_ROOTS = [
+    *(f"http://{host}" for host in ["A.test", "a.test.", "a..b", "a.1", "a.0x1", "1.2.3", "01.2.3.4", "1.2.3.256"]),
+    *(f"http://{host}" for host in ["a:", "a:0", "a:080", "a:65536", "u:p@a", "[::1]", "é.test", "xn--a", "a" * 70]),
+    *["HTTP://a", "ftp://a", "http://", "http:", "//a", ""],
+]
+PIECES = ["a", "b.html", "Z9", "a-b", "/", "/", "/", "../", "?", "?a=1", "&a-b=", "&a=0", "&b=2", "#", "#f"]
+ODD_PIECES = [*".;:=&+@~ '|[\\é\n\t", "..", "./", "//", "%", "%2e", "%2E%2e", "%2F", "%41", "%e9", "%20"]
+
+
+def spelt(rng, pieces, odd_pieces, count):
+    return "".join(rng.choice(odd_pieces if rng.random() < 0.15 else pieces) for _ in range(count))
+
+
+def tail(rng):
+    return spelt(rng, PIECES, ODD_PIECES, rng.randrange(6))
+
+
+def address(rng):
+    return spelt(rng, ROOTS, ODD_ROOTS, 1) + rng.choice("////?") + tail(rng)
+
+
+def outcome(function, *args):
+    try:
+        return function(*args)
+    except ValueError:
+        return ValueError
+
+
+def many_times(test):
+    """Hypothesis draws a seed, and the seed 100 cases: a case costs less than a draw."""
+
+    @settings(max_examples=40)
+    @given(st.randoms(use_true_random=True))
+    def run(rng):
+        for _ in range(100):
+            test(rng)
+
+    return run
+
+
+@many_times
+def test_escaping_and_canonicalising_equal_w3lib(rng):
+    url, encoding = address(rng), rng.choice(["utf-8", "cp1252"])
+    assert outcome(safe_url, url, encoding) == outcome(safe_url_string, url, encoding)
+    assert outcome(canonical_url, url) == outcome(canonicalize_url, url)
+
+
+@many_times
+def test_joining_equals_urljoin(rng):
+    base, reference = address(rng), rng.choice([tail, tail, address])(rng)
+    assert outcome(UrlJoiner(base).join, reference) == outcome(urljoin, base, reference)
+
+
+@many_times
+def test_origin_target_and_referrer_equal_the_parsed_ones(rng):
+    url = outcome(safe_url_string, address(rng))
+    if url is ValueError or "://" not in url:
+        return
+    parts, origin = urlsplit(url), origin_of(url)
+    assert (origin.scheme, origin.host) == (parts.scheme, parts.hostname or "")
+    assert target_of(url) == "/" + parts.path.removeprefix("/") + ("?" + parts.query if parts.query else "")
+    assert UnsafeUrlPolicy().strip_url(url) == strip_url(url)
+    assert UnsafeUrlPolicy().origin(url) == strip_url(url, origin_only=True)
+
+
+@pytest.mark.parametrize("template", ["http://a{}b/", "http://a/x{}", "http://a/{}x", "http://a/?a={}", "http://a/#{}"])
+def test_every_ascii_character_in_every_part(template):
+    for url in (template.format(chr(code)) for code in range(128)):
+        assert outcome(safe_url, url) == outcome(safe_url_string, url)
+        assert outcome(canonical_url, url) == outcome(canonicalize_url, url)
+        for reference in (url, url[8:], url[9:]):
+            assert outcome(UrlJoiner("http://a/b/c?d").join, reference) == outcome(urljoin, "http://a/b/c?d", reference)
+
+
+@pytest.mark.parametrize("root", ROOTS)
+def test_everyday_urls_take_the_shortcut(root):
+    assert is_ordinary(f"{root}/catalogue/book_1/index.html?page=2&q=a%20b#top")
+
+
+def test_a_utf_16_page_sends_its_queries_as_utf_8():
+    assert safe_url("http://a/?q=é", "utf-16-le") == "http://a/?q=%C3%A9"
