@@ -36,6 +36,9 @@ EXTENSIONS_BASE = {
     "twscrape.extensions.closespider.CloseSpider": 0,
     "twscrape.extensions.logstats.LogStats": 0,
     "twscrape.extensions.spiderstate.SpiderState": 0,
+    "twscrape.extensions.throttle.AutoThrottle": 0,
+    "twscrape.extensions.progress.Progress": 0,
+    "twscrape.extensions.spelling.SpellingHints": 0,
 }
 
 CLOSESPIDER_ERRORCOUNT = 0
