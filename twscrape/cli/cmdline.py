@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from argparse import Namespace
 from typing import NoReturn
@@ -36,6 +37,9 @@ def execute(argv: list[str] | None = None, settings: Settings | None = None) -> 
         status = 2
     except KeyboardInterrupt:
         status = _INTERRUPTED
+    except BrokenPipeError:  # As in "twscrape fetch URL | head": the reader has what it wanted.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        status = 1
     except Exception as error:
         report_error(error, whole_traceback="--traceback" in words)
         status = 1
@@ -98,14 +102,14 @@ def _run(command: ScrapyCommand, name: str, words: list[str], settings: Settings
     except UsageError as error:
         _report_usage(parser, error)
         return 2
-    return command.exitcode
+    return command.exitcode or getattr(command.crawler_process, "worst_status", 0)
 
 
 def _run_prepared(command: ScrapyCommand, args: list[str], opts: Namespace) -> None:
     if command.requires_crawler_process:
-        from twscrape.engine import CrawlerProcess
+        from twscrape.cli.process import CommandProcess
 
-        command.crawler_process = CrawlerProcess(command.settings)
+        command.crawler_process = CommandProcess(command.settings)
     if getattr(opts, "profile", None):
         _run_profiled(command, args, opts)
     else:

@@ -12,6 +12,7 @@ from twscrape.cli.mistakes import debug_logged_errors
 from twscrape.cli.parser import named_values
 from twscrape.cli.running import run_crawl
 from twscrape.cli.summary import StatsFile, summary_lines
+from twscrape.exceptions import UsageError
 
 if TYPE_CHECKING:
     from twscrape.base.settings import Settings
@@ -127,6 +128,8 @@ class BaseRunSpiderCommand(ScrapyCommand):
                 overwrite_output=opts.overwrite_output,
             )
             self.settings.set("FEEDS", feeds, priority="cmdline")
+        elif opts.output_format:
+            raise UsageError("-t sets the format of -o or -O, and neither was given")
 
     def _run_spider(self, spidercls: Any, opts: Namespace) -> None:
         crawler = self.crawler_process.create_crawler(spidercls)

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import textwrap
 from collections.abc import Iterable, Iterator
+from itertools import groupby
 from typing import Any
 
 from twscrape.base.loading import component_priorities, load_object
@@ -75,20 +76,19 @@ def _way_out(spider: _Chain, layers: list[Layer], pipelines: _Chain) -> Iterator
 
 def _errors(downloader: _Chain, layers: list[Layer]) -> Iterator[str]:
     catchers = [f"{_name(mw)}.process_exception" for mw in downloader.having("process_exception")[::-1]]
-    errback = "the errback"
     routes = {
-        "process_request or the download": [*catchers, f"{errback}, and no spider middleware"],
-        "process_response": [f"{errback}, and no middleware"],
-        "process_spider_input": [errback, *_rescuers(layers)],
+        "process_request or the download": [*catchers, "the errback (no spider middleware sees it)"],
+        "process_response": ["the errback (no middleware sees it)"],
+        "process_spider_input": ["the errback", *_rescuers(layers)],
         "the callback": _rescuers(layers),
     }
     for outside, layer in enumerate(layers, 1):
         if layer.output or layer.filter:
-            routes[f"{_name(layer.middleware)}.process_spider_output"] = _rescuers(layers[outside:])
+            routes[f"{_name(layer.middleware)}'s output"] = _rescuers(layers[outside:])
     routes["a pipeline"] = ["the item_error signal (item_dropped for DropItem), and no later pipeline"]
     yield "\nWHERE AN ERROR GOES, UNTIL SOMETHING HANDLES IT"
-    for source, stops in routes.items():
-        yield f"From {source}:"
+    for stops, sources in groupby(routes, key=routes.__getitem__):
+        yield _wrapped(f"From {', '.join(sources)}:", "")
         yield from (f"    -> {stop}" for stop in stops)
 
 

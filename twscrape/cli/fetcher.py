@@ -10,17 +10,13 @@ from typing import Any
 from twisted.internet.threads import blockingCallFromThread
 
 from twscrape import signals
-from twscrape.base.text import hide_password
+from twscrape.cli.mistakes import CommandError, users_frames
 from twscrape.cli.running import NO_FEEDS, NO_PIPELINES, probe_crawler, start_with
 from twscrape.engine import CrawlerProcess
 from twscrape.exceptions import DontCloseSpider
 from twscrape.http import Request, Response
 from twscrape.http.urls import guess_scheme
 from twscrape.spiders import DefaultSpider
-
-
-class FetchError(Exception):
-    """A download gave no response. The cause is chained."""
 
 
 def add_fetch_options(parser: ArgumentParser) -> None:
@@ -65,8 +61,8 @@ class Fetcher:
         try:
             return blockingCallFromThread(self.crawler.reactor, self.crawler.engine.download, request)
         except Exception as error:
-            message = f"Cannot fetch {request.url}: {type(error).__name__}: {error}"
-            raise FetchError(hide_password(message)) from error
+            cause = error if users_frames(error) else None
+            raise CommandError(f"Cannot fetch {request.url}: {type(error).__name__}: {error}") from cause
 
 
 def _stay_open() -> None:

@@ -9,7 +9,12 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 
 from twscrape.base.frames import is_users_file
+from twscrape.base.text import hide_password
 from twscrape.exceptions import ConfigurationError
+
+
+class CommandError(Exception):
+    """A command could not do its job, for a reason that the message gives in full."""
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
@@ -19,19 +24,24 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
 
 
 def report_error(error: Exception, *, whole_traceback: bool = False) -> None:
-    print(_explain(error, whole_traceback).rstrip(), file=sys.stderr)
+    text = "".join(traceback.format_exception(error)) if whole_traceback else f"twscrape: error: {_explain(error)}"
+    print(hide_password(text).rstrip(), file=sys.stderr)
 
 
-def _explain(error: Exception, whole_traceback: bool) -> str:
-    if whole_traceback:
-        return "".join(traceback.format_exception(error))
-    if isinstance(error, ConfigurationError):
-        return f"twscrape: error: {error}"
-    frames = [f for f in traceback.extract_tb(error.__traceback__) if is_users_file(f.filename)]
-    last_line = "".join(traceback.format_exception_only(error))
-    if frames or isinstance(error, SyntaxError):
-        return "".join(["twscrape: error in\n", *traceback.format_list(frames), last_line])
-    return f"twscrape: error: {last_line}"
+def users_frames(error: BaseException | None) -> list[traceback.FrameSummary]:
+    frames = traceback.extract_tb(error.__traceback__) if error else []
+    return [frame for frame in frames if is_users_file(frame.filename)]
+
+
+def _explain(error: Exception) -> str:
+    """One line, and then the user's own frames, if there are any."""
+    if isinstance(error, (CommandError, ConfigurationError)):
+        message, frames = f"{error}\n", users_frames(error.__cause__)
+    else:
+        message, frames = "".join(traceback.format_exception_only(error)), users_frames(error)
+    if isinstance(error, SyntaxError):  # Its message begins with the place.
+        return f"{error.msg}\n{message}"
+    return "".join([message, *traceback.format_list(frames)])
 
 
 def debug_logged_errors() -> None:

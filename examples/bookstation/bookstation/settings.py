@@ -12,7 +12,7 @@ ITEM_PIPELINES = {
     "twscrape.pipelines.DatabasePipeline": 800,
 }
 
-# Clean: " £ 12.37 " becomes Decimal("12.37") and "GBP", and "0 in stock" becomes False.
+# Clean: " £ 12.37 " becomes Decimal("12.37") and "£", and "0 in stock" becomes False.
 CLEAN_FIELDS = {"title": "text", "author": "text", "price": "price", "in_stock": "availability"}
 CLEAN_CURRENCY_FIELDS = {"price": "currency"}
 

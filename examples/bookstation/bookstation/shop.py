@@ -1,6 +1,7 @@
 """A made-up book shop on loopback, as untidy as a real one."""
 
 import re
+from contextlib import suppress
 from html import escape
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -82,10 +83,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.wfile.write(body)
 
     def handle(self) -> None:
-        try:
+        with suppress(ConnectionError):  # A crawler that is killed hangs up mid-request.
             super().handle()
-        except ConnectionError:
-            pass  # a crawler that is killed hangs up mid-request
 
     def log_message(self, format: str, *args: object) -> None:
         """Keep the terminal for the crawl."""

@@ -12,7 +12,7 @@ class Command(BaseRunSpiderCommand):
         return "[options] <spider>"
 
     def short_desc(self) -> str:
-        return "Run a spider of the project"
+        return "Run a spider"
 
     def run(self, args: list[str], opts: Namespace) -> None:
         (name,) = positionals(args, "spider's name")

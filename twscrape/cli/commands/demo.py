@@ -1,10 +1,13 @@
+import sys
 from argparse import ArgumentParser, Namespace
 from threading import Thread
 
+from twscrape import __version__
+from twscrape._speedups import FORM
 from twscrape.base.settings import Settings
 from twscrape.cli.command import BaseRunSpiderCommand
+from twscrape.cli.mistakes import CommandError
 from twscrape.cli.parser import positionals
-from twscrape.exceptions import ConfigurationError
 from twscrape_bookstation.shop import Shop
 from twscrape_bookstation.spiders import BooksSpider
 
@@ -26,6 +29,7 @@ class Command(BaseRunSpiderCommand):
     def process_options(self, args: list[str], opts: Namespace) -> None:
         self.settings = Settings()  # A project that happens to be around has no say.
         self.settings.setmodule("twscrape_bookstation.settings", priority="project")
+        self.settings["LOG_LEVEL"] = "WARNING"
         super().process_options(args, opts)
         self.requires_crawler_process = not opts.serve
 
@@ -38,6 +42,7 @@ class Command(BaseRunSpiderCommand):
             shop.serve_forever()
         else:
             Thread(target=shop.serve_forever, daemon=True).start()
+            print(f"twscrape {__version__} ({FORM}) crawls the book shop at {shop.url}", file=sys.stderr)
             opts.spargs.setdefault("shop", shop.url)
             self._run_spider(BooksSpider, opts)
 
@@ -46,6 +51,6 @@ def _open_shop(port: int) -> Shop:
     try:
         return Shop(port)
     except (OSError, OverflowError) as error:
-        raise ConfigurationError(
+        raise CommandError(
             f"The shop cannot listen on port {port}: {error}. Choose another with --port."
         ) from None

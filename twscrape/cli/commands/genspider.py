@@ -9,9 +9,10 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from twscrape.cli.command import ScrapyCommand
+from twscrape.cli.mistakes import CommandError
 from twscrape.cli.parser import positionals
 from twscrape.cli.templating import render_templatefile, string_camelcase, templates_folder
-from twscrape.exceptions import ConfigurationError, UsageError
+from twscrape.exceptions import UsageError
 from twscrape.spiders import get_spider_loader
 
 
@@ -65,10 +66,10 @@ class Command(ScrapyCommand):
         if re.search(r'["\\\n]', name + url):
             raise UsageError("The name and the URL cannot hold quotes or backslashes")
         if module == self.settings["BOT_NAME"]:
-            raise ConfigurationError("A spider cannot have the same name as its project")
+            raise CommandError("A spider cannot have the same name as its project")
         template_file = self._find_template(opts.template)
         if not opts.force and self._spider_exists(name):
-            raise ConfigurationError(f"Spider {name!r} already exists. --force replaces it.")
+            raise CommandError(f"Spider {name!r} already exists. --force replaces it.")
         self._genspider(module, name, url, opts.template, template_file)
         if opts.edit:
             editor = shlex.split(os.environ.get("EDITOR") or self.settings["EDITOR"])

@@ -9,7 +9,7 @@ class Command(ScrapyCommand):
     requires_crawler_process = False
 
     def short_desc(self) -> str:
-        return "List the project's spiders"
+        return "List the spiders"
 
     def run(self, args: list[str], opts: Namespace) -> None:
         for name in sorted(get_spider_loader(self.settings).list()):

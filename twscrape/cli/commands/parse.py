@@ -5,12 +5,13 @@ from typing import Any
 
 from twscrape.cli.command import BaseRunSpiderCommand
 from twscrape.cli.fetcher import request_for
+from twscrape.cli.mistakes import CommandError
 from twscrape.cli.parser import positionals
 from twscrape.cli.probes import Collector
 from twscrape.cli.running import NO_FEEDS, NO_PIPELINES, probe_crawler, spider_for, start_with
 from twscrape.cli.trace import Trace
 from twscrape.engine import Crawler
-from twscrape.exceptions import ConfigurationError, UsageError
+from twscrape.exceptions import UsageError
 from twscrape.http import Request
 
 
@@ -51,13 +52,13 @@ class Command(BaseRunSpiderCommand):
         start_with(crawler, [collector.first(request.replace(callback=_callback(crawler.spider, request.url, opts)))])
         self._run_crawler(crawler, opts)
         if not collector.levels:
-            raise ConfigurationError(f"No response reached the callback for: {request}")
+            raise CommandError(f"No response reached the callback for: {request}")
         print(*(trace.lines() if trace else _results(collector, opts)), sep="\n")
 
     def _crawler_for(self, request: Request, opts: Namespace) -> Crawler:
         spidercls = spider_for(self.crawler_process, opts.spider, request)
         if spidercls is None:
-            raise ConfigurationError(f"Unable to find spider for: {request.url}. Name one with --spider.")
+            raise CommandError(f"Unable to find spider for: {request.url}. Name one with --spider.")
         has_feed = opts.output or opts.overwrite_output
         overrides = {} if has_feed else NO_FEEDS | ({} if opts.pipelines or opts.trace else NO_PIPELINES)
         return probe_crawler(self.crawler_process, spidercls, **overrides)
@@ -77,7 +78,7 @@ def _callback(spider: Any, url: str, opts: Namespace) -> Any:
     if not isinstance(wanted, str):
         return wanted
     if not callable(getattr(spider, wanted, None)):
-        raise ConfigurationError(f"Cannot find callback {wanted!r} in spider: {spider.name}")
+        raise CommandError(f"Cannot find callback {wanted!r} in spider: {spider.name}")
     return getattr(spider, wanted)
 
 
@@ -85,7 +86,7 @@ def _callback_by_rules(spider: Any, url: str) -> Any:
     for rule in getattr(spider, "rules", ()):
         if rule.link_extractor.matches(url):
             return rule.callback
-    raise ConfigurationError(f"Cannot find a rule that matches {url!r} in spider: {spider.name}")
+    raise CommandError(f"Cannot find a rule that matches {url!r} in spider: {spider.name}")
 
 
 def _results(collector: Collector, opts: Namespace) -> list[str]:

@@ -5,9 +5,9 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from twscrape.cli.command import ScrapyCommand
+from twscrape.cli.mistakes import CommandError
 from twscrape.cli.parser import positionals
 from twscrape.cli.templating import render_templatefile, string_camelcase, templates_folder
-from twscrape.exceptions import ConfigurationError
 
 
 class Command(ScrapyCommand):
@@ -38,7 +38,7 @@ class Command(ScrapyCommand):
         """Where each template goes, checked before anything is written."""
         templates = Path(self.templates_dir)
         if not templates.is_dir():
-            raise ConfigurationError(f"TEMPLATES_DIR has no project template: {templates}")
+            raise CommandError(f"TEMPLATES_DIR has no project template: {templates}")
         plan = {}
         for source in sorted(templates.rglob("*")):
             first, *rest = source.relative_to(templates).parts
@@ -47,19 +47,19 @@ class Command(ScrapyCommand):
         for target in [root / "scrapy.cfg", *plan.values()]:
             rendered = target.with_name(target.name.removesuffix(".tmpl"))
             if rendered.exists():
-                raise ConfigurationError(f"{rendered.name} already exists in {rendered.parent}")
+                raise CommandError(f"{rendered.name} already exists in {rendered.parent}")
         return plan
 
 
 def _check_name(name: str) -> None:
     if not name.isidentifier() or keyword.iskeyword(name):
-        raise ConfigurationError(
+        raise CommandError(
             f"A project is a Python package, so it cannot be called {name!r}. "
             "Use letters, digits and underscores, begin with a letter, and avoid keywords."
         )
     spec = find_spec(name)
     if spec is not None and spec.origin is not None:  # a bare folder has no origin
-        raise ConfigurationError(f"Module {name!r} already exists. Choose another name.")
+        raise CommandError(f"Module {name!r} already exists. Choose another name.")
 
 
 def _write(source: Path, target: Path, name: str) -> None:
