@@ -96,3 +96,7 @@ def test_a_parsed_page_is_freed_without_the_garbage_collector():
         assert selector() is None
     finally:
         gc.enable()
+
+
+def test_the_old_method_names():
+    assert Selector(page("<p>a</p>")).select("//p").select("text()")[0].extract() == "a"

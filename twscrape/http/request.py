@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from types import MethodType
-from typing import TYPE_CHECKING, Any, NoReturn, TypedDict, cast
+from typing import TYPE_CHECKING, Any, NoReturn, TypedDict
 
 from twscrape.base.text import hide_password, to_bytes
 from twscrape.http.curl import curl_to_request_kwargs
 from twscrape.http.headers import Headers, HeaderSource
+from twscrape.http.message import Message
 from twscrape.http.shortcuts import safe_url
 from twscrape.http.urls import Origin, origin_of, target_of
 
@@ -34,10 +35,9 @@ def NO_CALLBACK(*args: Any, **kwargs: Any) -> NoReturn:
     raise RuntimeError("The NO_CALLBACK callback has been called. It marks requests that must have no callback.")
 
 
-class Request:
+class Request(Message):
     """What to download, and which callback gets the response."""
 
-    # The constructor's arguments, which replace() and to_dict() carry over.
     attributes: tuple[str, ...] = (
         "url",
         "headers",
@@ -55,8 +55,6 @@ class Request:
     )
 
     __slots__ = (
-        "__dict__",
-        "__weakref__",
         "_body",
         "_cb_kwargs",
         "_cookies",
@@ -130,15 +128,6 @@ class Request:
     def _set_body(self, body: bytes | str | None) -> None:
         self._body = b"" if body is None else to_bytes(body, self._encoding)
 
-    def _get_url(self) -> str:
-        return self._url
-
-    def _get_body(self) -> bytes:
-        return self._body
-
-    url = cast(str, property(_get_url))
-    body = cast(bytes, property(_get_body))
-
     @property
     def encoding(self) -> str:
         return self._encoding
@@ -188,25 +177,8 @@ class Request:
     def cookies(self, value: Cookies | None) -> None:
         self._cookies = value
 
-    @property
-    def flags(self) -> list[str]:
-        if self._flags is None:
-            self._flags = []
-        return self._flags
-
-    @flags.setter
-    def flags(self, value: list[str] | None) -> None:
-        self._flags = value
-
     def __repr__(self) -> str:
         return f"<{self.method} {hide_password(self.url)}>"
-
-    def copy(self) -> Self:
-        return self.replace()
-
-    def replace(self, *args: Any, cls: type[Request] | None = None, **kwargs: Any) -> Any:
-        """A new request like this one, apart from the given arguments."""
-        return rebuild(self, cls, args, kwargs)
 
     @classmethod
     def from_curl(cls, curl_command: str, ignore_unknown_options: bool = True, **kwargs: Any) -> Self:
@@ -227,15 +199,6 @@ class Request:
         if type(self) is not Request:
             data["_class"] = f"{type(self).__module__}.{type(self).__name__}"
         return data
-
-
-def rebuild(message: Any, cls: Any, args: tuple[Any, ...], changes: dict[str, Any]) -> Any:
-    """Construct *cls* from the ``attributes`` of a request or response, with *changes*."""
-    cls = cls or type(message)
-    for name in message.attributes:
-        if name not in changes and name in cls.attributes:
-            changes[name] = getattr(message, name)
-    return cls(*args, **changes)
 
 
 def _method_name(spider: object, method: Any) -> Any:

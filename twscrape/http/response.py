@@ -3,29 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 from twscrape.base.text import hide_password
 from twscrape.exceptions import NotSupported
 from twscrape.http.headers import Headers, HeaderSource
 from twscrape.http.link import Link
-from twscrape.http.request import Callback, Cookies, Request, rebuild
+from twscrape.http.message import Message
+from twscrape.http.request import Callback, Cookies, Request
 from twscrape.http.shortcuts import UrlJoiner
 
 if TYPE_CHECKING:
     from ipaddress import IPv4Address, IPv6Address
-
-    from typing_extensions import Self
 
     from twscrape.http.selector import SelectorList
 
 _NOT_TEXT = "Response content isn't text"
 
 
-class Response:
+class Response(Message):
     """What a download brought back."""
 
-    # The constructor's arguments, which replace() carries over.
     attributes: tuple[str, ...] = (
         "url",
         "headers",
@@ -75,15 +73,6 @@ class Response:
             )
         self._body = body or b""
 
-    def _get_url(self) -> str:
-        return self._url
-
-    def _get_body(self) -> bytes:
-        return self._body
-
-    url = cast(str, property(_get_url))
-    body = cast(bytes, property(_get_body))
-
     @property
     def headers(self) -> Headers:
         if self._headers is None:
@@ -93,16 +82,6 @@ class Response:
     @headers.setter
     def headers(self, value: HeaderSource | None) -> None:
         self._headers = value if isinstance(value, Headers) else Headers(value)
-
-    @property
-    def flags(self) -> list[str]:
-        if self._flags is None:
-            self._flags = []
-        return self._flags
-
-    @flags.setter
-    def flags(self, value: list[str] | None) -> None:
-        self._flags = value
 
     @property
     def meta(self) -> dict[str, Any]:
@@ -127,13 +106,6 @@ class Response:
 
     def __repr__(self) -> str:
         return f"<{self.status} {hide_password(self.url)}>"
-
-    def copy(self) -> Self:
-        return self.replace()
-
-    def replace(self, *args: Any, cls: type[Response] | None = None, **kwargs: Any) -> Any:
-        """A new response like this one, apart from the given arguments."""
-        return rebuild(self, cls, args, kwargs)
 
     def urljoin(self, url: str) -> str:
         """The absolute form of *url*, as a link on this page."""

@@ -30,7 +30,7 @@ class JsonRequest(Request):
     def dumps_kwargs(self) -> dict[str, Any]:
         return self._dumps_kwargs
 
-    def replace(self, *args: Any, cls: type[Request] | None = None, **kwargs: Any) -> Any:
+    def replace(self, *args: Any, cls: Any = None, **kwargs: Any) -> Any:
         self._move_data_to_body(kwargs)
         return super().replace(*args, cls=cls, **kwargs)
 

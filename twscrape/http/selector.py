@@ -29,6 +29,8 @@ class SelectorList(parsel.SelectorList["Selector"]):
         results = [selector.xpath(xpath, namespaces=namespaces, **kwargs) for selector in self]
         return type(self)([found for result in results for found in result])
 
+    select = xpath  # its name before Scrapy 1.0
+
 
 class Selector(parsel.Selector):
     """Selects from a response, or from whatever parsel's Selector takes."""
@@ -114,10 +116,7 @@ class Selector(parsel.Selector):
         return root if type(root) is str else super().get()
 
     extract = get
-
-    def select(self, query: str) -> SelectorList:
-        """The old name of ``xpath``."""
-        return self.xpath(query)
+    select = xpath  # its name before Scrapy 1.0
 
 
 def _adopt(node: Any, markup: str, query: str | None) -> Selector:
