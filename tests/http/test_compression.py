@@ -75,7 +75,7 @@ def test_a_truncated_stream_gives_its_beginning(compress, decode):
     assert PAGE.startswith(caught.value.partial)
 
 
-@settings(max_examples=150, derandomize=True, deadline=None)
+@settings(max_examples=150)
 @given(st.sampled_from(list(FORMATS)), st.integers(0, 60), st.binary(min_size=1, max_size=8))
 def test_corruption_raises_only_our_errors(name, position, junk):
     compress, decode = FORMATS[name]

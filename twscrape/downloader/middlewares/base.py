@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from twscrape import signals
 from twscrape.base.hooks import adapt_hook
+from twscrape.base.loading import global_object_name
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -11,6 +12,11 @@ if TYPE_CHECKING:
     from twscrape.base.protocols import Crawler, Spider
 
 _M = TypeVar("_M", bound="Middleware")
+
+
+def name_in_stats(error: type) -> str:
+    """Monitors look for download errors under the stat keys that Scrapy gives them."""
+    return global_object_name(error).replace("twscrape.exceptions.", "scrapy.exceptions.")
 
 
 class Middleware:

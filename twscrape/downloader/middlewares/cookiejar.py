@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import quote_from_bytes
 
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator
+    from collections.abc import Iterable, Iterator, Sequence
 
     from twscrape.http import Request, Response
 
@@ -28,8 +28,7 @@ class CookieJar:
     def __init__(self, policy: CookiePolicy | None = None, check_expired_frequency: int = 10000) -> None:
         # Nobody else holds this one, so what it would allow is known without asking it.
         self._untouched_policy = None if policy else DefaultCookiePolicy()
-        self.jar: Any = http.cookiejar.CookieJar(policy or self._untouched_policy)
-        self.jar._cookies_lock = _DummyLock()
+        self.jar: Any = _Store(policy or self._untouched_policy)
         self.check_expired_frequency = check_expired_frequency
         self.processed = 0
         self._last_offer: object = None
@@ -123,6 +122,27 @@ class CookieJar:
         policy, wrapped = self.jar._policy, WrappedRequest(request)
         policy._now = int(time.time())
         return [c for c in cookies if policy.domain_return_ok(c.domain, wrapped) and policy.return_ok(c, wrapped)]
+
+
+class _Store(http.cookiejar.CookieJar):
+    """The standard jar, except that it does not let one site expire the cookies of another."""
+
+    _deletable: list[str] | None = None
+
+    def __init__(self, policy: CookiePolicy | None) -> None:
+        super().__init__(policy)
+        self._cookies_lock = _DummyLock()
+
+    def make_cookies(self, response: Any, request: Any) -> Sequence[Cookie]:
+        self._deletable = _domains_for(request.origin_req_host)
+        try:
+            return super().make_cookies(response, request)
+        finally:
+            self._deletable = None
+
+    def clear(self, domain: str | None = None, path: str | None = None, name: str | None = None) -> None:
+        if self._deletable is None or domain in self._deletable:
+            super().clear(domain, path, name)
 
 
 class _DummyLock:

@@ -4,6 +4,7 @@ import logging
 from typing import TYPE_CHECKING, Any
 
 from twscrape import signals
+from twscrape.base.hooks import accepted_names
 from twscrape.downloader.middlewares.base import Middleware
 from twscrape.exceptions import IgnoreRequest, NotConfigured, ResponseDataLossError
 from twscrape.http import TextResponse
@@ -38,9 +39,8 @@ class HttpCompressionMiddleware(Middleware):
     def from_crawler(cls, crawler: Crawler) -> HttpCompressionMiddleware:
         if not crawler.settings.getbool("COMPRESSION_ENABLED"):
             raise NotConfigured
-        if "crawler" in cls.__init__.__code__.co_varnames:
-            return cls(crawler=crawler)._attach(crawler)
-        middleware = cls()
+        offered: dict[str, Any] = {"stats": crawler.stats, "crawler": crawler}
+        middleware = cls(**{name: offered[name] for name in accepted_names(cls, list(offered))})
         middleware._configure(crawler)
         return middleware._attach(crawler)
 

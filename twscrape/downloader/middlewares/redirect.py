@@ -7,6 +7,7 @@ from urllib.parse import urljoin
 
 from w3lib.url import canonicalize_url, safe_url_string
 
+from twscrape.base.hooks import accepted_names
 from twscrape.downloader.middlewares.base import Middleware
 from twscrape.exceptions import IgnoreRequest, NotConfigured
 from twscrape.http import HtmlResponse
@@ -60,10 +61,9 @@ class BaseRedirectMiddleware(Middleware):
 
     def _follow(self, redirected: Request, request: Request, spider: Spider | None, reason: Any) -> Request:
         """Call `_redirect`, which a subclass may have overridden in either shape."""
-        code = self._redirect.__code__
-        if code.co_argcount == 4:
-            return self._redirect(redirected, request, reason)
-        return self._redirect(redirected, request, self._current_spider(spider), reason)
+        if accepted_names(self._redirect, ["spider"]):
+            return self._redirect(redirected, request, self._current_spider(spider), reason)
+        return self._redirect(redirected, request, reason)
 
     def _redirect(self, redirected: Request, request: Request, spider: Any = None, reason: Any = None) -> Request:
         if reason is None:  # the new shape: (redirected, request, reason)
@@ -93,6 +93,8 @@ class BaseRedirectMiddleware(Middleware):
     ) -> Request:
         redirected = source_request.replace(url=url, cls=None, cookies=None, **kwargs)
         _drop_credentials(redirected, source_request)
+        if redirected.meta.get("download_slot") == source_request.origin.host != redirected.origin.host:
+            del redirected.meta["download_slot"]  # the new host has limits of its own
         if response is not None:
             self.handle_referer(redirected, response)
         return redirected
@@ -106,9 +108,9 @@ class BaseRedirectMiddleware(Middleware):
         return redirected
 
     def _as_get(self, request: Request, response: Response, url: str) -> Request:
-        if self._redirect_request_using_get.__code__.co_argcount == 3:
-            return self._redirect_request_using_get(request, url)
-        return self._redirect_request_using_get(request, response, url)
+        if accepted_names(self._redirect_request_using_get, ["response"]):
+            return self._redirect_request_using_get(request, response, url)
+        return self._redirect_request_using_get(request, url)
 
 
 def _discard(request: Request, spider: Any, reason: str, stat: str) -> IgnoreRequest:

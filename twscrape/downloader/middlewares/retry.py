@@ -5,11 +5,12 @@ import random
 import time
 from typing import TYPE_CHECKING, Any
 
-from twscrape.base.loading import global_object_name, load_object
-from twscrape.http.dates import rfc1123_to_epoch
-from twscrape.downloader.middlewares.base import Middleware
+from twscrape.base.defaults.middlewares import RETRY_EXCEPTIONS
+from twscrape.base.loading import load_object
+from twscrape.downloader.middlewares.base import Middleware, name_in_stats
 from twscrape.exceptions import ConfigurationError, NotConfigured
 from twscrape.http import Request
+from twscrape.http.dates import rfc1123_to_epoch
 from twscrape.http.pages import response_status_message
 
 if TYPE_CHECKING:
@@ -64,7 +65,7 @@ def get_retry_request(
 def _label(reason: Reason) -> str:
     if isinstance(reason, Exception):
         reason = type(reason)
-    return global_object_name(reason) if isinstance(reason, type) else reason
+    return name_in_stats(reason) if isinstance(reason, type) else reason
 
 
 def _log_level(level: int | str) -> int:
@@ -90,9 +91,8 @@ class _DefaultExceptions:
     """`EXCEPTIONS_TO_RETRY`, which old code reads from the class as well as from instances."""
 
     def __get__(self, middleware: object, owner: type) -> tuple[type[Exception], ...]:
-        from twscrape.base.defaults.middlewares import RETRY_EXCEPTIONS
-
-        return getattr(middleware, "exceptions_to_retry", None) or _load_all(RETRY_EXCEPTIONS)
+        configured = getattr(middleware, "exceptions_to_retry", None)
+        return _load_all(RETRY_EXCEPTIONS) if configured is None else configured
 
 
 def _load_all(classes: Iterable[Any]) -> tuple[type[Exception], ...]:

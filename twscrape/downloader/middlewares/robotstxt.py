@@ -8,7 +8,7 @@ from twisted.internet.defer import Deferred, succeed
 from twscrape.base.awaiting import call_deferred
 from twscrape.base.failures import failure_to_exc_info
 from twscrape.base.loading import load_object
-from twscrape.downloader.middlewares.base import Middleware
+from twscrape.downloader.middlewares.base import Middleware, name_in_stats
 from twscrape.exceptions import IgnoreRequest, NotConfigured
 from twscrape.http import NO_CALLBACK, Request
 
@@ -88,11 +88,7 @@ class RobotsTxtMiddleware(Middleware):
         )
         self.crawler.stats.inc_value("robotstxt/request_count")
         fetched = call_deferred(self.crawler.engine.download, request)
-        fetched.addCallback(
-            lambda response: call_deferred(
-                lambda: self._call_override(self._parse_robots, None, response=response, netloc=netloc)
-            )
-        )
+        fetched.addCallback(lambda got: self._call_override(self._parse_robots, None, response=got, netloc=netloc))
         fetched.addErrback(self._report_failure, request)
         fetched.addBoth(self._release_waiters, netloc)
 
@@ -112,7 +108,7 @@ class RobotsTxtMiddleware(Middleware):
                 exc_info=failure_to_exc_info(failure),
                 extra={"spider": self.crawler.spider},
             )
-            self.crawler.stats.inc_value(f"robotstxt/exception_count/{failure.type}")
+            self.crawler.stats.inc_value(f"robotstxt/exception_count/<class '{name_in_stats(type(failure.value))}'>")
 
     def _release_waiters(self, _: Any, netloc: str) -> None:
         parser = self._parsers.setdefault(netloc, None)

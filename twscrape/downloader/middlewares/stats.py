@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from twisted.web._responses import RESPONSES
 
-from twscrape.base.loading import global_object_name
-from twscrape.downloader.middlewares.base import Middleware
+from twscrape.downloader.middlewares.base import Middleware, name_in_stats
 from twscrape.exceptions import NotConfigured
 
 if TYPE_CHECKING:
@@ -69,6 +68,6 @@ class DownloaderStats(Middleware):
         return response
 
     def process_exception(self, request: Request, exception: Exception, spider: Spider | None = None) -> None:
-        name = global_object_name(type(exception))
+        name = name_in_stats(type(exception))
         self.stats.inc_value("downloader/exception_count")
         self.stats.inc_value(f"downloader/exception_type_count/{name}")

@@ -1,0 +1,119 @@
+import pickle
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from pytest_twisted import ensureDeferred
+
+from tests.downloader.middlewares.support import fetch, replacing, sent
+from twscrape import Request, Response
+from twscrape.downloader.middlewares.cookies import CookiesMiddleware
+
+
+def receive(middleware, url, *lines):
+    middleware.process_response(Request(url), Response(url, headers={"Set-Cookie": lines}))
+
+
+def header_for(middleware, url):
+    request = Request(url)
+    middleware.process_request(request)
+    return request.headers.get("Cookie")
+
+
+@pytest.mark.parametrize("value", ["x" * 70_000, "caf\xe9", "é".encode().decode("latin-1")], ids=len)
+@ensureDeferred
+async def test_a_value_comes_back_as_it_was_set(site, value, monkeypatch):
+    monkeypatch.setattr("http.client._MAXLINE", 100_000)
+    site.pages["/"] = (200, {"Set-Cookie": f"a={value}"}, "")
+    await fetch(site.url(), site.url("/next"))
+    assert sent(site, "Cookie") == [None, f"a={value}"]
+
+
+@ensureDeferred
+async def test_a_line_break_cannot_add_a_header(site, caplog):
+    cookies = {"a": "1\r\nX-Added: secret", "b\nX-Added: 2": "", "fine": "1"}
+    await fetch(Request(site.url(), cookies=cookies))
+    assert (sent(site, "Cookie"), sent(site, "X-Added")) == (["fine=1"], [None])
+    assert caplog.text.count("it holds a line break") == 2
+    assert "secret" not in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("setter", "domain", "reader", "shared"),
+    [
+        ("a.shop.co.uk", "shop.co.uk", "b.shop.co.uk", True),
+        ("a.co.uk", "co.uk", "b.co.uk", False),
+        ("a.co.uk", ".co.uk", "a.co.uk", False),
+        ("a.github.io", "github.io", "b.github.io", False),
+        ("a.xn--55qx5d.cn", "xn--55qx5d.cn", "b.xn--55qx5d.cn", False),
+        ("a.com", "com", "b.com", False),
+        ("a.com", "b.com", "b.com", False),
+        ("co.uk", "co.uk", "co.uk", True),
+        ("co.uk", "co.uk", "a.co.uk", False),
+        ("localhost", "localhost", "localhost", True),
+        ("127.0.0.1", "127.0.0.1", "127.0.0.1", True),
+        ("127.0.0.1", "0.0.1", "10.0.0.1", False),
+    ],
+)
+def test_how_far_a_domain_attribute_reaches(setter, domain, reader, shared):
+    middleware = CookiesMiddleware()
+    receive(middleware, f"http://{setter}/", f"a=1; Domain={domain}")
+    assert header_for(middleware, f"http://{reader}/") == (b"a=1" if shared else None)
+
+
+def test_a_site_cannot_delete_the_cookies_of_another():
+    middleware = CookiesMiddleware()
+    receive(middleware, "http://shop.com/", "a=1; Domain=shop.com")
+    receive(middleware, "http://other.com/", "a=; Domain=shop.com; Max-Age=0")
+    assert header_for(middleware, "http://shop.com/") == b"a=1"
+    receive(middleware, "http://www.shop.com/", "a=; Domain=shop.com; Max-Age=0")
+    assert header_for(middleware, "http://shop.com/") is None
+
+
+class WithoutShortcuts(CookiesMiddleware):
+    pass
+
+
+LINES = ["a=1; Path=/", "a=2; Path=/", "a=3", "a=; Path=/; Max-Age=0", "b=1; Path=/", "b=2; Path=/; Domain=a.com"]
+URLS = ["http://a.com/", "http://a.com/x/y", "http://www.a.com/"]
+
+
+@settings(max_examples=60)
+@given(st.lists(st.tuples(st.sampled_from(URLS), st.lists(st.sampled_from(LINES), max_size=2), st.integers(0, 3))))
+def test_skipping_a_repeated_cookie_changes_nothing(steps):
+    quick, general = CookiesMiddleware(), WithoutShortcuts()
+    for url, lines, meddling in steps:
+        for middleware in (quick, general):
+            receive(middleware, url, *lines)
+            if meddling == 1:
+                middleware.jars[None].clear()
+            for cookie in middleware.jars[None] if meddling == 2 else ():
+                cookie.value = "edited"
+            receive(middleware, url.replace("/x/", "/z/"), *lines)
+        assert repr(list(quick.jars[None])) == repr(list(general.jars[None]))
+
+
+def test_jars_can_be_saved_and_restored():
+    first, second = CookiesMiddleware(), CookiesMiddleware()
+    receive(first, "http://a.com/", "a=1; Path=/")
+    second.jars = pickle.loads(pickle.dumps(first.jars))
+    assert header_for(second, "http://a.com/") == b"a=1"
+
+
+class OldStyle(CookiesMiddleware):
+    def process_request(self, request, spider):
+        if request.meta.get("forget"):
+            self.jars[None].clear()
+        return super().process_request(request, spider)
+
+    def _debug_cookie(self, request, spider):
+        request.headers["X-Spider"] = spider.name
+        super()._debug_cookie(request, spider)
+
+
+@ensureDeferred
+async def test_an_old_style_subclass(site):
+    site.pages["/"] = (200, {"Set-Cookie": "a=1"}, "")
+    settings = {"COOKIES_DEBUG": True, **replacing(CookiesMiddleware, OldStyle, 700)}
+    await fetch(site.url(), site.url("/b"), Request(site.url("/c"), meta={"forget": True}), settings=settings)
+    assert (sent(site, "Cookie"), sent(site, "X-Spider")) == ([None, "a=1", None], ["fetcher"] * 3)
