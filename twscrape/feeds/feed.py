@@ -87,7 +87,7 @@ class Feed:
             record = self._refuse(item, error)
         ledger.offered += 1
         ledger.buffered += 1
-        if work is None:
+        if work is None or self.error is not None:
             self._write(record)
         else:
             self._hold(record, work)
@@ -137,15 +137,13 @@ class Feed:
         slot: Any = self.slot
         if slot.exporter is None and not self._attempt(slot.start_exporting):
             raise OSError(self.error)
-        mark = slot.buffer.tell()
-        state = slot.exporter._state() if slot.can_resume else None
+        mark, state = slot.buffer.tell(), vars(slot.exporter).copy()
         try:
             slot.exporter.export_item(item)
         except Exception:
-            slot.buffer.seek(mark)
-            slot.buffer.truncate()
-            if state is not None:
-                slot.exporter._resume(state)
+            if slot.buffer.tell() != mark:
+                slot.buffer.truncate(slot.buffer.seek(mark))
+                slot.exporter.__dict__ = state
             raise
 
     def _not_emitted(self, record: Any, error: Exception) -> None:
@@ -169,9 +167,12 @@ class Feed:
 
     def _release(self, work: Any) -> None:
         if held := self._held.pop(work, None):
-            for record in held:
-                self._write(record)
+            self._attempt(partial(self._write_all, held))
             held.close()
+
+    def _write_all(self, held: HeldRecords) -> None:
+        for record in held:
+            self._write(record)
 
     def _flush_later(self) -> None:
         delay = COMPRESSED_FLUSH_SECONDS if self.spec.packing.plugins else FLUSH_SECONDS
@@ -183,10 +184,15 @@ class Feed:
 
     def flush(self) -> None:
         slot = self.slot
-        has_news = slot and (self._unwritten or (slot.can_resume and slot.file is None and self._is_kept(slot)))
-        if slot and has_news and self._attempt(slot.flush):
+        if slot and self._needs_flush(slot) and self._attempt(slot.flush):
             self._count_written(slot)
+            self._attempt(slot.complete_small_header)
         self._rejections.flush()
+
+    def _needs_flush(self, slot: FeedSlot) -> bool:
+        """A checkpoint needs the file even before it has an item."""
+        is_behind = slot.can_resume and self._is_kept(slot) and (slot.file is None or slot.buffer.tell() > 0)
+        return bool(self._unwritten) or is_behind
 
     def _count_written(self, slot: FeedSlot) -> None:
         if slot.output.is_immediate:
@@ -224,7 +230,8 @@ class Feed:
         slot, self.slot, self._emit = self.slot, None, None
         if slot:
             slot.output.close()
-            self._crawler.stats.inc_value(f"feedexport/failed_count/{type(slot.storage).__name__}")
+        self._crawler.stats.inc_value(f"feedexport/failed_count/{self.spec.storage_class.__name__}")
+        self._discard_held()
         for record in self._unwritten:
             self._reject(record)
         self._unwritten.clear()
@@ -274,6 +281,7 @@ class Feed:
         self._discard_held()
         if self.slot and self._is_kept(self.slot):
             self._close_slot(self.slot)
+        self.error, self._emit = self.error or OSError("the feed is closed"), None
         self._rejections.flush()
         if self._timer is not None:
             self._timer.cancel()

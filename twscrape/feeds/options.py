@@ -15,7 +15,7 @@ from twscrape.exceptions import ConfigurationError
 from twscrape.feeds.exporters import CsvItemExporter
 from twscrape.feeds.postprocessing import Packing
 
-_SCHEME = re.compile(r"([a-zA-Z][a-zA-Z0-9+.-]+):(?=/|$)")
+_SCHEME = re.compile(r"([a-zA-Z][a-zA-Z0-9+.-]+):(/?)")
 _PARAMETER = re.compile(r"%%|%\((\w+)\)[-#0 +]*\d*(?:\.\d+)?[a-zA-Z]")
 
 
@@ -71,9 +71,8 @@ class FeedSpec:
             raise TypeError(f"its options must be a dict such as {{'format': 'jsonlines'}}, not {options!r}")
         self.options = options = feed_complete_default_values_from_settings(options, settings)
         self.format = options.setdefault("format", PurePath(self.template).suffix[1:])
-        scheme = match[1].lower() if (match := _SCHEME.match(self.template)) else ""
         self.exporter_class = _component(settings, "FEED_EXPORTERS", "format", self.format)
-        self.storage_class = _component(settings, "FEED_STORAGES", "storage scheme", scheme)
+        self.storage_class = _component(settings, "FEED_STORAGES", "storage scheme", _scheme(self.template, settings))
         self.filter = load_object(options.get("item_filter") or ItemFilter)(options)
         self.packing = Packing(options)
         self._edit_params = options["uri_params"] and load_object(options["uri_params"])
@@ -118,6 +117,13 @@ class FeedSpec:
 
 def _build(cls: Any, crawler: Any, /, *args: Any, **kwargs: Any) -> Any:
     return cls(*args, **kwargs) if crawler is None else build_from_crawler(cls, crawler, *args, **kwargs)
+
+
+def _scheme(uri: str, settings: BaseSettings) -> str:
+    """A drive letter, or a colon in a file's name, makes no scheme."""
+    match = _SCHEME.match(uri)
+    known = settings.getdict("FEED_STORAGES_BASE") | settings.getdict("FEED_STORAGES")
+    return match[1].lower() if match and (match[2] or match[1].lower() in known) else ""
 
 
 def _component(settings: BaseSettings, setting: str, kind: str, key: str) -> Any:

@@ -2,7 +2,6 @@
 
 import io
 import os
-import select
 import shutil
 import zlib
 from collections.abc import Iterable, Iterator
@@ -92,10 +91,14 @@ class LocalFile:
             self.cut(size)
             self.write(b"", footer)
 
+    @property
+    def draft(self) -> Path:
+        target = self.path.resolve()
+        return target.with_name(f".{target.name}.new")
+
     def replace(self, content: Iterable[bytes], footer: bytes = b"") -> None:
         """Gives the file new content in one step, so that a crash leaves the old or the new."""
-        target = self.path.resolve()
-        draft = target.with_name(f".{target.name}.new")
+        target, draft = self.path.resolve(), self.draft
         footer = self._pack(footer)
         try:
             with draft.open("wb") as file:
@@ -119,21 +122,20 @@ class Stream:
         self.file: Any = None
         self.target: Any = None
         self._storage, self._spider, self._plugins, self._options = storage, spider, plugins, options
-        self._is_built_in = type(storage) in (FileFeedStorage, StdoutFeedStorage)
         # Otherwise the items are safe only once the plugins have closed and the storage has stored the file.
-        self.is_immediate = self._is_built_in and not plugins
+        self.is_immediate = type(storage) in (FileFeedStorage, StdoutFeedStorage) and not plugins
 
     def open(self) -> None:
-        self.file = self.target = self._storage.open(self._spider)
+        self.file = self._storage.open(self._spider)
+        if isinstance(self._storage, StdoutFeedStorage) and isinstance(self.file, io.BufferedWriter):
+            # Bytes for a closed pipe, left in Python's own buffer, would fail again at exit and change the status.
+            self.file.flush()
+            self.file = open(self.file.fileno(), "wb", closefd=False)  # noqa: SIM115
+        self.target = self.file
         if self._plugins:
             self.target = PostProcessingManager(self._plugins, self.file, self._options)
 
     def write(self, data: bytes, footer: bytes = b"") -> None:
-        if self.is_immediate and isinstance(self.file, io.BufferedWriter):
-            # Bytes stuck in the buffer of a closed pipe would fail again as Python exits, and change its status.
-            self.file.flush()
-            _write_all(self.file.raw, data)
-            return
         if data:
             self.target.write(data)
         self._flush()
@@ -146,7 +148,7 @@ class Stream:
 
     def close(self) -> None:
         """Lets go of a file that has failed."""
-        if self.file is not None and not isinstance(self._storage, StdoutFeedStorage):
+        if self.file is not getattr(self._storage, "_stdout", None):
             with suppress(OSError, AttributeError):
                 self.file.close()
 
@@ -181,10 +183,7 @@ def has_content(path: Path) -> bool:
 def _write_all(file: Any, data: bytes) -> None:
     rest = memoryview(data)
     while rest:
-        written = file.write(rest)
-        if written is None:
-            select.select([], [file], [])
-        rest = rest[written or 0 :]
+        rest = rest[file.write(rest) :]
 
 
 def _in_pieces(content: Iterable[bytes]) -> Iterator[bytes]:

@@ -38,7 +38,7 @@ class Resumer:
 
     def _note(self, slot: FeedSlot, position: Position | None) -> None:
         assert slot.path is not None
-        self._unsynced |= {slot.path, slot.path.parent}
+        self._unsynced.add(slot.path)
         if self._notes:
             note = {"version": VERSION, "batch": slot.batch_id, "path": str(slot.path), "position": position}
             self._notes.parent.mkdir(parents=True, exist_ok=True)
@@ -59,8 +59,18 @@ class Resumer:
         unsynced, self._unsynced = self._unsynced, set()
         if slot and slot.path and position:
             self._unsynced.add(slot.path)
-        state = {"format": feed.spec.format, "batch": feed.batch_id, "position": position}
-        return state | {"uri": slot.uri if slot and position else None}, unsynced | self._unsynced
+        uri = slot.uri if slot and position else None
+        return {
+            "form": self._form(),
+            "batch": feed.batch_id,
+            "uri": uri,
+            "position": position,
+        }, unsynced | self._unsynced
+
+    def _form(self) -> str:
+        spec = self._feed.spec
+        plugins = [plugin.__name__ for plugin in spec.packing.plugins]
+        return ", ".join([spec.format, spec.options["encoding"] or "utf-8", *plugins])
 
     def _warn_once(self) -> None:
         if not self._has_warned:
@@ -73,17 +83,18 @@ class Resumer:
 
     def restore(self, state: dict[str, Any]) -> None:
         feed = self._feed
-        if state["format"] != feed.spec.format:
-            raise ConfigurationError(f"Cannot resume {feed.name} as {feed.spec.format}: it is {state['format']}")
+        if state["form"] != self._form():
+            raise ConfigurationError(f"Cannot resume the {feed.name} as {self._form()}: it is {state['form']}")
         self._was_restored = True
-        # For a feed without a position: what earlier runs wrote must stay.
-        if not state["position"] and not feed.new_slot(state["batch"]).can_resume:
-            feed.spec.options["overwrite"] = False
-        slot = self._restored(state["batch"], state["uri"], state["position"]) if state["position"] else None
-        self._undo_files_from(state["batch"] + bool(slot))
         feed.batch_id = state["batch"]
-        if slot:
-            feed.use(slot)
+        if position := state["position"]:
+            feed.use(self._restored(feed.batch_id, state["uri"], position))
+            self._unsynced.add(Path(position["path"]))
+        elif not feed.new_slot(feed.batch_id).can_resume:
+            # At least what earlier runs wrote must stay.
+            feed.spec.options["overwrite"] = False
+            feed.batch_id += bool(feed.spec.batch_size)
+        self._undo_files_from(feed.batch_id + bool(position))
 
     def _restored(self, batch_id: int, uri: str, position: Position) -> FeedSlot:
         slot = self._feed.new_slot(batch_id, uri)
@@ -116,7 +127,7 @@ def check_version(record: dict[str, Any]) -> None:
 
 
 def sync(paths: set[Path]) -> None:
-    for path in paths:
+    for path in paths | {path.parent for path in paths}:
         # A finished batch may have been moved away, and Windows opens no folders.
         with suppress(FileNotFoundError, PermissionError):
             descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR)

@@ -10,7 +10,7 @@ from typing import Any
 from twscrape.feeds.exporters import CsvItemExporter
 from twscrape.feeds.exporters.records import RecordExporter
 from twscrape.feeds.options import FeedSpec
-from twscrape.feeds.outputs import LocalFile, Stream, check_writable, has_content, local_path
+from twscrape.feeds.outputs import PIECE_SIZE, LocalFile, Stream, check_writable, has_content, local_path
 
 Position = dict[str, Any]
 
@@ -31,6 +31,7 @@ class FeedSlot:
         self.storage = spec.storage(uri, crawler)
         self.path = local_path(self.storage)
         self.buffer = io.BytesIO()
+        self.buffer.name = str(self.path or uri)
         self.itemcount = 0
         self.on_open: Callable[[FeedSlot, Position | None], None] = lambda slot, position: None
         self._spec = spec
@@ -113,6 +114,10 @@ class FeedSlot:
         self.open()
         self.output.write(self._take_buffer(), self.exporter._footer() if self._is_buffered else b"")
 
+    def complete_small_header(self) -> None:
+        if isinstance(self.output, LocalFile) and self.output.offset < PIECE_SIZE:
+            self.complete_header()
+
     def _take_buffer(self) -> bytes:
         data = self.buffer.getvalue()
         self.buffer.seek(0)
@@ -126,11 +131,12 @@ class FeedSlot:
         self.output.finish(self._take_buffer())
 
     def complete_header(self) -> None:
-        """Rewrites a finished CSV file that gained columns after its header was written."""
+        """Rewrites a CSV file that gained columns. A large one is left until it is finished."""
         if isinstance(self.exporter, CsvItemExporter) and self.can_resume:
             state = self.exporter._state()
             if state["header"] is not None and state["header"] != state["columns"]:
                 self._rewrite_table(state | {"rows": None})
+                self.exporter._header = state["columns"]
 
     def _rewrite_table(self, state: dict[str, Any]) -> None:
         assert isinstance(self.output, LocalFile)
@@ -155,6 +161,7 @@ class FeedSlot:
         self.output = LocalFile(self.path, self._spec.packing, overwrite=False)
         if not self.path.is_file():
             raise ValueError("it is missing")
+        self.output.draft.unlink(missing_ok=True)
         self.output.open(keep=True)
         self.start_exporting()
         self.itemcount = position["items"]

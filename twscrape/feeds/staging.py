@@ -3,6 +3,7 @@
 import io
 import pickle
 from collections.abc import Iterator
+from contextlib import suppress
 from tempfile import TemporaryFile
 from types import FunctionType
 from typing import IO, Any
@@ -59,7 +60,8 @@ class HeldRecords:
 
     def close(self) -> None:
         if self._file is not None:
-            self._file.close()
+            with suppress(OSError):  # What a full disk left in its buffer is no longer wanted.
+                self._file.close()
 
     def _freeze(self, record: Any) -> bytes:
         frozen = io.BytesIO()

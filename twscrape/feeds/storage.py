@@ -39,7 +39,8 @@ class StdoutFeedStorage:
         self, uri: str, _stdout: IO[bytes] | None = None, *, feed_options: dict[str, Any] | None = None
     ) -> None:
         # LOG_STDOUT puts an object without a buffer in the place of sys.stdout.
-        self._stdout = _stdout or getattr(sys.stdout, "buffer", None) or sys.__stdout__.buffer  # type: ignore[union-attr]
+        text: Any = sys.stdout if hasattr(sys.stdout, "buffer") else sys.__stdout__
+        self._stdout: IO[bytes] = _stdout or text.buffer
 
     def open(self, spider: Spider) -> IO[bytes]:
         return self._stdout

@@ -20,6 +20,7 @@ Row = tuple[Titles, list[Any]]
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]")
 _HARMLESS = re.compile(r"\s*[+-](?:[\d.,]+(?:[eE][+-]?\d+)?%?|-*)\s*")
 _MAX_LAYOUTS = 1024
+MAX_COLUMNS = 16_384  # As many as a spreadsheet has.
 
 
 class CsvItemExporter(RecordExporter):
@@ -49,6 +50,7 @@ class CsvItemExporter(RecordExporter):
         self._header: list[str] | None = None
         self._columns: list[str] | None = None
         self._rows = 0
+        self._adopted = 0
         self._layouts: dict[Titles, list[int | None] | None] = {}
         self._left_out: list[str] = []
 
@@ -56,10 +58,11 @@ class CsvItemExporter(RecordExporter):
         # The csv module quotes only the line breaks of its own terminator, so it always gets both.
         self._line_end = line_end
         rows = TextStream(lambda row: self._write_text(row[:-2] + line_end))
-        self.csv_writer = csv.writer(rows, **self._kwargs | {"delimiter": delimiter, "lineterminator": "\r\n"})
+        options: dict[str, Any] = {**self._kwargs, "delimiter": delimiter, "lineterminator": "\r\n"}
+        self.csv_writer = csv.writer(rows, **options)
 
     def export_item(self, item: Any) -> None:
-        if self._headers_not_written and self._has_own_header():
+        if self._headers_not_written and self._columns is None and self._has_own_header():
             self._headers_not_written = False
             self._write_headers_and_set_fields_to_export(item)
         self._emit(self._capture(item))
@@ -92,7 +95,7 @@ class CsvItemExporter(RecordExporter):
             self._start_table([title for _, title in self._titles(())], with_header=self.include_headers_line)
 
     def _has_own_header(self) -> bool:
-        return self._columns is None and overrides(self, CsvItemExporter, "_write_headers_and_set_fields_to_export")
+        return overrides(self, CsvItemExporter, "_write_headers_and_set_fields_to_export")
 
     def _steps(self) -> tuple[Callable[[Any], Any], Callable[[Any], Any]] | None:
         own_way = overrides(self, CsvItemExporter, "export_item") or self._has_own_header()
@@ -126,8 +129,8 @@ class CsvItemExporter(RecordExporter):
         columns = self._names(titles)
         if with_header:
             self.csv_writer.writerow(columns)
-            self._header = list(columns)
-        self._columns = columns
+            self._header = columns
+        self._columns, self._layouts = columns, {}
         self._headers_not_written = False
 
     def _lay_out(self, titles: Titles) -> None:
@@ -136,8 +139,10 @@ class CsvItemExporter(RecordExporter):
             self._start_table(titles, with_header=self.include_headers_line and self._headers_not_written)
         assert self._columns is not None
         names = self._names(titles)
-        layout = csvfile.match_columns(self._columns, names)
+        layout = csvfile.match_columns(self._columns, names, self._adopted)
         late = sorted(set(range(len(names))).difference(layout))
+        if self._adopted == len(self._columns) > 0 and late and len(late) == len(names):
+            logger.warning("The CSV file's first row, %.200r, names none of the fields. Is it a header?", self._columns)
         if late and self._add_columns([names[index] for index in late]):
             layout += late
         if len(self._layouts) >= _MAX_LAYOUTS:
@@ -147,9 +152,10 @@ class CsvItemExporter(RecordExporter):
     def _add_columns(self, names: list[str]) -> bool:
         if self._can_widen and self._header is not None and self._line_end in ("\r\n", "\n", "\r"):
             assert self._columns is not None
-            self._columns += names
-            self._layouts.clear()
-            logger.info("The CSV header will get new columns when the file is finished: %r", names)
+            if len(self._columns) + len(names) > MAX_COLUMNS:
+                raise ValueError(f"its fields would make more than {MAX_COLUMNS:,} columns")
+            self._columns, self._layouts = self._columns + names, {}
+            logger.info("Adding columns to the CSV header: %.300r", names)
             return True
         if news := [name for name in names if name not in self._left_out]:
             self._left_out += news
@@ -159,17 +165,18 @@ class CsvItemExporter(RecordExporter):
 
     def _state(self) -> dict[str, Any]:
         return {
-            "header": self._header and list(self._header),
-            "columns": self._columns and list(self._columns),
+            "header": self._header,
+            "columns": self._columns,
             "rows": self._rows,
+            "adopted": self._adopted,
             "delimiter": self.csv_writer.dialect.delimiter,
             "line_end": self._line_end,
         }
 
     def _resume(self, state: dict[str, Any]) -> None:
         super()._resume(state)
-        self._header, self._rows = state["header"], state["rows"]
-        self._columns = state["columns"] and list(state["columns"])
+        self._header, self._columns = state["header"], state["columns"]
+        self._rows, self._adopted = state["rows"], state["adopted"]
         if (state["delimiter"], state["line_end"]) != (self.csv_writer.dialect.delimiter, self._line_end):
             self._use_dialect(state["delimiter"], state["line_end"])
 
@@ -193,11 +200,13 @@ class CsvItemExporter(RecordExporter):
             yield from self._copy(content, found)
             return
         for cells in self._table(content, found.state["delimiter"]).rows_under(header):
-            yield self._emit((tuple(header), cells + [""] * (len(header) - len(cells))))
+            self._emit((tuple(header), cells + [""] * (len(header) - len(cells))))
+            yield
 
     def _copy(self, content: IO[bytes], found: Existing) -> Iterator[None]:
         for _, text in self._table(content, found.state["delimiter"]).records():
-            yield self._write_text(text)
+            self._write_text(text)
+            yield
         self._write(found.missing)
 
     def _widened(self, content: IO[bytes], state: dict[str, Any]) -> Iterator[bytes]:

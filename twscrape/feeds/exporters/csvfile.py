@@ -58,7 +58,8 @@ class Table:
             return None
         rows = _count_rows(records, header)
         line_end = text[len(text.rstrip("\r\n")) :] or default_line_end
-        return {"header": header, "columns": header, "rows": rows, "delimiter": self._delimiter, "line_end": line_end}
+        state = {"header": header, "columns": header, "adopted": len(header), "rows": rows}
+        return state | {"delimiter": self._delimiter, "line_end": line_end}
 
     def _choose_delimiter(self) -> None:
         """The feed's own, unless the file names another or its header is divided only by another."""
@@ -104,15 +105,18 @@ class Table:
         return (self._delimiter if after and names else "") + line.getvalue()[:-2]
 
 
-def match_columns(columns: list[str], names: list[str]) -> list[int | None]:
-    """For each column, the index of the name that belongs under it: the same one, or else one typed alike."""
+def match_columns(columns: list[str], names: list[str], adopted: int) -> list[int | None]:
+    """For each column, the index of the name that belongs under it.
+
+    A person may have typed the first ``adopted`` columns, so there case and surrounding spaces do not count.
+    """
     layout: list[int | None] = [None] * len(columns)
     unplaced = dict(enumerate(names))
-    for spelling in (str, _plainly):
+    for spelling, candidates in ((str, columns), (_plainly, columns[:adopted])):
         waiting: dict[str, list[int]] = {}
         for index, name in unplaced.items():
             waiting.setdefault(spelling(name), []).append(index)
-        for place, column in enumerate(columns):
+        for place, column in enumerate(candidates):
             if layout[place] is None and (indexes := waiting.get(spelling(column))):
                 layout[place] = index = indexes.pop(0)
                 del unplaced[index]

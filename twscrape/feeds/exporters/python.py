@@ -6,7 +6,7 @@ import pprint
 from collections.abc import Iterator, Mapping
 from typing import IO, Any
 
-from twscrape.base.items import ItemAdapter, is_item
+from twscrape.base.items import Item, ItemAdapter, is_item
 from twscrape.feeds.exporters.base import BaseItemExporter, is_collection
 from twscrape.feeds.exporters.records import RecordExporter
 
@@ -69,7 +69,7 @@ class PythonItemExporter(BaseItemExporter):
         if isinstance(value, bytes):
             return value.decode(self.encoding or "utf-8")
         if is_item(value):
-            return self.export_item(value) if hasattr(value, "fields") else dict(self._serialize_item(value))
+            return self.export_item(value) if isinstance(value, Item) else dict(self._serialize_item(value))
         return [self._serialize_value(member) for member in value] if is_collection(value) else value
 
     def _serialize_item(self, item: Any) -> Iterator[tuple[str, Any]]:

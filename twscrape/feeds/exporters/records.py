@@ -80,8 +80,9 @@ class RecordExporter(BaseItemExporter):
         """Writes the items of another file in this format, yielding as it goes."""
         content.seek(found.start)
         for offset in range(found.start, found.end, CHUNK_SIZE):
-            write = self._emit if offset == found.start else self._write
-            yield write(content.read(min(CHUNK_SIZE, found.end - offset)))
+            write: Callable[[bytes], None] = self._emit if offset == found.start else self._write
+            write(content.read(min(CHUNK_SIZE, found.end - offset)))
+            yield
         self._write(found.missing)
 
     @property
@@ -107,7 +108,10 @@ class RecordExporter(BaseItemExporter):
 
     def _ends(self, content: IO[bytes]) -> tuple[str, bytes, int]:
         """A text file's beginning, its last bytes, and its size."""
-        head = codecs.getincrementaldecoder(self._codec)().decode(content.read(CHUNK_SIZE))
+        start = content.read(CHUNK_SIZE)
+        if start and self._mark != codecs.BOM_UTF8 and not start.startswith(self._mark):
+            raise ValueError(f"it does not begin as a file in {self._codec} does")
+        head = codecs.getincrementaldecoder(self._codec)().decode(start)
         size = content.seek(0, io.SEEK_END)
         content.seek(max(size - CHUNK_SIZE, 0))
         return head, content.read(), size

@@ -2,13 +2,13 @@
 
 import codecs
 import re
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import IO, Any
 from xml.parsers import expat
 from xml.sax.saxutils import XMLGenerator
 from xml.sax.xmlreader import AttributesImpl
 
-from twscrape.feeds.exporters.base import fields_of, is_collection
+from twscrape.feeds.exporters.base import fields_of, is_collection, overrides
 from twscrape.feeds.exporters.records import Existing, RecordExporter, TextStream, leading_space
 
 MAX_DEPTH = 200  # libxml2 reads no deeper than 256.
@@ -70,7 +70,7 @@ class XmlItemExporter(RecordExporter):
         if depth > MAX_DEPTH:
             raise ValueError(f"it is nested more than {MAX_DEPTH} deep, or within itself")
         self._beautify_indent(depth=depth)
-        self.xg.startElement(_checked_name(name, self._codec), _NO_ATTRIBUTES)
+        self.xg.startElement(_checked_name(name, self._codec, self._may_declare_prefixes), _NO_ATTRIBUTES)
         if isinstance(serialized_value, (str, int, float)):
             self.xg.characters(str(serialized_value))
         elif (fields := fields_of(serialized_value)) is not None:
@@ -81,6 +81,11 @@ class XmlItemExporter(RecordExporter):
             self.xg.characters(str(serialized_value))
         self.xg.endElement(name)
         self._beautify_newline()
+
+    @cached_property
+    def _may_declare_prefixes(self) -> bool:
+        """Readers refuse a name such as "g:price" unless its prefix is declared, which only a subclass can do."""
+        return overrides(self, XmlItemExporter, "start_exporting")
 
     def _export_children(self, children: Any, depth: int) -> None:
         self._beautify_newline()
@@ -112,14 +117,13 @@ class XmlItemExporter(RecordExporter):
 
 
 @lru_cache(maxsize=4096)
-def _checked_name(name: str, encoding: str) -> str:
+def _checked_name(name: str, encoding: str, allow_prefix: bool) -> str:
     found: list[str] = []
     parser = expat.ParserCreate(namespace_separator=" ")
     parser.StartElementHandler = lambda element, _: found.append(element)
     try:
         name.encode(encoding)
-        # Prefixes, as in "g:price", are the user's to declare.
-        unprefixed = name.replace(":", "_", 1) if all(name.split(":")) else name
+        unprefixed = name.replace(":", "_", 1) if allow_prefix and all(name.split(":")) else name
         parser.Parse(f"<{unprefixed}/>", True)
     except (expat.ExpatError, UnicodeError, AttributeError):
         unprefixed = ""

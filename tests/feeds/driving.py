@@ -1,0 +1,143 @@
+"""Drives the feed extension through its signals, on a fake clock, and reads back what it wrote."""
+
+import bz2
+import csv
+import gzip
+import io
+import json
+import lzma
+from pathlib import Path
+from xml.etree import ElementTree
+
+from twisted.internet.task import Clock
+from twisted.python.failure import Failure
+
+from tests.support import make_crawler
+from twscrape import signals
+from twscrape.feeds import Bz2Plugin, FeedExporter, GzipPlugin, LZMAPlugin
+
+COMPRESSION = {".gz": (GzipPlugin, gzip), ".bz2": (Bz2Plugin, bz2), ".xz": (LZMAPlugin, lzma)}
+FORMATS = ["jl", "json", "csv", "xml"]
+
+
+class ThreadlessClock(Clock):
+    def getThreadPool(self):
+        return self
+
+    def callInThreadWithCallback(self, report, function, *args):
+        report(True, function(*args))
+
+    def callFromThread(self, function, *args):
+        function(*args)
+
+
+class Work:
+    def __init__(self):
+        self.callbacks = []
+
+    def on_acknowledge(self, callback):
+        self.callbacks.append(callback)
+
+    def acknowledge(self):
+        for callback in self.callbacks:
+            callback()
+
+
+class Job:
+    work = None
+
+    def current_work(self):
+        return self.work
+
+
+def options_for(name, **options):
+    path = Path(name)
+    if path.suffix in COMPRESSION:
+        return options_for(path.stem, postprocessing=[COMPRESSION[path.suffix][0]], **options)
+    return {"format": path.suffix[1:], **options}
+
+
+class Run:
+    def __init__(self, name, settings=None, job=False, state=None, **options):
+        self.clock = ThreadlessClock()
+        settings = {"FEEDS": {name: options_for(name, **options)}, **(settings or {})}
+        self.crawler = make_crawler(settings={"EXTENSIONS_BASE": None, **settings}, reactor=self.clock)
+        if job or state:
+            self.crawler.job = Job()
+        self.extension = FeedExporter.from_crawler(self.crawler)
+        self.ledger = next(iter(self.crawler.ledger.stores.values()))
+        if state:
+            self.extension.restore(state)
+        self._send(signals.spider_opened)
+
+    def _send(self, signal, **arguments):
+        for _, result in self.crawler.signals.send_catch_log(signal, spider=self.crawler.spider, **arguments):
+            if isinstance(result, Failure):
+                result.raiseException()
+        assert self.ledger.offered == self.ledger.stored + self.ledger.rejected + self.ledger.buffered
+
+    def scrape(self, items, work=None):
+        if self.crawler.job:
+            self.crawler.job.work = work
+        for item in items:
+            self._send(signals.item_scraped, item=item, response=None)
+        return self
+
+    def wait(self):
+        self.clock.advance(10)
+        return self
+
+    def checkpoint(self):
+        outcomes = []
+        self.extension.checkpoint().addBoth(outcomes.append)
+        if isinstance(outcomes[0], Failure):
+            outcomes[0].raiseException()
+        return json.loads(json.dumps(outcomes[0]))
+
+    def close(self):
+        self._send(signals.spider_closed, reason="finished")
+        assert not self.clock.getDelayedCalls()
+        return self
+
+    def kill(self):
+        for slot in self.extension.slots:
+            slot.output.close()
+
+    @property
+    def counts(self):
+        return self.ledger.offered, self.ledger.stored, self.ledger.rejected, self.ledger.buffered
+
+    @property
+    def failures(self):
+        return self.crawler.ledger.failures
+
+
+def export(name, items, settings=None, **options):
+    return Run(name, settings, **options).scrape(items).close()
+
+
+def numbered(start, stop):
+    return [{"n": str(n)} for n in range(start, stop)]
+
+
+def content(name):
+    path = Path(name)
+    return (
+        COMPRESSION[path.suffix][1].decompress(path.read_bytes()) if path.suffix in COMPRESSION else path.read_bytes()
+    )
+
+
+def read(name, encoding="utf-8"):
+    """The items of a file, by strict readers."""
+    data, kind = content(name), options_for(name)["format"]
+    if kind == "xml":
+        return [{field.tag: field.text for field in item} for item in ElementTree.fromstring(data)]
+    text = data.decode(encoding)
+    if kind == "csv":
+        header, *rows = list(csv.reader(io.StringIO(text, newline=""), strict=True)) or [[]]
+        return [{title: cell for title, cell in zip(header, row, strict=True) if cell} for row in rows]
+    return json.loads(text) if kind == "json" else [json.loads(line) for line in text.split("\n")[:-1]]
+
+
+def rejects():
+    return read("feed-rejects.jsonl")
