@@ -38,9 +38,10 @@ def twins() -> list[Extension]:
 
 
 setup(
-    packages=[*find_packages(include=["twscrape", "twscrape.*"]), "twisted.plugins"],
+    packages=[*find_packages(include=["twscrape", "twscrape.*"]), "twscrape_bookstation", "twisted.plugins"],
     # Makes an editable install put the checkout on sys.path, where twistd looks for plugins.
     package_dir={"": "."},
-    include_package_data=True,
+    include_package_data=False,
+    package_data={"twscrape": ["py.typed"], "twscrape.cli": ["templates/**/*"]},
     ext_modules=twins(),
 )

@@ -18,10 +18,14 @@ _AWAITING_OPCODES = frozenset({"GET_AWAITABLE", "GET_ANEXT"})
 
 
 def adapt_hook(method: Hook, names: Sequence[str], spider: object) -> Hook:
+    """``with_arguments``, for a hook that may be a coroutine function."""
+    return without_needless_task(method, with_arguments(method, names, spider))
+
+
+def with_arguments(call: Hook, names: Sequence[str], spider: object) -> Hook:
     """A callable that takes the arguments ``names`` by position, and adds the spider if the hook wants it."""
-    parameters = _parameters(method)
+    parameters = _parameters(call)
     positional = [name for name, parameter in parameters.items() if parameter.kind in _POSITIONAL]
-    call = without_needless_task(method)
     if positional[: len(names)] != list(names) and parameters.keys() >= set(names):
         extra = {"spider": spider} if "spider" in parameters else {}
         return lambda *args: call(**dict(zip(names, args, strict=True)), **extra)
@@ -34,7 +38,7 @@ def adapt_hook(method: Hook, names: Sequence[str], spider: object) -> Hook:
 
 def adapt_receiver(receiver: Hook, names: Sequence[str], constants: dict[str, Any]) -> Hook:
     """A callable that takes a signal's arguments by position, and passes on those the receiver names."""
-    call = without_needless_task(receiver)
+    call = without_needless_task(receiver, receiver)
     wanted = accepted_names(receiver, [*names, *constants])
     in_order = [name for name, parameter in _parameters(receiver).items() if parameter.kind in _POSITIONAL]
     if set(in_order[: len(wanted)]) == set(wanted) <= set(names) and not _is_wrapped(receiver):
@@ -50,11 +54,11 @@ def accepted_names(receiver: Hook, offered: Sequence[str]) -> list[str]:
     return [name for name in offered if takes_any or name in parameters]
 
 
-def without_needless_task(function: Hook) -> Hook:
-    """Makes a coroutine function that contains no ``await`` a plain one, which needs no Task."""
+def without_needless_task(function: Hook, call: Hook) -> Hook:
+    """Makes a call to a coroutine function that contains no ``await`` a plain one, which needs no Task."""
     if not inspect.iscoroutinefunction(function) or can_suspend(getattr(function, "__code__", None)):
-        return function
-    return lambda *args, **kwargs: run_to_end(function(*args, **kwargs))
+        return call
+    return lambda *args, **kwargs: run_to_end(call(*args, **kwargs))
 
 
 @lru_cache(maxsize=4096)

@@ -39,7 +39,7 @@ class ItemMeta(ABCMeta):
         for base in reversed(cls.__mro__):
             inherited.update(vars(base).get("_declared_fields", {}))
         cls._listed_fields = attrs.get("fields", getattr(cls, "_listed_fields", {}))
-        cls.fields = {**cls._listed_fields, **dict(sorted(inherited.items()))}
+        cls.fields = {**cls._listed_fields, **inherited}
         return cls  # type: ignore[no-any-return]
 
 

@@ -127,8 +127,11 @@ class ComponentManager:
     @classmethod
     def from_crawler(cls: type[_ManagerT], crawler: Any) -> _ManagerT:
         built, names = [], []
+        as_given = {
+            _resolve(path, None, cls.setting): path for path, _ in _priority_pairs(crawler.settings, cls.setting)
+        }
         for component in map(load_object, cls._get_mwlist_from_settings(crawler.settings)):
-            name = global_object_name(component)
+            name = as_given.get(component) or global_object_name(component)
             try:
                 built.append(build_from_crawler(component, crawler))
                 names.append(name)

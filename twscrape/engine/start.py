@@ -125,7 +125,7 @@ class StartReader:
         if not self._is_stopped:
             self._crawler.ledger.spider_errors += 1
             message = f"Error while reading start items and requests: {error}.\n{traceback.format_exc()}"
-            logger.error("%s", message, extra={"spider": self._crawler.spider})
+            logger.exception("%s", message, extra={"spider": self._crawler.spider})
 
 
 def _raising(error: Exception) -> Any:

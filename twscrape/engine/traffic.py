@@ -9,7 +9,7 @@ from twisted.internet.task import deferLater
 from twisted.python.failure import Failure
 
 from twscrape import signals
-from twscrape.base.awaiting import call_deferred
+from twscrape.base.awaiting import as_deferred, call_deferred
 from twscrape.base.logformatter import is_overridden, log_formatted
 from twscrape.base.origin import origin
 from twscrape.exceptions import IgnoreRequest
@@ -19,13 +19,13 @@ logger = logging.getLogger("twscrape.core.engine")
 
 
 class Traffic:
-    def __init__(self, crawler: Any, scheduler: Any, on_finish: Callable[[], None]) -> None:
+    def __init__(self, crawler: Any, scheduler: Any, on_progress: Callable[[], None]) -> None:
         self._spider = crawler.spider
         self._reactor = crawler.reactor
         self._scheduler = scheduler
         self._downloader = crawler.engine.downloader
         self._scraper = crawler.engine.scraper
-        self._on_finish = on_finish
+        self._on_progress = on_progress
         self._acknowledge = getattr(scheduler, "acknowledge", None)
         self._formatter = crawler.logformatter
         self._always_formats = is_overridden(self._formatter, "crawled")
@@ -78,12 +78,14 @@ class Traffic:
             result = self._noted(result, request)
         except Exception:
             result = Failure()
-        if not isinstance(result, Request):
-            return self._scraper.enqueue_scrape(result, request)
-        pause = self._back_off(result)
-        if pause is None:
-            return self._reschedule(None, result, request)
-        return pause.addCallback(self._reschedule, result, request)
+        if isinstance(result, Request):
+            handled = as_deferred(self._back_off(result)).addCallback(self._reschedule, result, request)
+        else:
+            handled = self._scraper.enqueue_scrape(result, request)
+        if not handled.called:
+            # The downloader has room already.
+            self._on_progress()
+        return handled
 
     def _noted(self, result: Any, request: Request) -> Any:
         if isinstance(result, Response):
@@ -127,4 +129,4 @@ class Traffic:
     def _leave(self, request: Request) -> None:
         if (count := self.inprogress.pop(request)) > 1:
             self.inprogress[request] = count - 1
-        self._on_finish()
+        self._on_progress()

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from twscrape.base.awaiting import as_async_iterator
-from twscrape.base.hooks import Hook, adapt_hook
+from twscrape.base.hooks import Hook, with_arguments
 from twscrape.base.loading import global_object_name
 from twscrape.base.protocols import OutputFilter
 from twscrape.exceptions import InvalidOutput
@@ -17,7 +17,7 @@ class StreamHook:
 
     def __init__(self, method: Hook, names: tuple[str, ...], spider: object) -> None:
         self._name = hook_name(method)
-        self._call = adapt_hook(method, names, spider)
+        self._call = with_arguments(method, names, spider)
         self._is_async = inspect.isasyncgenfunction(inspect.unwrap(method)) or inspect.isasyncgenfunction(method)
         if inspect.iscoroutinefunction(method):
             raise TypeError(f"{self._name} must be an asynchronous generator (i.e. use yield)")
@@ -56,7 +56,8 @@ class Layer:
 
     def _plain(self, name: str, arguments: tuple[str, ...], spider: object) -> Hook | None:
         method = getattr(self.middleware, name, None)
-        return method and adapt_hook(method, arguments, spider)
+        # These hooks may not be coroutines, whether or not they await anything.
+        return method and with_arguments(method, arguments, spider)
 
     def _newest(self, new: str, old: str) -> str | None:
         """Which of two spellings runs: the new one, unless it is ours and the user wrote only the old."""

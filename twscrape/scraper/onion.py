@@ -6,6 +6,7 @@ recovers starts again just outside it.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from twisted.internet.defer import Deferred, fail
@@ -92,7 +93,7 @@ class _Passage:
 
     def _send_out(self, stream: Stream, depth: int) -> None:
         first, hooks = self._routes[depth]
-        stream = first.over(stream, self._response, self._offer)
+        stream = first.over(stream, self._response, partial(self._offer_past_rescuer, depth) if depth else self._offer)
         for hook, outside, sieve in hooks:
             try:
                 stream = hook.over(stream, self._response)
@@ -118,6 +119,17 @@ class _Passage:
                 return self._send_out(recovered, outside)
             if recovered is not None:
                 raise layer.invalid("process_spider_exception", "an iterable", recovered)
+        raise error
+
+    def _offer_past_rescuer(self, start: int, error: Exception, depth: int) -> None:
+        """What recovered output raises is offered only once it has surfaced in an output hook."""
+        if depth > start:
+            return self._offer(error, depth)
+        for outside, layer in enumerate(self._layers[depth:], depth + 1):
+            if layer.output:
+                break
+            if layer.filter:
+                return self._offer(error, outside)
         raise error
 
     def _offer_beyond(self, error: Exception, depth: int, is_lazy: bool) -> None:

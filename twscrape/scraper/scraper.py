@@ -122,8 +122,7 @@ class Scraper:
 
     def _scrape(self, result: Result, request: Request) -> Deferred[None]:
         if isinstance(result, Response):
-            if result.request is None:
-                result.request = request
+            result.request = result.request or request
             outputs: Deferred[Any] = self.spidermw.scrape_response(self.call_spider_async, result, request)
             on_failure = self.handle_spider_error
         elif isinstance(result, Failure):
@@ -176,7 +175,7 @@ class Scraper:
         if isinstance(result, Failure):
             result.request = request  # type: ignore[attr-defined]
             return request.errback(result) if request.errback else result
-        request = result.request or request
+        request = result.request = result.request or request
         return (request.callback or self.crawler.spider._parse)(result, **request.cb_kwargs)
 
     def _as_outputs(self, output: Any) -> Any:

@@ -29,6 +29,8 @@ class Stages:
         self._names = [name for name, _ in hooks]
         self._hooks = [hook for _, hook in hooks]
         self._hints = Hints()
+        # One Deferred may be returned for many items, and each has to see how it ended.
+        self._sharers: dict[Deferred[Any], int] = {}
         self.waiting: Counter[str] = Counter()
 
     def run(self, item: Any, index: int = 0) -> Any:
@@ -49,7 +51,7 @@ class Stages:
     def _settle(self, result: Any, given: Any, index: int) -> Any:
         if is_pending(result):
             pending = as_deferred(result)
-            if not pending.called or pending.paused or pending.callbacks or isinstance(pending.result, Failure):
+            if not pending.called or pending.paused or pending._runningCallbacks or isinstance(pending.result, Failure):
                 return self._suspend(pending, given, index)
             result = pending.result
         if isinstance(result, Failure):
@@ -61,6 +63,7 @@ class Stages:
     def _suspend(self, pending: Deferred[Any], given: Any, index: int) -> Deferred[Any]:
         outcome: Deferred[Any] = Deferred()
         self.waiting[self._names[index]] += 1
+        self._sharers[pending] = self._sharers.get(pending, 0) + 1
         pending.addBoth(self._wake, pending, copy_context(), given, index, outcome)
         return outcome
 
@@ -68,9 +71,10 @@ class Stages:
         self, result: Any, pending: Deferred[Any], context: Context, given: Any, index: int, outcome: Deferred[Any]
     ) -> Any:
         self.waiting[self._names[index]] -= 1
+        if others := self._sharers.pop(pending) - 1:
+            self._sharers[pending] = others
         context.run(self._resume, result, given, index, outcome)
-        # One Deferred may have been returned for many items, and each has to see how it ended.
-        return None if isinstance(result, Failure) and not pending.callbacks else result
+        return None if isinstance(result, Failure) and not others else result
 
     def _resume(self, result: Any, given: Any, index: int, outcome: Deferred[Any]) -> None:
         result = self._settle(result, given, index)

@@ -1,0 +1,51 @@
+PYTHON ?= python3
+BIN := .venv/bin
+HOT_SOURCES := $(shell $(PYTHON) -c "import runpy; print(*(m.replace('.', '/') + '.py' for m in runpy.run_path('twscrape/_speedups/__init__.py')['HOT_MODULES']))")
+ORACLES := $(patsubst tests/oracles/%.txt,.oracles/%/installed,$(wildcard tests/oracles/*.txt))
+
+.PHONY: demo test lint types compiled pure benchmarks-run oracles compare
+
+demo: .venv/built
+	$(BIN)/twscrape demo
+
+test: lint types compiled pure benchmarks-run
+
+lint: .venv/tools
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports
+
+types: .venv/tools
+	$(BIN)/mypy
+
+compiled: .venv/tools oracles
+	TWSCRAPE_SPEEDUPS=compiled $(BIN)/pytest -q -rs -n auto --dist loadscope
+
+pure: .venv/tools oracles
+	TWSCRAPE_SPEEDUPS=pure $(BIN)/pytest -q -rs -n auto --dist loadscope -m "not once"
+
+benchmarks-run: .venv/tools
+	$(BIN)/python -m benchmarks.guard --once
+
+compare: .venv/tools oracles .oracles/peers/installed
+	$(BIN)/python -m benchmarks.compare --chart docs/images/comparison.svg
+
+oracles: $(ORACLES)
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/built: pyproject.toml setup.py $(HOT_SOURCES) $(wildcard twscrape/_speedups/*.pxd) | $(BIN)/python
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+.venv/tools: pyproject.toml | .venv/built
+	$(BIN)/python -m pip install --quiet --upgrade "pip>=25.1"
+	$(BIN)/pip install --quiet --group dev
+	touch $@
+
+vpath %.txt tests/oracles benchmarks
+.oracles/%/installed: %.txt
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --requirement $<
+	touch $@
