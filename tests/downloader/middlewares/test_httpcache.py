@@ -1,10 +1,11 @@
 import pytest
 from pytest_twisted import ensureDeferred
 
-from tests.downloader.middlewares.support import fetch, in_turn, redirect, sent
+from tests.downloader.middlewares.support import fetch, in_turn, redirect, replacing, sent
 from tests.support import Site
 from twscrape import Request
 from twscrape.downloader.cache import RFC2616Policy
+from twscrape.downloader.middlewares.httpcache import HttpCacheMiddleware
 
 
 @pytest.fixture
@@ -54,3 +55,22 @@ async def test_a_stale_page_is_revalidated_and_stands_in_for_a_failing_server(ca
     assert sent(site, "If-None-Match") == [None, "1", "1", "2"]
     offline = await fetch(site.url(), settings=settings)
     assert (offline.response.text, offline.stat("httpcache/errorrecovery")) == ("two", 1)
+
+
+class OldStyle(HttpCacheMiddleware):
+    def _cache_response(self, spider, response, request, cachedresponse):
+        super()._cache_response(spider, response.replace(body=b"edited"), request, cachedresponse)
+
+
+class NewStyle(HttpCacheMiddleware):
+    def _cache_response(self, response, request):
+        super()._cache_response(response.replace(body=b"edited"), request)
+
+
+@pytest.mark.parametrize("subclass", [OldStyle, NewStyle])
+@ensureDeferred
+async def test_subclasses_of_either_style(site, cache, subclass):
+    site.pages["/"] = "page"
+    settings = cache | replacing(HttpCacheMiddleware, subclass, 900)
+    outcome = await fetch(site.url(), again(site.url()), settings=settings)
+    assert [response.text for response in outcome.responses] == ["page", "edited"]

@@ -46,11 +46,12 @@ async def test_a_loop_reaches_the_errback(site, pages):
     assert (len(site.requests), outcome.stat("redirect/max_reached")) == (6, 1)
 
 
+@pytest.mark.parametrize(("dont_filter", "last"), [(False, "/"), (True, "/away")])
 @ensureDeferred
-async def test_the_filters_apply_again_after_a_revisit(site):
-    site.pages["/"] = in_turn(redirect("/"), redirect(f"http://localhost:{site.port}/away"))
-    outcome = await fetch(site.url(), allowed_domains=["127.0.0.1"])
-    assert (site.paths, outcome.stat("offsite/filtered")) == (["/", "/"], 1)
+async def test_after_a_revisit_dont_filter_is_as_the_user_set_it(site, dont_filter, last):
+    site.pages["/"] = in_turn(redirect("/"), redirect("/"), redirect(f"http://localhost:{site.port}/away"))
+    await fetch(Request(site.url(), dont_filter=dont_filter), allowed_domains=["127.0.0.1"])
+    assert (site.paths.count("/"), site.paths[-1]) == (3, last)
 
 
 @ensureDeferred

@@ -8,7 +8,7 @@ from tests.support import make_crawler
 from twscrape import Request, Response
 from twscrape.downloader.contextfactory import CertificateVerificationError
 from twscrape.downloader.middlewares.retry import RetryMiddleware, get_retry_request
-from twscrape.exceptions import ConfigurationError, DownloadConnectionRefusedError, DownloadFailedError
+from twscrape.exceptions import ConfigurationError, DownloadConnectionRefusedError
 
 BUSY = (503, {}, "busy")
 
@@ -67,10 +67,18 @@ async def test_a_refused_connection_is_retried_and_then_reaches_the_errback():
     assert (outcome.stat("retry/count"), outcome.stat("retry/max_reached")) == (2, 1)
 
 
-def test_a_certificate_failure_is_not_retried():
-    middleware, request = RetryMiddleware.from_crawler(make_crawler()), Request("https://a/")
-    assert middleware.process_exception(request, DownloadFailedError()).meta["retry_times"] == 1
-    assert middleware.process_exception(request, CertificateVerificationError()) is None
+@ensureDeferred
+async def test_a_certificate_failure_is_not_retried(serve, site_identity):
+    outcome = await fetch(serve(tls=site_identity).url())
+    assert (type(outcome.error), outcome.stat("downloader/request_count")) == (CertificateVerificationError, 1)
+
+
+@ensureDeferred
+async def test_a_truncated_body_is_retried(site):
+    site.pages["/"] = in_turn((200, {"Content-Length": 99, "Connection": "close"}, "half"), "whole")
+    outcome = await fetch(site.url())
+    assert outcome.response.text == "whole"
+    assert outcome.stat("retry/reason_count/scrapy.exceptions.ResponseDataLossError") == 1
 
 
 def test_get_retry_request(caplog):

@@ -2,10 +2,11 @@ from __future__ import annotations
 
 import logging
 from email.utils import formatdate
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from twisted.internet import defer, error
 
+from twscrape.base.hooks import accepted_names
 from twscrape.base.loading import load_object
 from twscrape.downloader.middlewares.base import Middleware
 from twscrape.downloader.middlewares.redirect import is_revisit
@@ -26,6 +27,7 @@ class HttpCacheMiddleware(Middleware):
     """Answers from HTTPCACHE_STORAGE whatever HTTPCACHE_POLICY allows it to."""
 
     _signals = ("spider_opened", "spider_closed")
+    _spider: Spider | None = None
     # Our own download errors are all subclasses of these.
     DOWNLOAD_EXCEPTIONS: tuple[type[Exception], ...] = (
         defer.TimeoutError,
@@ -48,6 +50,7 @@ class HttpCacheMiddleware(Middleware):
         return cls(crawler.settings, crawler.stats)._attach(crawler)
 
     def spider_opened(self, spider: Spider) -> None:
+        self._spider = spider
         self.storage.open_spider(spider)
 
     def spider_closed(self, spider: Spider) -> None:
@@ -90,7 +93,10 @@ class HttpCacheMiddleware(Middleware):
             self.stats.inc_value("httpcache/revalidate")
             return stale
         self.stats.inc_value("httpcache/firsthand" if stale is None else "httpcache/invalidate")
-        self._call_override(self._cache_response, spider, response=response, request=request)
+        if accepted_names(self._cache_response, ["cachedresponse"]):
+            self._cache_response(self._current_spider(spider), response, request, stale)
+        else:
+            self._cache_response(response, request)
         return response
 
     def process_exception(
@@ -102,13 +108,15 @@ class HttpCacheMiddleware(Middleware):
         self.stats.inc_value("httpcache/errorrecovery")
         return stale
 
-    def _cache_response(self, response: Response, request: Request, spider: Spider | None = None) -> None:
+    def _cache_response(self, *args: Any) -> None:
+        """Takes (response, request), or the old (spider, response, request, cachedresponse)."""
+        spider, response, request = args[:3] if len(args) == 4 else (self._current_spider(self._spider), *args)
         # Flags are not stored, so half a page would come back as a whole one.
         if _INCOMPLETE_FLAGS.intersection(response.flags) or not self.policy.should_cache_response(response, request):
             self.stats.inc_value("httpcache/uncacheable")
             return
         try:
-            self.storage.store_response(self._current_spider(spider), request, response)
+            self.storage.store_response(spider, request, response)
         except OSError as fault:
             logger.error("Could not store %s in the HTTP cache: %s", response, fault, extra={"spider": spider})
             self.stats.inc_value("httpcache/store_error")

@@ -53,7 +53,7 @@ class OffsiteMiddleware(Middleware):
             self._call_override(self.process_request, spider, request=request)
 
     def process_request(self, request: Request, spider: Spider | None = None) -> None:
-        if request.dont_filter or self.should_follow(request, spider or self.crawler.spider):
+        if request.dont_filter or self.should_follow(request, spider or self._current_spider(None)):
             return
         if not request.meta.get("allow_offsite"):
             self._report(request, self._current_spider(spider))

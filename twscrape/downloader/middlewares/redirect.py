@@ -130,10 +130,12 @@ def _exempt_revisit_from_filter(redirected: Request, request: Request) -> None:
     Such a chain has either collected a cookie, or is a loop that should reach the errback. The
     exemption lasts one hop, because `dont_filter` would also let later hops go offsite.
     """
-    redirected.dont_filter = request.dont_filter and not is_revisit(request)
-    redirected.meta.pop("_redirect_revisit", None)
-    if _same_page(redirected.url, *redirected.meta["redirect_urls"]):
-        redirected.meta["_redirect_revisit"] = redirected.url
+    meta = redirected.meta
+    was_forced = meta.pop("_redirect_forced", False) and is_revisit(request)
+    redirected.dont_filter = request.dont_filter and not was_forced
+    meta.pop("_redirect_revisit", None)
+    if _same_page(redirected.url, *meta["redirect_urls"]):
+        meta.update(_redirect_revisit=redirected.url, _redirect_forced=not redirected.dont_filter)
         redirected.dont_filter = True
 
 
