@@ -11,7 +11,7 @@ from twscrape.exceptions import ConfigurationError, NotConfigured
 from twscrape.extensions import _timers
 
 if TYPE_CHECKING:
-    from twisted.internet.interfaces import IDelayedCall
+    from twisted.internet.base import DelayedCall
     from twisted.internet.task import LoopingCall
     from twisted.python.failure import Failure
     from typing_extensions import Self
@@ -49,7 +49,7 @@ class CloseSpider:
             raise NotConfigured
         self.counter: Counter[str] = Counter()
         self.items_in_period = 0
-        self.task: IDelayedCall | None = None
+        self.task: DelayedCall | None = None
         self.task_no_item: LoopingCall | None = None
         self._connect()
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from twscrape import signals
 from twscrape.exceptions import NotConfigured
@@ -36,7 +36,7 @@ class LogStats:
         crawler.signals.connect(extension.spider_closed, signals.spider_closed)
         return extension
 
-    def spider_opened(self, spider: Spider) -> None:
+    def spider_opened(self, spider: Any) -> None:
         self.pagesprev, self.itemsprev = self._totals()
         reactor = spider.crawler.reactor
         self.task = _timers.repeat(reactor, self.interval, lambda: self.log(spider), now=True)

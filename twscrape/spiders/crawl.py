@@ -68,7 +68,7 @@ class CrawlSpider(Spider):
         return spider
 
     def parse_start_url(self, response: Response, **kwargs: Any) -> Any:
-        yield from ()
+        return []
 
     def process_results(self, response: Response, results: Any) -> Any:
         return results
@@ -90,8 +90,9 @@ class CrawlSpider(Spider):
 
     def _parse(self, response: Response, **kwargs: Any) -> Any:
         # Only a lazy call finds meta["depth"], which a start page gets as its output is first read.
-        is_lazy = inspect.isgeneratorfunction(self.parse_start_url)
-        handle = self._handler() if is_lazy else self._parse_response
+        is_default = type(self).parse_start_url is CrawlSpider.parse_start_url
+        can_call_now = is_default or inspect.isgeneratorfunction(self.parse_start_url)
+        handle = self._handler() if can_call_now else self._parse_response
         return handle(response, self.parse_start_url, kwargs, True)
 
     def _callback(self, response: Response, **cb_kwargs: Any) -> Any:

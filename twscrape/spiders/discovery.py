@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from types import ModuleType
 from typing import TYPE_CHECKING, Protocol
 
-from twscrape.base.loading import load_object, walk_modules
+from twscrape.base.loading import load_object, walk_modules_iter
 from twscrape.spiders.spider import Spider
 
 if TYPE_CHECKING:
@@ -69,7 +69,7 @@ class SpiderLoader:
 
     def _load_package(self, package: str) -> None:
         try:
-            for module in walk_modules(package):
+            for module in walk_modules_iter(package):
                 self._load_spiders(module)
         except (ImportError, SyntaxError):
             if not self.warn_only:

@@ -75,11 +75,21 @@ def csviter(
 
 
 def _checked_header(names: list[str], delimiter: str | None) -> list[str]:
-    if len(names) == 1 and not delimiter and (marks := [mark for mark in ";\t|" if mark in names[0]]):
-        logger.warning("The header %r has no comma; if %r separates its columns, set the delimiter", names[0], marks[0])
-    if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
-        logger.warning("The header repeats %r and only the last such column is kept; set the headers", repeated[0])
+    if doubt := _doubt_about(names, delimiter):
+        logger.warning("The first row, %r, is used as the header, but %s", names, doubt)
     return names
+
+
+def _doubt_about(names: list[str], delimiter: str | None) -> str | None:
+    if not delimiter and (marks := [mark for mark in ";\t|" if mark in "".join(names[:1])]):
+        return f"{marks[0]!r} seems to separate its columns: set the delimiter"
+    if "" in names[1:-1]:
+        return "it leaves columns unnamed, as a title does: set the headers"
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        return f"it repeats {repeated[0]!r}, and only the last such column is kept: set the headers"
+    if any(name != name.strip() for name in names):
+        return "the spaces around its names become part of the keys"
+    return None
 
 
 def _content(obj: Feed) -> str | bytes:

@@ -7,6 +7,7 @@ import re
 from typing import TYPE_CHECKING, Any
 
 from twscrape import signals
+from twscrape.base.items import arg_to_iter
 from twscrape.spiders.middlewares.base import BaseSpiderMiddleware
 
 if TYPE_CHECKING:
@@ -37,7 +38,8 @@ class OffsiteMiddleware(BaseSpiderMiddleware):
         self.domains_seen: set[str] = set()
 
     def get_host_regex(self, spider: Any) -> re.Pattern[str]:
-        domains = [domain for domain in getattr(spider, "allowed_domains", None) or () if domain]
+        allowed = arg_to_iter(getattr(spider, "allowed_domains", None))
+        domains = [domain if domain.isascii() else domain.encode("idna").decode() for domain in allowed if domain]
         for domain in domains:
             if re.search(r"://|:\d+$", domain):
                 logger.warning("allowed_domains takes domains, with no scheme or port: %r matches nothing", domain)

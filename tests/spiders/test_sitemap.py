@@ -1,0 +1,118 @@
+import gzip
+from xml.sax.saxutils import escape
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.spiders.pages import page, urls
+from tests.support import make_crawler
+from twscrape.http import HtmlResponse, Response, TextResponse, XmlResponse
+from twscrape.spiders import SitemapSpider
+from twscrape.spiders.sitemap_parser import Sitemap
+
+ONE, TWO = "http://a.test/1", "http://a.test/2"
+
+
+def sitemap(*locations, root="urlset", entry="url"):
+    entries = "".join(f"<{entry}><loc>{location}</loc></{entry}>" for location in locations)
+    return f'<{root} xmlns="http://www.sitemaps.org/schemas/sitemap/0.9">{entries}</{root}>'.encode()
+
+
+def follow(body, url="http://a.test/map", cls=XmlResponse, meta=None, **attributes):
+    return list(SitemapSpider("s", **attributes)._parse_sitemap(page(body, url, cls, meta)))
+
+
+def test_entries_hold_their_fields_and_alternates():
+    parsed = Sitemap(
+        b'\n <?xml version="1.0"?><!-- made --><urlset xmlns="s" xmlns:x="x"><url><loc> http://a.test/1 </loc>'
+        b'<!-- c --><lastmod/><x:link href="http://a.test/de"/><x:link/></url><url><lastmod>1</lastmod></url></urlset>'
+    )
+    assert parsed.type == "urlset"
+    assert list(parsed) == list(parsed) == [{"loc": ONE, "lastmod": "", "alternate": ["http://a.test/de"]}]
+
+
+@pytest.mark.parametrize("written", ["?a=1&amp;b=2", "?a=1&b=2", "?a=1&#38;b=2", "<![CDATA[?a=1&b=2]]>"])
+def test_a_query_keeps_its_parameters_however_it_is_escaped(written):
+    assert list(Sitemap(sitemap(written))) == [{"loc": "?a=1&b=2"}]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "iso-8859-1"])
+def test_the_declared_encoding_is_used(encoding):
+    text = f'<?xml version="1.0" encoding="{encoding.removesuffix("-sig")}"?>' + sitemap("é&amp;b").decode()
+    assert list(Sitemap(text.encode(encoding))) == [{"loc": "é&b"}]
+
+
+@given(st.lists(st.text("a&<>;#]é", min_size=1)))
+def test_escaped_locations_come_back_whole(locations):
+    assert [entry["loc"] for entry in Sitemap(sitemap(*map(escape, locations)))] == locations
+
+
+def test_entities_are_not_expanded(tmp_path):
+    (tmp_path / "local").write_text("local")
+    doctype = f'<!DOCTYPE u [<!ENTITY in "inner"><!ENTITY out SYSTEM "{(tmp_path / "local").as_uri()}">]>'
+    assert list(Sitemap(doctype.encode() + sitemap("a&in;", "b&out;"))) == [{"loc": "a"}, {"loc": "b"}]
+
+
+def test_a_cut_sitemap_gives_what_it_has_and_says_so(caplog):
+    assert urls(follow(sitemap(ONE, TWO)[:-40])) == [ONE]
+    assert "The sitemap is damaged at line 1" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("body", "url", "cls"),
+    [
+        (sitemap(ONE), "http://a.test/map.xml", Response),
+        (sitemap(ONE), "http://a.test/map.xml.gz", Response),
+        (gzip.compress(sitemap(ONE)), "http://a.test/map", Response),
+    ],
+    ids=["xml", "already unzipped", "zipped"],
+)
+def test_a_sitemap_is_known_by_name_or_content(body, url, cls):
+    assert urls(follow(body, url, cls)) == [ONE]
+
+
+@pytest.mark.parametrize(
+    ("body", "cls"), [(b"", XmlResponse), (b"junk", XmlResponse), (b"<html/>", XmlResponse), (b"<p>", HtmlResponse)]
+)
+def test_other_content_is_ignored_with_a_warning(body, cls, caplog):
+    assert follow(body, cls=cls) == []
+    assert caplog.messages == ["Ignoring invalid sitemap: <200 http://a.test/map>"]
+
+
+def test_decompression_is_bounded_by_meta_spider_or_setting(caplog):
+    body = gzip.compress(sitemap(ONE) + b" " * 100_000)
+    limited = make_crawler(type("S", (SitemapSpider,), {"name": "s"}), {"DOWNLOAD_MAXSIZE": 1000}).spider
+    assert list(limited._parse_sitemap(page(body, cls=Response))) == []
+    assert follow(body, download_maxsize=1000) == []
+    assert urls(follow(body, meta={"download_maxsize": 0}, download_maxsize=1000, download_warnsize=5000)) == [ONE]
+    assert caplog.text.count("exceeded the specified maximum (1000 B)") == 2
+    assert "larger than the download warning size (5000 B)" in caplog.text
+
+
+def test_a_bad_url_costs_only_itself(caplog):
+    assert urls(follow(sitemap("http://[", "", "/1", TWO))) == [ONE, TWO]
+    assert "Ignoring the URL 'http://['" in caplog.text
+
+
+def test_rules_choose_callbacks_and_the_filter_chooses_entries():
+    requests = follow(
+        sitemap(ONE, TWO, ONE + "0", "http://a.test/x"),
+        sitemap_rules=[("/1", print), (r"/\d", repr)],
+        sitemap_filter=lambda entries: (entry for entry in entries if not entry["loc"].endswith("0")),
+    )
+    assert [(request.url, request.callback) for request in requests] == [(ONE, print), (TWO, repr)]
+
+
+def test_alternates_are_followed_on_request():
+    body = sitemap(ONE).replace(b"</url>", f'<link href="{TWO}"/></url>'.encode())
+    assert urls(follow(body)) == [ONE]
+    assert urls(follow(body, sitemap_alternate_links=True)) == [ONE, TWO]
+
+
+def test_indexes_and_robots_txt_lead_to_more_sitemaps():
+    indexed = follow(sitemap(ONE, TWO, root="sitemapindex", entry="sitemap"), sitemap_follow=["/2"])
+    robots = f"\ufeffSITEMAP: /1\r\n# Sitemap: /no\nSitemap:\n sitemap:{TWO} \n"
+    listed = follow(robots, "http://a.test/robots.txt", TextResponse)
+    assert urls(indexed + listed) == [TWO, ONE, TWO]
+    assert {request.callback.__name__ for request in indexed + listed} == {"_parse_sitemap"}
