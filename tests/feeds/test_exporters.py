@@ -1,10 +1,11 @@
+import dataclasses
 import io
 import json
 import marshal
 from decimal import Decimal
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.feeds.driving import FORMATS, export, read, rejects
@@ -34,6 +35,17 @@ class Serialized(Pair):
     b = Field(serializer=repr)
 
 
+@dataclasses.dataclass
+class Record:
+    a: object
+    b: object
+
+
+@dataclasses.dataclass
+class SerializedRecord(Record):
+    b: object = dataclasses.field(metadata={"serializer": repr})
+
+
 def circular():
     item = {}
     item["self"] = [item, item]
@@ -59,14 +71,21 @@ values = st.recursive(
 
 def attempt(function, item):
     try:
-        return function(item)
+        return repr(function(item))
     except ValueError:
         return "refused"
 
 
-@given(st.sampled_from([dict, Pair, Doubling, Serialized]), values, values, st.sampled_from([None, "utf-8", "cp1252"]))
-def test_the_fast_json_path_equals_the_general_one(cls, a, b, encoding):
-    exporter = JsonLinesItemExporter(io.BytesIO(), encoding=encoding)
+@settings(max_examples=200)
+@given(
+    st.sampled_from([JsonLinesItemExporter, CsvItemExporter]),
+    st.sampled_from([dict, Pair, Doubling, Serialized, Record, SerializedRecord]),
+    values,
+    values,
+    st.sampled_from([None, "utf-8", "cp1252"]),
+)
+def test_the_fast_path_equals_the_general_one(exporter_class, cls, a, b, encoding):
+    exporter = exporter_class(io.BytesIO(), encoding=encoding)
     fast, _ = exporter._steps()
     assert fast != exporter._capture
     assert attempt(fast, cls(b=b, a=a)) == attempt(exporter._capture, cls(b=b, a=a))

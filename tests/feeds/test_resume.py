@@ -1,16 +1,19 @@
+import os
 import tempfile
 import threading
 import tracemalloc
 from pathlib import Path
 
 import pytest
+import pytest_twisted
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.feeds.driving import FORMATS, Run, Work, export, numbered, read, rejects
+from tests.feeds.driving import FORMATS, Job, Run, Work, export, numbered, read, rejects
+from tests.support import make_crawler
 from twscrape import Field, Item
 from twscrape.exceptions import ConfigurationError
-from twscrape.feeds import JsonLinesItemExporter
+from twscrape.feeds import FeedExporter, JsonLinesItemExporter
 
 JOB = {"JOBDIR": "job"}
 NAMES = [f"out.{kind}{suffix}" for kind in FORMATS for suffix in ("", ".gz")]
@@ -169,6 +172,22 @@ def test_a_feed_that_cannot_resume_says_so_once(caplog, capfd):
     assert capfd.readouterr().out == '{"n": "0"}\n'
     assert caplog.text.count("cannot be resumed") == 1
     assert Run("stdout:", state=state, format="jl").scrape(numbered(1, 2)).close().counts == (1, 1, 0, 0)
+
+
+@pytest_twisted.inlineCallbacks
+def test_a_checkpoint_syncs_off_the_reactor_thread(monkeypatch):
+    crawler, threads = make_crawler(settings={"FEEDS": {"out.json": {"format": "json"}}}), []
+    crawler.job = Job()
+    extension = FeedExporter(crawler)
+    extension.open_spider(crawler.spider)
+    monkeypatch.setattr(os, "fsync", lambda _: threads.append(threading.current_thread()))
+    checkpoint = extension.checkpoint()
+    extension.item_scraped({"after": 1})
+    state = yield checkpoint
+    yield extension.close_spider()
+    assert state["feeds"]["out.json"]["position"]["offset"] == len("[\n")
+    assert threads
+    assert threading.current_thread() not in threads
 
 
 def test_a_failed_feed_fails_the_checkpoint():

@@ -108,9 +108,9 @@ class Feed:
             self._not_emitted(record, error)
             return
         slot: Any = self.slot
-        slot.itemcount += 1
+        slot.itemcount = count = slot.itemcount + 1
         self._unwritten.append(record)
-        if slot.itemcount == self.spec.batch_size:
+        if count == self.spec.batch_size:
             self._close_slot(slot)
         elif self._buffered_bytes() >= self._flush_size:
             self.flush()

@@ -1,7 +1,10 @@
 """What all exporters share: options, the choice of fields, and their serializers."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+import dataclasses
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import lru_cache
+from operator import attrgetter
+from typing import Any, NamedTuple
 
 from twscrape.base.items import Item, ItemAdapter, is_item
 
@@ -62,13 +65,25 @@ def overrides(instance: object, base: type, *names: str) -> bool:
     return any(getattr(getattr(instance, name), "__func__", None) is not getattr(base, name) for name in names)
 
 
-def stores_plain_values(cls: type) -> bool:
-    """Whether an instance's ``_values`` are exactly what exporting it field by field would give."""
-    return (
-        issubclass(cls, Item)
-        and all(getattr(cls, name) is getattr(Item, name) for name in ("__getitem__", "__iter__", "keys"))
-        and not any("serializer" in field for field in cls.fields.values())
-    )
+class PlainClass(NamedTuple):
+    """An item class without serializers, whose values can be read without an ItemAdapter."""
+
+    names: tuple[str, ...]
+    read: Callable[[Any], dict[str, Any]]
+
+
+@lru_cache(maxsize=1024)
+def plain_class(cls: type) -> PlainClass | None:
+    if issubclass(cls, Item):
+        is_ordinary = all(getattr(cls, name) is getattr(Item, name) for name in ("__getitem__", "__iter__", "keys"))
+        if is_ordinary and not any("serializer" in field for field in cls.fields.values()):
+            return PlainClass(tuple(cls.fields), attrgetter("_values"))
+    elif dataclasses.is_dataclass(cls) and not issubclass(cls, Mapping):
+        fields = dataclasses.fields(cls)
+        if all(field.init and "serializer" not in field.metadata for field in fields):
+            names = tuple(field.name for field in fields)
+            return PlainClass(names, lambda item: {name: getattr(item, name) for name in names if hasattr(item, name)})
+    return None
 
 
 def is_collection(value: Any) -> bool:

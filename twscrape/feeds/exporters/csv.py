@@ -9,7 +9,7 @@ from typing import IO, Any
 
 from twscrape.base.items import ItemAdapter
 from twscrape.feeds.exporters import csvfile
-from twscrape.feeds.exporters.base import overrides
+from twscrape.feeds.exporters.base import overrides, plain_class
 from twscrape.feeds.exporters.records import Existing, RecordExporter, TextStream
 
 logger = logging.getLogger("twscrape.exporters")
@@ -99,14 +99,35 @@ class CsvItemExporter(RecordExporter):
 
     def _steps(self) -> tuple[Callable[[Any], Any], Callable[[Any], Any]] | None:
         own_way = overrides(self, CsvItemExporter, "export_item") or self._has_own_header()
-        return None if own_way else (self._capture, self._emit)
+        if own_way:
+            return None
+        hooks = "serialize_field", "_get_serialized_fields", "_join_if_needed", "_build_row"
+        is_plain = not self.fields_to_export and not overrides(self, CsvItemExporter, *hooks)
+        return self._fast_capture if is_plain else self._capture, self._emit
+
+    def _fast_capture(self, item: Any) -> Row:
+        cls: type = type(item)
+        if cls is dict:
+            titles, values = tuple(item), item
+        elif plain := plain_class(cls):
+            titles, values = plain.names, plain.read(item)
+        else:
+            return self._capture(item)
+        cells = [values.get(title, "") for title in titles]
+        for place, value in enumerate(cells):
+            kind = type(value)
+            if kind is not int and kind is not float and (kind is not str or not value[:1].isalnum()):
+                cells[place] = self._cell(self._join_if_needed(value))
+        return self._checked(titles, cells)
 
     def _capture(self, item: Any) -> Row:
-        self.fields_to_export = self.fields_to_export or None
+        self.fields_to_export = self.fields_to_export or None  # An empty list chooses nothing, so all.
         fields = list(self._get_serialized_fields(item, default_value="", include_empty=True))
         titles = tuple([title for title, _ in fields])
-        cells = list(self._build_row([value for _, value in fields]))
-        self._encode("".join(map(str, (*titles, *cells))))
+        return self._checked(titles, list(self._build_row([value for _, value in fields])))
+
+    def _checked(self, titles: Titles, cells: list[Any]) -> Row:
+        "".join(map(str, (*titles, *cells))).encode(self._codec, self._errors)
         return titles, cells
 
     def _recall(self, record: Row) -> Any:

@@ -11,7 +11,7 @@ from typing import IO, Any
 from twisted.internet.defer import Deferred
 
 from twscrape.base.items import ItemAdapter, is_item
-from twscrape.feeds.exporters.base import BaseItemExporter, overrides, stores_plain_values
+from twscrape.feeds.exporters.base import BaseItemExporter, overrides, plain_class
 from twscrape.feeds.exporters.records import Existing, RecordExporter, leading_space
 from twscrape.http import Request, Response
 
@@ -77,17 +77,14 @@ class _JsonExporter(RecordExporter):
     def _fast_capture(self) -> Callable[[Any], bytes]:
         chunks, join = _c_encoder(self.encoder), "".join
         general, codec, end = self._capture, self._codec, self._record_end
-        plain_classes: dict[type, bool] = {}
 
         def capture(item: Any) -> bytes:
-            cls = type(item)
+            cls: type = type(item)
             if cls is not dict:
-                plain = plain_classes.get(cls)
+                plain = plain_class(cls)
                 if plain is None:
-                    plain = plain_classes[cls] = stores_plain_values(cls)
-                if not plain:
                     return general(item)
-                item = item._values
+                item = plain.read(item)
             text = join(chunks(item, 0)) + end
             if "\\" in text:
                 _refuse_lone_surrogates(text)
