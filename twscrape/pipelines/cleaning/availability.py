@@ -16,15 +16,16 @@ MAX_LENGTH = 1000
 _IN_STOCK = ("in stock", "instock", "available", "low stock", "limited stock")
 _OUT_OF_STOCK = (
     *("out of stock", "outofstock", "no stock", "sold out", "soldout", "none left"),
-    *("unavailable", "discontinued"),
+    *("unavailable", "notavailable", "discontinued"),
 )
 _ANSWERS = {"yes": True, "true": True, "no": False, "false": False}
 
 _CLAUSE_END = re.compile(r"[,;.!|](?!\d)| - ")
 _NEGATION = re.compile(r"(?:\b(?:not|no|non|none|never|nothing|zero|nicht|pas)|n't)(?: \w+){0,3} $")
-_NOT_NOW = re.compile(
-    r"\b(?:when|if|once|soon|will|until|expected|almost|nearly|pre ?order|back ?order(?:ed)?"
-    r"|available (?:from|again))\b|\?"
+_DENIAL = re.compile(r" ?[:?] ?(?:no|false|none)$")
+_HEDGE_BEFORE = re.compile(r"\b(?:when|if|once|soon|will|until|expected|almost|nearly)\b")
+_HEDGE_AFTER = re.compile(
+    r" (?:again )?(?:soon|shortly|again|from|by|(?:in|on) \d|\w+ (?:pre|back) ?order|to order)| ?\?$"
 )
 _COUNT = re.compile(
     r"(?<![\w.,])(\d[\d,.]*)\+? (?:\w+ )?(?:in stock|available|left|remaining)\b"
@@ -35,8 +36,7 @@ _COUNT = re.compile(
 class AvailabilityReader:
     def __init__(self, in_stock: Iterable[str] = (), out_of_stock: Iterable[str] = ()) -> None:
         self._phrases = dict.fromkeys(_IN_STOCK, True) | dict.fromkeys(_OUT_OF_STOCK, False)
-        self._own = {_folded(p): True for p in in_stock} | {_folded(p): False for p in out_of_stock}
-        self._phrases |= self._own
+        self._phrases |= {_folded(p): True for p in in_stock} | {_folded(p): False for p in out_of_stock}
         longest_first = sorted(self._phrases, key=len, reverse=True)
         self._pattern = re.compile("|".join(map(_whole_words, longest_first)))
         self._read_text = lru_cache(maxsize=1024)(self._read)  # A shop has few such texts.
@@ -51,7 +51,7 @@ class AvailabilityReader:
     def _read(self, text: str) -> bool:
         if len(text := _folded(text)) > MAX_LENGTH:
             raise Unreadable("too_long")
-        if text in _ANSWERS and text not in self._own:
+        if text in _ANSWERS and text not in self._phrases:
             return _ANSWERS[text]
         if text.isdecimal():
             return int(text) > 0
@@ -66,19 +66,20 @@ class AvailabilityReader:
             yield False
             return
         said = list(self._pattern.finditer(clause))
-        if count and not said and not _NOT_NOW.search(clause):
+        if count and not said:
             yield True
         for phrase in said:
             verdict = self._phrases[phrase[0]]
-            if _NEGATION.search(clause, 0, phrase.start()):
+            if _NEGATION.search(clause, 0, phrase.start()) or _DENIAL.match(clause, phrase.end()):
                 yield from [False] if verdict else []
-            elif phrase[0] in self._own or not _is_about_later(clause, phrase, verdict):
+            elif not _is_hedged(clause, phrase, verdict):
                 yield verdict
 
 
-def _is_about_later(clause: str, phrase: re.Match[str], in_stock: bool) -> bool:
-    """Tell "almost sold out" and "in stock soon" from "sold out until May"."""
-    return bool(_NOT_NOW.search(clause if in_stock else clause[: phrase.start()]))
+def _is_hedged(clause: str, phrase: re.Match[str], in_stock: bool) -> bool:
+    """Is it "almost sold out" or "in stock soon"? "Sold out until May" is plain enough."""
+    before = _HEDGE_BEFORE.search(clause, 0, phrase.start())
+    return bool(before or (in_stock and _HEDGE_AFTER.match(clause, phrase.end())))
 
 
 def _folded(text: str) -> str:

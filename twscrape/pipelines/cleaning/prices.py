@@ -59,7 +59,7 @@ def _finite(amount: Decimal) -> Decimal:
 
 
 def _read(text: str, separator: str | None, *, whole: bool) -> tuple[Decimal, str | None]:
-    before, number, after = _only_number(_normalized(text))
+    before, number, after = _only_number(_normalized(text), keep_percentages=whole)
     if no_cents := _NO_CENTS.match(after):
         number, after = number + no_cents[1], after[no_cents.end() :]
     prefix = currencies.CURRENCY_BEFORE.search(before)
@@ -68,6 +68,8 @@ def _read(text: str, separator: str | None, *, whole: bool) -> tuple[Decimal, st
     found = found or currencies.CURRENCY_ANYWHERE.search(f"{before}|{after}")
     currency = found[1] if found else None
     _check_neighbours(before, after, has_prefix=prefix is not None)
+    if not whole:
+        _check_is_plain_money(before, prefix, after)
     if currency in currencies.THREE_DECIMALS or power:
         grouping = "," if power else ""
     else:
@@ -92,10 +94,10 @@ def _plain_character(character: str) -> str:
     return "" if category == "Cf" else unicodedata.normalize("NFKC", character)
 
 
-def _only_number(text: str) -> tuple[str, str, str]:
+def _only_number(text: str, *, keep_percentages: bool) -> tuple[str, str, str]:
     if not text:
         raise Unreadable("missing")
-    if "%" in text:
+    if "%" in text and not keep_percentages:
         text = _PERCENTAGE.sub("%", text)
     numbers = list(_NUMBER.finditer(text))
     if len(numbers) != 1:
@@ -117,8 +119,14 @@ def _check_neighbours(before: str, after: str, *, has_prefix: bool) -> None:
     in_a_word = not has_prefix and before[-1:].isascii() and before[-1:].isalpha()
     if in_a_word or after.lstrip("., ")[:1].isnumeric():
         raise Unreadable("not_a_number")
-    if currencies.MINOR_UNIT.match(after) and not has_prefix:
+
+
+def _check_is_plain_money(before: str, prefix: re.Match[str] | None, after: str) -> None:
+    if not prefix and currencies.MINOR_UNIT.match(after):
         raise Unreadable("minor_unit")
+    lead = before[: prefix.start()] if prefix else before
+    if lead.strip() == "(" and after.endswith(")"):  # To an accountant, this is negative.
+        raise Unreadable("ambiguous")
 
 
 def _split(number: str, separator: str | None, grouping: str) -> tuple[str, str]:
@@ -152,13 +160,12 @@ def _sign(before: str, prefix: re.Match[str] | None, after: str) -> str:
         return "-"
     lead = before[: prefix.start()] if prefix else before
     is_minus = lead.endswith("-")
-    # Accountants' ways to write a negative, which others use as mere punctuation.
+    # Dashes that may mean a negative, or be mere punctuation.
     if (
         (is_minus and lead[-2:-1].isalnum())
         or (not is_minus and lead.strip() == "-")
         or (prefix and "-" in (prefix[2] or ""))
         or after.startswith("-")
-        or (lead.strip() == "(" and after.endswith(")"))
     ):
         raise Unreadable("ambiguous")
     return "-" if is_minus else ""

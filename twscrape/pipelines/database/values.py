@@ -62,9 +62,10 @@ def _copy_scalar(value: Any) -> Any:
         return bytes(value)
     if isinstance(value, datetime):
         return datetime.combine(value.date(), value.timetz())
-    for kind, exact in ((Integral, int), (float, float), (Decimal, Decimal)):
-        if isinstance(value, kind):
-            return exact(value)
+    if isinstance(value, Integral):
+        return int(value)
+    if isinstance(value, float):
+        return float(value)
     if type(value).__str__ is object.__str__:
         return Unstorable(f"a {type(value).__name__} has no form in a database", reprlib.repr(value))
     return str.__str__(str(value))

@@ -76,8 +76,8 @@ class BatchWriter:
             self._timer = self._clock.callLater(self._flush_interval, self._flush)
         if not self._is_behind:
             return None
-        self._waiting_for_room.append(room := Deferred())
-        return room
+        self._waiting_for_room.append(Deferred())
+        return self._waiting_for_room[-1]
 
     def checkpoint(self) -> Deferred[None]:
         """Fires when every row offered so far is committed or on disk; fails if one is neither."""

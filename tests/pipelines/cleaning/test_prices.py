@@ -1,0 +1,149 @@
+from contextlib import suppress
+from decimal import Decimal
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from twscrape.pipelines.cleaning.prices import parse_int, parse_price
+from twscrape.pipelines.cleaning.text import Unreadable
+
+
+def outcome(parse, value, separator=None):
+    try:
+        return parse(value, separator)
+    except Unreadable as error:
+        return str(error)
+
+
+READABLE = [
+    ("$19.99", "19.99", "$"),
+    ("€8,5", "8.5", "€"),
+    ("12\xa0345,60\xa0Kč", "12345.60", "Kč"),
+    ("2\u202f500 ₽", "2500", "₽"),
+    ("R$ 3.999,90", "3999.90", "R$"),
+    ("US$2,000", "2000", "US$"),
+    ("Fr. 12’345.05", "12345.05", "Fr"),
+    ("Rs.499/-", "499", "Rs"),
+    ("Rs. 12,34,567", "1234567", "Rs"),
+    ("S/.50", "50", "S/"),
+    ("Rp15.000", "15000", "Rp"),
+    ("9.876.543", "9876543", None),
+    ("4321.567", "4321.567", None),
+    ("3.14159", "3.14159", None),
+    ("0,750 €", "0.750", "€"),
+    ("BHD 2,500.750", "2500.750", "BHD"),
+    ("2.499,-", "2499", None),
+    ("kr 49,–", "49", "kr"),
+    ("$.75", "0.75", "$"),
+    ("Only $5.", "5", "$"),
+    ("１，９８０円（税込）", "1980", "円"),
+    ("\u200f١٬٢٥٠٫٥٠ ر.س", "1250.50", "ر.س"),
+    ("3.5万元", "35000", "元"),
+    ("2億円", "200000000", "円"),
+    ("5만원", "50000", "원"),
+    ("$2.5k", "2500", "$"),
+    ("£1.25m", "1250000", "£"),
+    ("1,2 Mio. €", "1200000", "€"),
+    ("₹1.5 Lakh", "150000", "₹"),
+    ("100 kr", "100", "kr"),
+    ("100 K", "100000", None),
+    ("$-3.25", "-3.25", "$"),
+    ("−3,25 €", "-3.25", "€"),
+    ("Total - $8", "8", "$"),
+    ("$8 - in stock", "8", "$"),
+    ("Now $8 (incl. 20% VAT)", "8", "$"),
+    ("-12.5% €7,00", "7.00", "€"),
+    ("Price (EUR): 2.500", "2500", "EUR"),
+    ("12 eur", "12", "eur"),
+    ("€12/m²", "12", "€"),
+    ("€12 m²", "12", "€"),
+    ("$" + "9" * 40 + ".01", "9" * 40 + ".01", "$"),
+    (["$", "4.50"], "4.50", "$"),
+    (b"\xc2\xa34", "4", "£"),
+    (0.1, "0.1", None),
+    (0, "0", None),
+]
+UNREADABLE = {
+    "missing": ["", " \xa0", "\u200b"],
+    "no_amount": ["Call us", "$", "30% off", "N/A"],
+    "several_amounts": ["$5-$9", "5–9 €", "2 for $7", "12€50", "1万2000", "1e5", ["1", "234"]],
+    "not_a_number": ["4,5,6", "1.23.4", "12,34.56", "10 20", "01.02.2024", "$19⁹⁹", "1½", "SKU123", float("nan")],
+    "ambiguous": ["2,500", "2.500", "2.500 OMR", "JD 2,500", "5m", "$1.250 million", "($4.00)", "4.00-", "- $4"],
+    "minor_unit": ["99p", "50¢", "75 cents"],
+    "wrong_type": [True, {"amount": 1}],
+    "too_long": ["$1" + " x" * 1000],
+}
+
+
+@pytest.mark.parametrize(("value", "amount", "currency"), READABLE)
+def test_readable(value, amount, currency):
+    found, found_currency = parse_price(value)
+    assert (type(found), str(found), found_currency) == (Decimal, amount, currency)
+
+
+@pytest.mark.parametrize(("value", "reason"), [(v, reason) for reason, values in UNREADABLE.items() for v in values])
+def test_unreadable(value, reason):
+    assert outcome(parse_price, value) == reason
+
+
+@pytest.mark.parametrize(
+    ("text", "with_point", "with_comma"),
+    [("2.500", "2.500", "2500"), ("$3.499", "3.499", "3499"), ("KWD 2,500", "2500", "2.500"), ("7", "7", "7")],
+)
+def test_a_configured_separator_decides(text, with_point, with_comma):
+    assert [str(parse_price(text, mark)[0]) for mark in ".,"] == [with_point, with_comma]
+
+
+@pytest.mark.parametrize(("text", "separator"), [("$19,99", "."), ("$19.99", ","), ("0.125", ","), ("1.234,5", ".")])
+def test_a_price_that_contradicts_the_separator_is_not_read(text, separator):
+    assert outcome(parse_price, text, separator) == "not_a_number"
+
+
+@given(
+    st.integers(-(10**14), 10**14),
+    st.sampled_from([",.", ".,", " ,", "\xa0,", "'.", " .", "_.", "_,"]),
+    st.sampled_from(["€", "$", "CHF", "zł", "元"]),
+    st.sampled_from(["{s}{c}{n}", "{c} {s}{n}", "{s}{n} {c}", "Price: {s}{n}{c} each"]),
+    st.booleans(),
+)
+def test_any_amount_in_any_style_comes_back(cents, marks, currency, layout, has_cents):
+    amount = Decimal(cents).scaleb(-2) if has_cents else Decimal(cents)
+    number = f"{abs(amount):,}".translate(str.maketrans(",.", marks)).replace("_", "")
+    text = layout.format(s="-" * (cents < 0), c=currency, n=number)
+    assert parse_price(text) == parse_price(text, marks[1]) == (amount, currency)
+
+
+@given(st.text("0123456789.,' -$€%k万٫²") | st.text(), st.sampled_from([None, ".", ","]))
+def test_any_text_gives_a_finite_amount_or_a_reason(text, separator):
+    with suppress(Unreadable):
+        assert parse_price(text, separator)[0].is_finite()
+
+
+@given(st.from_regex(r"\A[£$€]?[0-9]{1,15}\.[0-9]{2}\Z"), st.sampled_from([None, "."]))
+def test_the_shortcut_equals_the_general_way(text, separator):
+    assert repr(parse_price(text, separator)) == repr(parse_price([text], separator))
+
+
+@pytest.mark.parametrize(
+    ("value", "expected"),
+    [
+        ("In stock (22 available)", 22),
+        ("1,204 reviews", 1204),
+        ("1 204", 1204),
+        ("1.2k likes", 1200),
+        ("３", 3),
+        ("-4", -4),
+        ("(17)", 17),
+        ("50%", 50),
+        ("250 ct", 250),
+        ("0", 0),
+        (4.0, 4),
+        ("4.5", "not_whole"),
+        ("1.204", "ambiguous"),
+        ("3 of 5", "several_amounts"),
+        (True, "wrong_type"),
+    ],
+)
+def test_int(value, expected):
+    assert repr(outcome(parse_int, value)) == repr(expected)

@@ -1,0 +1,135 @@
+"""What is particular to MySQL: accounts, TLS, engines and column types."""
+
+import subprocess
+from datetime import date
+from decimal import Decimal
+
+import pytest
+from pytest_twisted import ensureDeferred
+
+import twscrape
+from tests.pipelines.database.harness import assert_each_once, books, opened, records, store
+from tests.support.mariadb import PASSWORD, USER, Server, free_port
+from twscrape.exceptions import ConfigurationError
+from twscrape.pipelines import DatabasePipeline, MySqlPipeline
+
+pytestmark = pytest.mark.once
+
+
+@pytest.mark.parametrize(("mistake", "said"), [("password", "denied"), ("name", "denied"), ("port", "Can't connect")])
+@ensureDeferred
+async def test_a_wrong_address_fails_before_the_first_request(mysql_database, caplog, mistake, said):
+    class Watched(twscrape.Spider):
+        name = "watched"
+
+        async def start(self):
+            started.append(True)
+            yield twscrape.Request("data:,")
+
+    url, started = mysql_database.url, []
+    wrong = {"password": url.replace("s3", "s3cret3"), "name": url.replace("test_", "other")}
+    url = wrong.get(mistake) or mysql_database.url_at(free_port())
+    crawler = twscrape.Crawler(Watched, {"DATABASE_URL": url, "ITEM_PIPELINES": {DatabasePipeline: 1}})
+    with pytest.raises(ConfigurationError, match=said) as refusal:
+        await crawler.crawl()
+    assert not started
+    assert "s3cret" not in caplog.text + str(refusal.value)
+
+
+@ensureDeferred
+async def test_separate_settings_and_the_socket(mysql_database):
+    settings = {"MYSQL_USER": USER, "MYSQL_PASSWORD": PASSWORD, "MYSQL_DATABASE": mysql_database.name}
+    settings |= {"MYSQL_HOST": "127.0.0.1", "MYSQL_PORT": str(mysql_database.server.port)}
+    await store(mysql_database, books(2), MySqlPipeline, DATABASE_URL="sqlite:///unused.db", **settings)
+    settings |= {"MYSQL_PORT": free_port(), "MYSQL_OPTIONS": {"unix_socket": mysql_database.server.socket}}
+    await store(mysql_database, books(3), MySqlPipeline, **settings)
+    await store(mysql_database, books(4), MySqlPipeline)
+    assert mysql_database.query("SELECT COUNT(*) FROM items") == [(4,)]
+
+
+@ensureDeferred
+async def test_column_types_follow_the_first_values_and_widen(mysql_database, caplog):
+    def types():
+        described = mysql_database.query("SHOW COLUMNS FROM items")
+        return [kind.replace("(20)", "") for name, kind, *_ in described if not name.startswith("_")]
+
+    first = {"url": 1, "price": Decimal("5"), "n": 1, "ok": True, "f": 0.5, "late": None, "day": date(2024, 2, 1)}
+    await store(mysql_database, [first])
+    assert types() == ["bigint", "decimal(65,2)", "bigint", "tinyint(1)", "double", "longtext", "date"]
+    await store(mysql_database, [{"url": "a", "price": Decimal("0.125"), "n": 2.5, "late": 3}, {"url": 1, "ok": False}])
+    assert types() == ["longtext", "decimal(65,3)", "decimal(65,2)", "tinyint(1)", "double", "bigint", "date"]
+    assert mysql_database.query("SELECT url, price, n, ok FROM items ORDER BY url") == [
+        ("1", 5, 1, 0),
+        ("a", Decimal("0.125"), Decimal("2.5"), None),
+    ]
+    assert "'url' was widened from bigint to longtext" in caplog.text
+
+
+@ensureDeferred
+async def test_a_key_column_that_began_empty_and_a_name_that_is_too_long(mysql_database):
+    items = [{"n": 0}, {"url": "A", "n": 1}, {"url": "a", "n": 2}, {"url": "a", "n": 3}, {"url": "b", "x" * 65: 4}]
+    ledger = await store(mysql_database, items, DATABASE_BATCH_SIZE=1)
+    assert mysql_database.query("SELECT * FROM items ORDER BY n") == [(0, None), (1, "A"), (3, "a")]
+    assert ledger.rejected == 1
+
+
+@ensureDeferred
+async def test_a_lax_server_still_changes_no_value(mysql_database):
+    mysql_database.query("CREATE TABLE items (url VARCHAR(5) PRIMARY KEY, n INT, f FLOAT)")
+    good = [{"url": "a\\'b", "n": Decimal("2.00"), "f": Decimal("1.25")}]
+    bad = [{"url": "too long"}, {"url": "b", "n": 1.5}, {"url": "c", "n": "1.5"}, {"url": "d", "n": "many"}]
+    bad += [{"url": "e", "n": 2**40}, {"url": "f", "f": Decimal("12345.67")}]
+    with mysql_database.server.variable("sql_mode", "NO_BACKSLASH_ESCAPES,ANSI_QUOTES"):
+        ledger = await store(mysql_database, bad + good)
+    assert_each_once(mysql_database, bad + good, ledger)
+    assert mysql_database.query("SELECT * FROM items") == [tuple(good[0].values())]
+
+
+@ensureDeferred
+async def test_a_prefix_key_is_named_and_merges_nothing(mysql_database, caplog):
+    mysql_database.query("CREATE TABLE items (url TEXT COLLATE utf8mb4_bin, UNIQUE (url(4)))")
+    ledger = await store(mysql_database, [{"url": "same1"}, {"url": "same2"}])
+    assert (ledger.stored, ledger.rejected) == (1, 1)
+    assert "url (first 4 characters)" in caplog.text
+
+
+@ensureDeferred
+async def test_a_table_without_transactions_doubles_nothing(mysql_database, caplog):
+    mysql_database.query("CREATE TABLE items (url VARCHAR(99), title VARCHAR(9)) ENGINE=MyISAM")
+    items = books(20)
+    items[10]["title"] *= 5
+    assert_each_once(mysql_database, items, await store(mysql_database, items, ITEM_KEY=None))
+    assert "no transactions" in caplog.text
+
+
+@pytest.mark.parametrize(("rights", "stored"), [("INSERT", 3), ("SELECT", 0)])
+@ensureDeferred
+async def test_an_account_with_few_rights(mysql_database, caplog, rights, stored):
+    user = mysql_database.name
+    mysql_database.query("CREATE TABLE items (url TEXT, title TEXT)")
+    mysql_database.query(f"CREATE USER {user}")
+    mysql_database.query(f"GRANT {rights} ON items TO {user}")
+    url = f"mysql://{user}@127.0.0.1:{mysql_database.server.port}/{mysql_database.name}"
+    ledger = await store(mysql_database, books(3), DATABASE_URL=url, ITEM_KEY=None)
+    assert_each_once(mysql_database, books(3), ledger)
+    assert (ledger.stored, records()) == (stored, [])
+    assert "may be doubled" in caplog.text
+
+
+@ensureDeferred
+async def test_tls(tmp_path):
+    command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=db -keyout key -out cert"
+    subprocess.run([*command.split(), "-addext", "subjectAltName=DNS:db"], check=True, capture_output=True)
+    with Server(f"--ssl-cert={tmp_path}/cert", f"--ssl-key={tmp_path}/key", "--require-secure-transport=ON") as server:
+        database = server.new_database()
+        for options in ("ssl_ca=cert&ssl_verify_identity=false", "ssl_verify_cert=false"):
+            assert (await store(database, books(1), DATABASE_URL=f"{database.url}?{options}")).stored == 1
+        refusals = {
+            "ssl=true": "self.signed",
+            "ssl_ca=cert": "mismatch",
+            "ssl_ca=no": "ssl_ca",
+            "ssl=0": "denied|insecure",
+        }
+        for options, said in refusals.items():
+            with pytest.raises(ConfigurationError, match=said):
+                await opened(database, DATABASE_URL=f"{database.url}?{options}")
