@@ -17,7 +17,7 @@ import warnings
 from importlib import import_module
 from pathlib import Path
 
-from twisted.internet.defer import Deferred, inlineCallbacks, maybeDeferred
+from twisted.internet.defer import inlineCallbacks, maybeDeferred
 from twisted.logger import STDLibLogObserver, globalLogBeginner
 
 REACTORS = {
@@ -50,6 +50,7 @@ SETTINGS = {
 }
 DEADLINE = 15
 HANG_DEADLINE = 0.6
+TICK = 0.01
 
 
 class Recorder(logging.Handler):
@@ -100,20 +101,19 @@ def trace_of(scenario, settings, watched, deadline):
     }
 
 
+@inlineCallbacks
 def ending_of(crawl, deadline, show):
     """A crawl past its deadline is abandoned, as stopping it could hang too."""
-    from twisted.internet import reactor
+    from scenarios.kit import later
 
-    ending = Deferred()
-    timer = reactor.callLater(deadline, ending.callback, "hung")
-
-    def end(how):
-        if timer.active():
-            timer.cancel()
-            ending.callback(how)
-
-    crawl.addCallbacks(lambda _: end("ended"), lambda failure: end(show(failure.value)))
-    return ending
+    endings = []
+    crawl.addCallbacks(lambda _: "ended", lambda failure: show(failure.value)).addCallback(endings.append)
+    # Counted in turns of the reactor, so that a busy machine does not look like a hang.
+    for _ in range(int(deadline / TICK)):
+        yield later(seconds=TICK)
+        if endings:
+            return endings[0]
+    return "hung"
 
 
 def scenarios_in(topics):

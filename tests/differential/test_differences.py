@@ -29,19 +29,19 @@ def test_one_request_can_be_active_twice(both):
 
 def test_close_waits_for_items_from_start(both):
     scrapy, twscrape = both("StartItemAtClose")
-    assert scrapy.notes[0] == "closed"
+    assert scrapy.notes == ["closed", "stored {'n': 1}"]
     assert twscrape.notes == ["stored {'n': 1}", "closed"]
 
 
 def test_none_from_an_errback_affects_no_other_output(both):
     scrapy, twscrape = both("ErrbackYieldsNone")
-    assert (scrapy.ending, scrapy.items) == ("hung", [])
+    assert (scrapy.ending, scrapy.items, scrapy.stats["scheduler/dequeued"]) == ("hung", [], 1)
     assert (twscrape.ending, twscrape.items) == ("ended", numbered(1, 2, 3))
 
 
 def test_a_formatter_that_raises_for_an_item_affects_no_other_output(both):
     scrapy, twscrape = both("FormatterRaisesForAnItem")
-    assert (scrapy.ending, scrapy.items) == ("hung", [])
+    assert (scrapy.ending, scrapy.items, scrapy.stats["scheduler/dequeued"]) == ("hung", [], 1)
     assert (twscrape.ending, twscrape.items[-4:]) == ("ended", numbered(2, 3, 4, 5))
     assert [cause for _, cause in twscrape.errors] == ["RuntimeError"]
 

@@ -7,7 +7,7 @@ from scrapy.utils.defer import deferred_from_coro
 from twisted.internet import reactor
 
 from .items import Gate
-from .kit import Current, Rescuer, failing, later, note, page, pause, settled
+from .kit import Current, Rescuer, failing, later, note, notes, page, pause, settled
 
 
 class SleepBeforeCallback(Current):
@@ -34,8 +34,6 @@ class ReactorGetsItsTurn(Current):
 
 
 class OneRequestActiveTwice(Current):
-    hangs_on_scrapy = True
-
     async def start(self):
         request = page()
         for _ in range(2):
@@ -50,7 +48,8 @@ class OneRequestActiveTwice(Current):
 
 class SlowPipeline:
     async def process_item(self, item):
-        await pause(0.2)
+        for _ in range(20):
+            await pause(0.005)
         note("stored", item)
         return item
 
@@ -65,7 +64,8 @@ class StartItemAtClose(Current):
         yield {"n": 1}
 
     async def closed(self, reason):
-        await pause(0.25)
+        while len(notes) < 2:
+            await pause()
 
 
 class ErrbackYieldsNone(Current):
