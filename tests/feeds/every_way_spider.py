@@ -134,7 +134,8 @@ FEEDS |= {
     "out/utf16.csv": {"format": "csv", "encoding": "utf-16"},
     "out/lossy.csv": {"format": "csv", "encoding": "gbk", "item_export_kwargs": {"errors": "replace"}},
     "out/unix.csv": {"format": "csv", "item_export_kwargs": {"dialect": "unix", "join_multivalued": "|"}},
-    "out/numbers.csv": {"format": "csv", "item_export_kwargs": {"quoting": 2, "include_headers_line": False}},
+    "out/numbers.csv": {"format": "csv", "item_export_kwargs": {"quoting": 2}},
+    "out/bare.csv": {"format": "csv", "fields": ["price"], "item_export_kwargs": {"include_headers_line": False}},
     "out/titles.pickle": {"format": "pickle", "fields": ["title"]},
 }
 

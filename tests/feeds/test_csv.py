@@ -80,6 +80,11 @@ def test_appending_with_renamed_fields():
     assert content("out.csv") == b"Cost,Name\r\n2,b\r\n"
 
 
+def test_without_a_header_cells_keep_their_places_and_late_ones_follow():
+    export("out.csv", [{"a": 1}, {"b": 2, "a": 3}], item_export_kwargs={"include_headers_line": False})
+    assert content("out.csv") == b"1\r\n3,2\r\n"
+
+
 def test_appending_without_a_header():
     for _ in range(2):
         export("out.csv", NEW, item_export_kwargs={"include_headers_line": False})

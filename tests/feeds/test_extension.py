@@ -168,6 +168,12 @@ def test_a_wrong_feed_is_refused_at_once(name, options, cause):
         Run(name, **options)
 
 
+def test_a_crawl_that_cannot_start_overwrites_nothing():
+    export("out.jl", numbered(0, 1))
+    Run("", {"FEEDS": {"out.jl": {"overwrite": True}, "out.jl/below.jl": {}}}).close()
+    assert read("out.jl") == numbered(0, 1)
+
+
 def test_two_feeds_cannot_share_a_file():
     run = Run("", {"FEEDS": {"out.jl": {"format": "jl"}, "./out.jl": {"format": "csv"}}}).close()
     assert "same file" in run.failures[0]

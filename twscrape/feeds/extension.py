@@ -48,7 +48,15 @@ class FeedExporter:
             try:
                 self._open(feed)
             except Exception as error:
-                feed.fail(error)
+                self._give_up_start(feed, error)
+                return
+
+    def _give_up_start(self, failed: Feed, error: Exception) -> None:
+        """A crawl that never began must not empty the other feeds' files."""
+        for feed in self._feeds:
+            if feed.slot:
+                feed.slot.store_empty = False
+        failed.fail(error)
 
     def _open(self, feed: Feed) -> None:
         if self.crawler.job is not None:

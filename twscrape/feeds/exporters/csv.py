@@ -171,12 +171,12 @@ class CsvItemExporter(RecordExporter):
         self._layouts[titles] = None if layout == list(range(len(names))) else layout
 
     def _add_columns(self, names: list[str]) -> bool:
-        if self._can_widen and self._header is not None and self._line_end in ("\r\n", "\n", "\r"):
+        if self._header is None or (self._can_widen and self._line_end in ("\r\n", "\n", "\r")):
             assert self._columns is not None
             if len(self._columns) + len(names) > MAX_COLUMNS:
                 raise ValueError(f"its fields would make more than {MAX_COLUMNS:,} columns")
             self._columns, self._layouts = self._columns + names, {}
-            logger.info("Adding columns to the CSV header: %.300r", names)
+            logger.info("Adding CSV columns: %.300r", names)
             return True
         if news := [name for name in names if name not in self._left_out]:
             self._left_out += news
