@@ -21,6 +21,15 @@ MODULES: dict[str, dict[str, str]] = {
     | _at("http", "Request FormRequest Selector")
     | _at("base.items", "Item Field")
     | _at("spiders", "Spider"),
+    "scrapy.cmdline": _at("cli", "execute") | _at("cli.parser", "ScrapyArgumentParser"),
+    "scrapy.commands": _at("cli.commands", "ScrapyCommand BaseRunSpiderCommand ScrapyHelpFormatter"),
+    **{
+        f"scrapy.commands.{name}": _all_of(f"cli.commands.{name}")
+        for name in "crawl fetch genspider list parse runspider settings shell startproject version view".split()  # noqa: SIM905
+    },
+    "scrapy.shell": _at("cli.shell", "Shell inspect_response"),
+    "scrapy.utils.console": _at("cli.console", "start_python_console"),
+    "scrapy.utils.template": _at("cli.templating", "render_templatefile string_camelcase"),
     "scrapy.core.scraper": _at("scraper", "Scraper Slot"),
     "scrapy.core.spidermw": _at("scraper", "SpiderMiddlewareManager"),
     "scrapy.crawler": _at("engine", "Crawler CrawlerRunner CrawlerProcess AsyncCrawlerRunner AsyncCrawlerProcess"),
