@@ -28,12 +28,19 @@ MODULES: dict[str, dict[str, str]] = {
         for name in "crawl fetch genspider list parse runspider settings shell startproject version view".split()  # noqa: SIM905
     },
     "scrapy.shell": _at("cli.shell", "Shell inspect_response"),
+    "scrapy.utils.serialize": _at("feeds", "ScrapyJSONEncoder"),
     "scrapy.utils.console": _at("cli.console", "start_python_console"),
     "scrapy.utils.template": _at("cli.templating", "render_templatefile string_camelcase"),
     "scrapy.core.scraper": _at("scraper", "Scraper Slot"),
     "scrapy.core.spidermw": _at("scraper", "SpiderMiddlewareManager"),
     "scrapy.crawler": _at("engine", "Crawler CrawlerRunner CrawlerProcess AsyncCrawlerRunner AsyncCrawlerProcess"),
     "scrapy.exceptions": _all_of("exceptions") | _at("exceptions", _InvalidOutput="InvalidOutput"),
+    "scrapy.exporters": _all_of("feeds.exporters"),
+    "scrapy.extensions.feedexport": _at(
+        "feeds",
+        "FeedExporter FeedSlot ItemFilter FeedStorageProtocol BlockingFeedStorage FileFeedStorage StdoutFeedStorage",
+    ),
+    "scrapy.extensions.postprocessing": _at("feeds", "GzipPlugin Bz2Plugin LZMAPlugin PostProcessingManager"),
     "scrapy.http": _at(
         "http",
         "Request FormRequest JsonRequest XmlRpcRequest Headers "
