@@ -35,6 +35,7 @@ READABLE = {
     ),
     "interim": (b"HTTP/1.1 100 Go\r\n\r\nHTTP/1.1 103\r\nLink: a\r\n\r\n" + HELLO, 200, b"hello", {b"Link": None}),
     "204 with a length": (b"HTTP/1.1 204 No Content\r\nContent-Length: 5\r\n\r\n", 204, b"", {}),
+    "205 without a length": (b"HTTP/1.1 205 Reset Content\r\n\r\n", 205, b"", {}),
     "304 with chunks": (b"HTTP/1.1 304 Not Modified\r\nTransfer-Encoding: chunked\r\n\r\n", 304, b"", {}),
     "101": (b"HTTP/1.1 101 Switching\r\nUpgrade: h2c\r\n\r\n\0\0", 101, b"", {}),
     "junk after a body": (HELLO + b"<!-- 3 ms -->", 200, b"hello", {}),

@@ -4,6 +4,7 @@ import os
 from functools import cached_property
 from typing import Any
 
+import certifi
 from OpenSSL import SSL
 from service_identity import CertificateError, VerificationError
 from service_identity.cryptography import verify_certificate_hostname, verify_certificate_ip_address
@@ -107,6 +108,8 @@ class ScrapyClientContextFactory:
         if self._verify and context.get_verify_mode() == SSL.VERIFY_NONE:
             context.set_verify(SSL.VERIFY_PEER)
             context.set_default_verify_paths()
+            # OpenSSL cannot read the system's store on macOS and Windows, and slim containers have none.
+            context.load_verify_locations(certifi.where())
             self._trust_own_authorities(context)
         return context
 

@@ -3,19 +3,19 @@
 from functools import partial
 from typing import Any
 
-from twisted.internet.defer import Deferred
+from twisted.internet.defer import Deferred, fail
 from twisted.python.failure import Failure
 
 from twscrape import signals
 from twscrape.base.awaiting import as_deferred
 from twscrape.base.protocols import Crawler, Spider
-from twscrape.downloader.middleware_chain import DownloaderMiddlewareManager
 from twscrape.downloader.handlers import DownloadHandlers
 from twscrape.downloader.limits import SlotLimits
+from twscrape.downloader.middleware_chain import DownloaderMiddlewareManager
 from twscrape.downloader.resolver import address_book
 from twscrape.downloader.slot import Slot
-from twscrape.exceptions import DownloadCancelledError
-from twscrape.http import Request
+from twscrape.exceptions import CannotResolveHostError, DownloadCancelledError
+from twscrape.http import Request, Response
 
 _SLOT_IDLE_SECONDS = 60.0
 
@@ -49,12 +49,15 @@ class Downloader:
         """Fires with a Response, or with the Request that a middleware wants scheduled instead."""
         self.active.append(request)
         answer = self.middleware.run_request_hooks(request)
-        if answer is None:
-            outcome = self._enqueue_request(request)
-        elif isinstance(answer, Deferred):
-            outcome = self._enqueue_when_released(answer, request)
-        else:
-            outcome = as_deferred(answer)
+        try:
+            if answer is None:
+                outcome = self._enqueue_request(request)
+            elif isinstance(answer, Deferred):
+                outcome = self._enqueue_when_released(answer, request)
+            else:
+                outcome = as_deferred(answer)
+        except Exception:
+            outcome = fail()
         return outcome.addBoth(self._conclude, request)
 
     def needs_backout(self) -> bool:
@@ -65,22 +68,20 @@ class Downloader:
         if key is not None:
             return key
         host = _host_of(request)
-        return self._addresses.known(host) or host if self.ip_concurrency else host
+        return (self._addresses.known(host) or host) if self.ip_concurrency else host
 
     def _get_slot_key(self, request: Request, spider: Spider | None = None) -> str:
         return self.get_slot_key(request)
 
     def has_room(self, key: str) -> bool:
         """Whether one more request for this slot would start without queueing behind others."""
-        slot = self.slots.get(key)
+        # A request may have been scheduled under its host's name, before the address was known.
+        slot = self.slots.get((self._addresses.known(key) or key) if self.ip_concurrency else key)
         if slot is None:
             return True
-        if slot.queue:
-            return False
-        if not slot.transferring:
-            # A middleware may hold some requests until a later one, such as a login, has passed.
-            return not slot.approaching or slot.approaching < max(slot.concurrency, self.total_concurrency // 2, 2)
-        return len(slot.transferring) + slot.approaching < slot.concurrency and not (slot.delay and slot.approaching)
+        if slot.approaching and not slot.transferring and not slot.queue:
+            return slot.admits_another_approach(self.total_concurrency // 2, self._now())
+        return slot.has_room()
 
     def slot_limits(self, key: str) -> tuple[int, float]:
         """The concurrency and delay that hold for a slot now, whether or not it has been used."""
@@ -102,6 +103,8 @@ class Downloader:
     def _conclude(self, result: Any, request: Request) -> Any:
         result = self.middleware.run_result_hooks(result, request)
         if isinstance(result, Deferred):
+            # The slot has room already, and the middleware may be waiting for a request that needs it.
+            self._wake_engine()
             return result.addBoth(self._deactivate, request)
         self.active.remove(request)
         return result
@@ -111,14 +114,15 @@ class Downloader:
         return result
 
     def _enqueue_when_released(self, held: Deferred[Any], request: Request) -> Deferred[Any]:
-        slot = self.slots.get(self.get_slot_key(request))
-        if slot is not None:
-            slot.approaching += 1
+        key = self.get_slot_key(request)
+        slot = self.slots.get(key) or self._open_slot(key)
+        slot.approaching += 1
+        slot.last_approach = self._now()
 
         def proceed(answer: Any) -> Any:
-            if slot is not None:
-                slot.approaching -= 1
-                self._wake_engine()
+            slot.approaching -= 1
+            slot.is_bypassed = isinstance(answer, Response)
+            self._wake_engine()
             return self._enqueue_request(request) if answer is None else answer
 
         return held.addBoth(proceed)
@@ -126,7 +130,7 @@ class Downloader:
     def _enqueue_request(self, request: Request) -> Deferred[Any]:
         if self.ip_concurrency and self._needs_address(request):
             lookup = self._addresses.look_up(request.origin.host)
-            return lookup.addCallback(lambda found: self._enter_slot(request, found[0]))
+            return lookup.addErrback(_use_name, request).addCallback(lambda found: self._enter_slot(request, found[0]))
         return self._enter_slot(request, self.get_slot_key(request))
 
     def _needs_address(self, request: Request) -> bool:
@@ -160,14 +164,16 @@ class Downloader:
         while slot.queue and slot.latercall is None and slot.free_transfer_slots() > 0:
             wait = slot.lastseen + slot.download_delay() - self._now() if slot.delay else 0
             if wait > 0:
-                slot.latercall = self.crawler.reactor.callLater(wait, self._delay_elapsed, slot)
+                slot.latercall = self.crawler.reactor.callLater(wait, self._delay_elapsed, slot, slot.delay)
             else:
                 self._start_next(slot)
         slot.draining = False
 
-    def _delay_elapsed(self, slot: Slot) -> None:
+    def _delay_elapsed(self, slot: Slot, delay: float) -> None:
         slot.latercall = None
-        self._start_next(slot)
+        # Drawing a random delay again would lengthen the average, so it is done only if the limits have changed.
+        if slot.delay == delay and slot.free_transfer_slots() > 0:
+            self._start_next(slot)
         self._process_queue(slot)
         self._wake_engine()
 
@@ -211,6 +217,12 @@ class Downloader:
         self._next_slot_gc = now + _SLOT_IDLE_SECONDS
         for key in [key for key, slot in self.slots.items() if slot.is_unused_since(now - age)]:
             del self.slots[key]
+
+
+def _use_name(failure: Failure, request: Request) -> list[str]:
+    """It is for the handler to say whether a name without an address is an error."""
+    failure.trap(CannotResolveHostError)
+    return [request.origin.host]
 
 
 def _host_of(request: Request) -> str:

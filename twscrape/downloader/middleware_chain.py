@@ -80,7 +80,7 @@ class DownloaderMiddlewareManager(ComponentManager):
                 answer = hook(*arguments)
                 if answer is not None:
                     return self._check_answer(answer, hook, hooks, arguments)
-        except Exception:
+        except BaseException:
             return Failure()
         return None
 
@@ -99,7 +99,7 @@ class DownloaderMiddlewareManager(ComponentManager):
                 result = hook(request, response)
                 if result is not response:
                     return self._check_response(result, hook, hooks, request)
-        except Exception:
+        except BaseException:
             return Failure()
         return response
 

@@ -20,3 +20,9 @@ class Outcome(Deferred[Any]):
         outcome = cls()
         outcome.callback(result)
         return outcome
+
+    @classmethod
+    def following(cls, source: Deferred[Any]) -> "Outcome":
+        outcome = cls()
+        source.chainDeferred(outcome)
+        return outcome

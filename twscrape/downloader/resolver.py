@@ -9,9 +9,9 @@ from twisted.internet.defer import Deferred, TimeoutError, succeed
 from twisted.python.failure import Failure
 
 from twscrape.base.awaiting import call_deferred
-from twscrape.base.loading import load_object
 from twscrape.base.protocols import Crawler
 from twscrape.base.settings import BaseSettings
+from twscrape.downloader.loading import load_setting
 from twscrape.exceptions import CannotResolveHostError
 
 _CACHE_SECONDS = 300.0
@@ -140,7 +140,7 @@ def address_book(crawler: Any) -> AddressBook:
     if crawler not in _books:
         settings = crawler.settings
         name = max("TWISTED_DNS_RESOLVER", "DNS_RESOLVER", key=settings.getpriority)
-        cls = load_object(settings[name])
+        cls = load_setting(settings, name)
         resolver = cls.from_crawler(crawler, crawler.reactor) if hasattr(cls, "from_crawler") else cls(crawler.reactor)
         _books[crawler] = AddressBook(resolver, settings, crawler.reactor)
     return _books[crawler]

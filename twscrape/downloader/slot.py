@@ -9,6 +9,8 @@ from twisted.internet.defer import Deferred
 
 from twscrape.http import Request
 
+_STALL_SECONDS = 1.0
+
 
 class Slot:
     """``concurrency``, ``delay`` and ``randomize_delay`` may be changed while the crawl runs."""
@@ -22,6 +24,9 @@ class Slot:
         self.transferring: list[Request] = []
         # Requests bound for this slot that a middleware is still holding.
         self.approaching = 0
+        self.last_approach = -math.inf
+        # The last of them was answered by the middleware, which may be doing the downloads itself.
+        self.is_bypassed = False
         self.lastseen = -math.inf
         self.latercall: Any = None
         self.draining = False
@@ -35,6 +40,16 @@ class Slot:
 
     def download_delay(self) -> float:
         return self.delay * random.uniform(0.5, 1.5) if self.randomize_delay else self.delay
+
+    def has_room(self) -> bool:
+        if self.queue or (self.delay and self.approaching):
+            return False
+        return len(self.transferring) + self.approaching < self.concurrency
+
+    def admits_another_approach(self, share: int, now: float) -> bool:
+        """For a slot whose requests are all held by a middleware, which may be waiting for a later one."""
+        has_stalled = now - self.last_approach > _STALL_SECONDS
+        return self.is_bypassed or has_stalled or self.approaching < max(self.concurrency, share)
 
     def is_unused_since(self, moment: float) -> bool:
         return not (self.transferring or self.queue or self.approaching) and self.lastseen + self.delay * 1.5 < moment

@@ -13,6 +13,7 @@ DOWNLOAD_HANDLERS: dict[str, str | None] = {}
 DOWNLOAD_HANDLERS_BASE = {
     "data": "twscrape.downloader.handlers.local.DataURIDownloadHandler",
     "file": "twscrape.downloader.handlers.local.FileDownloadHandler",
+    "ftp": "twscrape.downloader.handlers.ftp.FTPDownloadHandler",
     "http": "twscrape.downloader.handlers.http11.HTTP11DownloadHandler",
     "https": "twscrape.downloader.handlers.http11.HTTP11DownloadHandler",
 }
@@ -22,7 +23,7 @@ DOWNLOAD_MAXSIZE = 1024 * 1024 * 1024
 DOWNLOAD_WARNSIZE = 32 * 1024 * 1024
 DOWNLOAD_FAIL_ON_DATALOSS = True
 DOWNLOAD_BIND_ADDRESS = None
-DOWNLOAD_MAX_IDLE_CONNECTIONS = 128
+DOWNLOAD_MAX_IDLE_CONNECTIONS = None
 
 DOWNLOAD_VERIFY_CERTIFICATES = True
 DOWNLOAD_CA_CERTIFICATES = None
@@ -32,6 +33,10 @@ DOWNLOADER_CLIENT_TLS_CIPHERS = "DEFAULT"
 DOWNLOADER_CLIENT_TLS_METHOD = "TLS"
 DOWNLOADER_CLIENT_TLS_VERBOSE_LOGGING = False
 DOWNLOADER_CLIENTCONTEXTFACTORY = "twscrape.downloader.contextfactory.ScrapyClientContextFactory"
+
+FTP_USER = "anonymous"
+FTP_PASSWORD = "guest"
+FTP_PASSIVE_MODE = True
 
 DNSCACHE_ENABLED = True
 DNSCACHE_SIZE = 10000

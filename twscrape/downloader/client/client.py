@@ -15,6 +15,8 @@ from twscrape.downloader.outcome import Outcome
 from twscrape.exceptions import DownloadCancelledError
 from twscrape.http import Request
 
+_MIN_IDLE_CONNECTIONS = 100
+
 
 class Client:
     def __init__(self, crawler: Crawler) -> None:
@@ -29,7 +31,8 @@ class Client:
         self.warned_of_dataloss = False
         self.headers_received = crawler.signals.channel(signals.headers_received)
         self.bytes_received = crawler.signals.channel(signals.bytes_received)
-        self.pool = Pool(settings.getint("DOWNLOAD_MAX_IDLE_CONNECTIONS"))
+        enough = max(_MIN_IDLE_CONNECTIONS, settings.getint("CONCURRENT_REQUESTS"))
+        self.pool = Pool(settings.getint("DOWNLOAD_MAX_IDLE_CONNECTIONS", enough))
         self.dialer = Dialer(crawler)
         # Every unfinished exchange. One timer, set for the earliest, is far cheaper than one each.
         self.deadlines: dict[Exchange, float] = {}

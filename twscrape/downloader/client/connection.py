@@ -50,7 +50,10 @@ class Connection(protocol.Protocol):
             self.listener.received(self, data)
 
     def connectionLost(self, reason: Failure = protocol.connectionDone) -> None:
-        self._layers.clear()
+        # OpenSSL's buffers are large, and the garbage collector cannot see that.
+        while self._layers:
+            self._layers.pop().session.set_app_data(None)
+        self.send = self._write
         self._report_loss(None if isinstance(reason.value, ConnectionDone) else reason.value)
         self.closed.callback(None)
 

@@ -8,12 +8,13 @@ from twisted.internet.defer import Deferred, gatherResults
 from twisted.internet.ssl import Certificate
 from twisted.python.failure import Failure
 
-from twscrape.base.loading import build_from_crawler, load_object
+from twscrape.base.loading import build_from_crawler
 from twscrape.base.protocols import Crawler
 from twscrape.downloader.client.connection import Connection
 from twscrape.downloader.client.parser import ResponseParser
 from twscrape.downloader.client.route import Hop, Route
 from twscrape.downloader.client.writer import connect_bytes
+from twscrape.downloader.loading import load_setting
 from twscrape.downloader.resolver import address_book
 from twscrape.exceptions import DownloadConnectionRefusedError, DownloadFailedError, DownloadTimeoutError, TunnelError
 
@@ -26,7 +27,7 @@ class Dialer:
     def __init__(self, crawler: Crawler) -> None:
         self._reactor = crawler.reactor
         self._addresses = address_book(crawler)
-        self._tls = build_from_crawler(load_object(crawler.settings["DOWNLOADER_CLIENTCONTEXTFACTORY"]), crawler)
+        self._tls = build_from_crawler(load_setting(crawler.settings, "DOWNLOADER_CLIENTCONTEXTFACTORY"), crawler)
         self._logs_tls = crawler.settings.getbool("DOWNLOADER_CLIENT_TLS_VERBOSE_LOGGING")
         self._open: set[Connection] = set()
 

@@ -52,8 +52,8 @@ class Exchange:
             tuple(bind_address) if type(bind_address) is list else bind_address,
         )
         self._payload = request_bytes(request, self._route)
-        self._maxsize = int(meta.get("download_maxsize", client.maxsize) or 0)
-        self._warnsize = int(meta.get("download_warnsize", client.warnsize) or 0)
+        self._maxsize = int(meta["download_maxsize"] or 0) if "download_maxsize" in meta else client.maxsize
+        self._warnsize = int(meta["download_warnsize"] or 0) if "download_warnsize" in meta else client.warnsize
         self._connection: Connection | None = None
         self._dialing: Deferred[Any] | None = None
         self._may_repeat = False
@@ -210,25 +210,18 @@ class Exchange:
         self._settle(response)
 
     def _settle(self, result: Response | Failure) -> None:
-        outcome = self.outcome
         # A Failure's frames may keep the exchange alive, and the body should not wait for the garbage collector.
         self._body = self._payload = b""
-        outcome.callback(result)
+        self.outcome.callback(result)
 
     def _response(self, flags: list[str] | None) -> Response:
-        connection, headers, url = self._connection, self._headers, self._request.url
+        connection, parser, headers, url = self._connection, self._parser, self._headers, self._request.url
         assert connection is not None
         body = self._body if isinstance(self._body, bytes) else self._body.getvalue()
         if "#" in url:
             url = url.partition("#")[0]
         response = responsetypes.from_args(headers, url, None, body)(
-            url=url,
-            status=self._parser.status,
-            body=body,
-            flags=flags,
-            certificate=connection.certificate,
-            ip_address=connection.ip_address,
-            protocol=self._parser.protocol,
+            url, parser.status, None, body, flags, None, connection.certificate, connection.ip_address, parser.protocol
         )
         # The constructor would copy them.
         response.headers = headers

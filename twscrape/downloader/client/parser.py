@@ -149,7 +149,7 @@ class ResponseParser:
 
     def _choose_framing(self, headers: dict[bytes, list[bytes]]) -> None:
         codings = headers.pop(b"Transfer-Encoding", None)
-        if self._bodiless or self.status in (101, 204, 304):
+        if self._bodiless or self.status in (101, 204, 205, 304):
             self.length = 0
             self.reusable = self.reusable and self.status != 101
         elif codings is not None and _adopt_codings(codings, headers):

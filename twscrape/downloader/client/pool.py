@@ -1,7 +1,5 @@
 """Idle connections, kept for the next request on the same route."""
 
-from collections import OrderedDict
-
 from twscrape.downloader.client.connection import Connection
 from twscrape.downloader.client.route import Route
 
@@ -15,7 +13,7 @@ class Pool:
     def __init__(self, size: int) -> None:
         self._size = size
         self._by_route: dict[Route, list[Connection]] = {}
-        self._by_age: OrderedDict[Connection, None] = OrderedDict()
+        self._by_age: dict[Connection, None] = {}
 
     def take(self, route: Route, now: float) -> Connection | None:
         idle = self._by_route.get(route)

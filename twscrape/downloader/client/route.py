@@ -1,7 +1,8 @@
-"""Where a request's bytes go. Requests with equal routes may share a connection."""
+"""Where a request's bytes go. Requests with the same route may share a connection."""
 
 import re
 from base64 import b64encode
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple
 from urllib.parse import unquote_to_bytes
@@ -22,7 +23,10 @@ class Hop(NamedTuple):
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
 
 
-class Route(NamedTuple):
+@dataclass(eq=False, slots=True)
+class Route:
+    """Compared by identity, which is quick to hash: ``route_to`` gives the same object for the same arguments."""
+
     site: Hop
     proxy: Hop | None
     proxy_authorization: bytes | None

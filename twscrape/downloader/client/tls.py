@@ -5,6 +5,8 @@ from contextlib import suppress
 from typing import Any
 
 from OpenSSL import SSL
+from twisted.internet.protocol import ClientFactory
+from twisted.protocols.policies import WrappingFactory
 from twisted.python.failure import Failure
 
 _BLOCK = 65536
@@ -12,6 +14,9 @@ _BLOCK = 65536
 
 class TlsLayer:
     """``ended`` once the peer has closed the session, or it broke with ``error``."""
+
+    # Twisted's own connection creators look here for the application protocols to offer.
+    factory = WrappingFactory(ClientFactory())
 
     def __init__(self, creator: Any, send_below: Callable[[bytes], None]) -> None:
         self._send_below = send_below

@@ -33,9 +33,7 @@ class HTTP11DownloadHandler(BaseDownloadHandler):
         return self._client.download(request)
 
     def close(self) -> Outcome:
-        closed = Outcome()
-        self._client.close().chainDeferred(closed)
-        return closed
+        return Outcome.following(self._client.close())
 
 
 class _Standalone:

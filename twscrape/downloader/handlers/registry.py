@@ -12,6 +12,7 @@ from twscrape.base.hooks import Hook, adapt_hook
 from twscrape.base.loading import build_from_crawler, load_object
 from twscrape.base.protocols import Crawler, Spider
 from twscrape.downloader.handlers.base import construct_handler
+from twscrape.downloader.outcome import Outcome
 from twscrape.exceptions import ConfigurationError, NotConfigured, UnsupportedURLSchemeError
 from twscrape.http import Request
 
@@ -32,7 +33,8 @@ class DownloadHandlers:
     def download_request(self, request: Request, spider: Spider | None = None) -> Deferred[Any]:
         try:
             scheme = request.origin.scheme
-            return as_deferred((self._calls.get(scheme) or self._first_call(scheme))(request))
+            result = (self._calls.get(scheme) or self._first_call(scheme))(request)
+            return result if type(result) is Outcome else as_deferred(result)
         except Exception:
             return fail()
 
@@ -49,8 +51,8 @@ class DownloadHandlers:
         if handler is None:
             reason = self._notconfigured.get(scheme, "no handler available for that scheme")
             raise UnsupportedURLSchemeError(f"Unsupported URL scheme '{scheme}': {reason}")
-        call = self._calls[scheme] = adapt_hook(handler.download_request, ("request",), self._crawler.spider)
-        return call
+        self._calls[scheme] = adapt_hook(handler.download_request, ("request",), self._crawler.spider)
+        return self._calls[scheme]
 
     def _get_handler(self, scheme: str) -> Any:
         if scheme in self._schemes and scheme not in self._handlers and scheme not in self._notconfigured:

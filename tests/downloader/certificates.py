@@ -1,0 +1,46 @@
+"""Throwaway certificates."""
+
+import ipaddress
+from datetime import datetime, timedelta, timezone
+
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+from OpenSSL import SSL
+from twisted.internet.interfaces import IOpenSSLServerConnectionCreator
+from zope.interface import implementer
+
+
+@implementer(IOpenSSLServerConnectionCreator)
+class Identity:
+    """A key and its certificate. Without ``hosts`` it is an authority."""
+
+    def __init__(self, name, hosts=(), issuer=None, days=1):
+        self.key = ec.generate_private_key(ec.SECP256R1())
+        self.name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, name)])
+        issuer, now = issuer or self, datetime.now(timezone.utc)
+        builder = x509.CertificateBuilder(
+            issuer.name,
+            self.name,
+            self.key.public_key(),
+            x509.random_serial_number(),
+            (now - timedelta(days=9)).replace(tzinfo=None),
+            (now + timedelta(days=days)).replace(tzinfo=None),
+        ).add_extension(x509.BasicConstraints(ca=not hosts, path_length=None), critical=True)
+        if hosts:
+            builder = builder.add_extension(x509.SubjectAlternativeName(map(_general_name, hosts)), critical=False)
+        self.certificate = builder.sign(issuer.key, hashes.SHA256())
+        self.pem = self.certificate.public_bytes(serialization.Encoding.PEM)
+        self.context = SSL.Context(SSL.TLS_METHOD)
+        self.context.use_certificate(self.certificate)
+        self.context.use_privatekey(self.key)
+
+    def serverConnectionForTLS(self, protocol):
+        return SSL.Connection(self.context, None)
+
+
+def _general_name(host):
+    try:
+        return x509.IPAddress(ipaddress.ip_address(host))
+    except ValueError:
+        return x509.DNSName(host)

@@ -1,0 +1,47 @@
+import pytest
+import pytest_twisted
+from twisted.internet.defer import gatherResults, maybeDeferred
+
+from tests.downloader.certificates import Identity
+from tests.downloader.wire import Wire
+from tests.support import make_crawler
+from twscrape.downloader import Downloader
+
+
+@pytest.fixture
+def serve():
+    """Starts a ``Wire``."""
+    wires = []
+
+    def start(*args, **options):
+        wires.append(Wire(*args, **options))
+        return wires[-1]
+
+    yield start
+    pytest_twisted.blockon(gatherResults([maybeDeferred(wire.stop) for wire in wires]))
+
+
+@pytest.fixture
+def bare_downloader():
+    """Builds a downloader that has none of the built-in middlewares."""
+    built = []
+
+    def build(spidercls=None, reactor=None, **settings):
+        built.append(Downloader(make_crawler(spidercls, {"DOWNLOADER_MIDDLEWARES_BASE": {}, **settings}, reactor)))
+        return built[-1]
+
+    yield build
+    pytest_twisted.blockon(gatherResults([downloader.close() for downloader in built]))
+
+
+@pytest.fixture(scope="session")
+def authority(tmp_path_factory):
+    identity = Identity("Test authority")
+    identity.path = tmp_path_factory.mktemp("authority") / "ca.pem"
+    identity.path.write_bytes(identity.pem)
+    return identity
+
+
+@pytest.fixture
+def site_identity(authority):
+    return Identity("site", ["127.0.0.1", "::1", "localhost", "*.shop.test"], authority)
