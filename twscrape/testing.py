@@ -92,6 +92,7 @@ def crawl_saved(
         errors[0].raiseException()
     if crawler.ledger.spider_errors:
         raise RuntimeError("The spider failed outside its callbacks, most likely in start(). The log has the error.")
+    assert crawler.result is not None
     outcome.result = crawler.result
     return outcome
 
@@ -118,7 +119,7 @@ def _response_to(request: Request, page: Page) -> Response:
     body = page.read_bytes() if isinstance(page, Path) else to_bytes(page)
     guess = responsetypes.from_args(filename=page.name if isinstance(page, Path) else request.url, body=body)
     cls = HtmlResponse if guess is TextResponse else guess  # A fragment of HTML looks like any text.
-    encoding = {"encoding": "utf-8"} if isinstance(page, str) and cls is not Response else {}
+    encoding: dict[str, Any] = {"encoding": "utf-8"} if isinstance(page, str) and cls is not Response else {}
     return cls(request.url, body=body, request=request, **encoding)
 
 

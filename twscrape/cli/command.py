@@ -141,11 +141,11 @@ class BaseRunSpiderCommand(ScrapyCommand):
         """Crawl to the end, give the summary and set the exit status."""
         record = StatsFile(opts.stats_json, crawler.spidercls.name)
         try:
-            run_crawl(self.crawler_process, crawler, opts.spargs)
+            result = run_crawl(self.crawler_process, crawler, opts.spargs)
         except Exception:
             record.write(1, crawler.result)
             raise
-        self.exitcode = crawler.result.exit_status(opts.strict)
+        self.exitcode = result.exit_status(opts.strict)
         if crawler.settings.getbool("LOG_ENABLED"):
-            print(*summary_lines(crawler.spider.name, crawler.result), sep="\n", file=sys.stderr)
-        record.write(self.exitcode, crawler.result)
+            print(*summary_lines(crawler.spider.name, result), sep="\n", file=sys.stderr)
+        record.write(self.exitcode, result)

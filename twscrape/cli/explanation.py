@@ -12,7 +12,7 @@ from typing import Any
 
 from twscrape.base.loading import component_priorities, load_object
 from twscrape.base.protocols import Crawler
-from twscrape.downloader.middleware_chain import DownloaderMiddlewareManager
+from twscrape.downloader import DownloaderMiddlewareManager
 from twscrape.scraper import SpiderMiddlewareManager
 from twscrape.scraper.layers import Layer
 

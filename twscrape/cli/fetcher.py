@@ -18,6 +18,9 @@ from twscrape.http import Request, Response
 from twscrape.http.urls import guess_scheme
 from twscrape.spiders import DefaultSpider
 
+# A download that was interrupted with Ctrl-C is not waited for.
+_CLOSING_SECONDS = 5
+
 
 def add_fetch_options(parser: ArgumentParser) -> None:
     parser.add_argument("--spider", help="use this spider's settings and attributes")
@@ -26,7 +29,7 @@ def add_fetch_options(parser: ArgumentParser) -> None:
 
 def request_for(url: str, redirect: bool = True, **kwargs: Any) -> Request:
     """``url`` may also be a bare host name or a path such as ``./page.html``."""
-    request = Request(guess_scheme(url), **{"dont_filter": True, **kwargs})
+    request = Request(url if url.startswith("data:") else guess_scheme(url), **{"dont_filter": True, **kwargs})
     if not redirect:
         request.meta["dont_redirect"] = True
     return request
@@ -55,7 +58,7 @@ class Fetcher:
 
     def __exit__(self, *_: object) -> None:
         self.crawler.reactor.callFromThread(self._process.stop)
-        self._thread.join()
+        self._thread.join(_CLOSING_SECONDS)
 
     def fetch(self, request: Request) -> Response:
         try:

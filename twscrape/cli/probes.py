@@ -4,34 +4,35 @@ from __future__ import annotations
 
 import sys
 from collections import defaultdict
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from twscrape.base.protocols import Crawler
+from twscrape import signals
+from twscrape.base.ledger import Ledger
+from twscrape.base.protocols import Crawler, OutputFilter
 from twscrape.http import Request, Response
 
 _LEVEL = "_depth"
 
 
-def output_probe(see: Callable[[Any, Response], bool], begin: Callable[[Response], object] | None = None) -> type:
-    """A spider middleware that shows every output to ``see``, and passes it on if that returns True."""
+def output_probe(see: Callable[[Any, Response], bool], begin: Callable[[Response], Any] | None = None) -> type:
+    """A spider middleware that shows each output of a callback to ``see``, and passes it on if that returns True.
+
+    It is a filter, not a hook, so that it leaves a synchronous stream synchronous for the layers around it.
+    """
+
+    def keep(output: Any, response: Response | None) -> Any:
+        return output if response is None or see(output, response) else None
 
     class OutputProbe:
+        def as_output_filter(self) -> OutputFilter:
+            return OutputFilter(None, keep, keep)
+
         def process_spider_input(self, response: Response) -> None:
             if begin:
                 begin(response)
-
-        def process_spider_output(self, response: Response, result: Iterable[Any]) -> Iterator[Any]:
-            return (output for output in result if output is None or see(output, response))
-
-        async def process_spider_output_async(
-            self, response: Response, result: AsyncIterator[Any]
-        ) -> AsyncIterator[Any]:
-            async for output in result:
-                if output is None or see(output, response):
-                    yield output
 
     return OutputProbe
 
@@ -63,10 +64,15 @@ class Collector:
         add(output_probe(self._keep, self._level_of), sys.maxsize)
         # Outside every other layer, because those may add requests of their own.
         add(output_probe(self._may_pass), -sys.maxsize)
+        crawler.signals.connect(lambda: self._fail_if_empty(crawler.ledger), signals.spider_closed)
 
     def first(self, request: Request) -> Request:
         request.meta[_LEVEL] = 1
         return request
+
+    def _fail_if_empty(self, ledger: Ledger) -> None:
+        if not self.levels:
+            ledger.fail("No response reached the callback")
 
     def _number_of(self, response: Response) -> int:
         return response.meta.get(_LEVEL, self._depth)

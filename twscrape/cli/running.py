@@ -11,7 +11,7 @@ from twscrape.exceptions import ConfigurationError
 if TYPE_CHECKING:
     from twisted.python.failure import Failure
 
-    from twscrape.engine import Crawler, CrawlerProcess
+    from twscrape.engine import Crawler, CrawlerProcess, CrawlResult
     from twscrape.http import Request
 
 NO_FEEDS: dict[str, Any] = {"FEEDS": {}, "FEED_URI": None}
@@ -19,7 +19,7 @@ NO_PIPELINES: dict[str, Any] = {"ITEM_PIPELINES": {}}
 _ABOVE_ALL = 100
 
 
-def run_crawl(process: CrawlerProcess, crawler: Crawler, arguments: dict[str, Any]) -> None:
+def run_crawl(process: CrawlerProcess, crawler: Crawler, arguments: dict[str, Any]) -> CrawlResult:
     """Block until the crawl has ended. Whatever kept it from starting is raised here."""
     failures: list[Failure] = []
     process.crawl(crawler, **arguments).addErrback(failures.append)
@@ -27,6 +27,8 @@ def run_crawl(process: CrawlerProcess, crawler: Crawler, arguments: dict[str, An
         process.start()
     if failures:
         failures[0].raiseException()
+    assert crawler.result is not None
+    return crawler.result
 
 
 def probe_crawler(process: CrawlerProcess, spidercls: Any, **overrides: Any) -> Crawler:

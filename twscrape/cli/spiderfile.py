@@ -1,6 +1,8 @@
 """Loading a spider from a file that belongs to no project."""
 
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.machinery import SourceFileLoader
 from importlib.util import module_from_spec, spec_from_loader
 from pathlib import Path
@@ -17,15 +19,25 @@ def spider_in_file(filename: str) -> type[Spider]:
         raise UsageError(f"File not found: {filename}")
     if path.suffix not in (".py", ".pyw"):
         raise UsageError(f"Not a Python source file: {filename}")
-    spiders = list(iter_spider_classes(_import_file(path.resolve())))
+    with _neighbours_first(path.resolve().parent):
+        spiders = list(iter_spider_classes(_import_file(path.resolve())))
     if not spiders:
         raise UsageError(f"No spider found in file: {filename} (a spider class needs a name)")
     return spiders[-1]
 
 
+@contextmanager
+def _neighbours_first(folder: Path) -> Iterator[None]:
+    """Afterwards the folder goes last: settings may still name its modules, but they shadow no library."""
+    sys.path.insert(0, str(folder))
+    try:
+        yield
+    finally:
+        sys.path.remove(str(folder))
+        sys.path.append(str(folder))
+
+
 def _import_file(path: Path) -> ModuleType:
-    # Settings name the file's own components as "<stem>.Class", and it may import its neighbours.
-    sys.path.insert(0, str(path.parent))
     name = path.stem
     loaded = sys.modules.get(name)
     if getattr(loaded, "__file__", None) == str(path):

@@ -53,7 +53,8 @@ def _request_lines(stats: Mapping[str, Any]) -> Iterator[str]:
 def _counts_under(prefix: str, stats: Mapping[str, Any]) -> Counter[str]:
     counts: Counter[str] = Counter()
     for key, count in stats.items():
-        if str(key).startswith(prefix) and key != f"{prefix}count":
+        # An IgnoreRequest from a downloader middleware is a refusal, not an error.
+        if str(key).startswith(prefix) and not key.endswith(("/count", ".IgnoreRequest")):
             counts[key.removeprefix(prefix).rpartition(".")[2]] += count
     return counts
 

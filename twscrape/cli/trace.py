@@ -1,8 +1,8 @@
 """Follows each item of one response through the spider middlewares and the pipelines.
 
 A probe goes between every two layers, so layer ``n`` leads from probe ``n`` to probe ``n + 1``. An item
-is known by its identity. A new object that comes out of a layer is taken to replace the latest item that
-went in and never came out itself.
+is known by its identity. A new object that comes out of a layer is taken to replace the most similar item
+that went in and never came out itself.
 """
 
 from __future__ import annotations
@@ -113,16 +113,21 @@ def _with_probes(layers: list[type], make: Callable[..., type], see: Callable[..
 
 
 def _link(sightings: list[_Sighting], *, by_identity: bool) -> None:
-    """Join each sighting to the latest one at the probe before that has no sequel yet."""
+    """Join each sighting to one at the probe before that has no sequel yet: the most alike, or else the latest."""
     loose_ends: dict[tuple[int, int], list[_Sighting]] = {}
     for sighting in sightings:
         identity = id(sighting.item) if by_identity else 0
         earlier = loose_ends.get((sighting.probe - 1, identity))
         if earlier and sighting.previous is None:
-            sighting.previous = earlier.pop()
+            sighting.previous = max(reversed(earlier), key=partial(_fields_in_common, sighting))
+            earlier.remove(sighting.previous)
             sighting.previous.next = sighting
         if sighting.next is None and sighting.refusal is None:
             loose_ends.setdefault((sighting.probe, identity), []).append(sighting)
+
+
+def _fields_in_common(one: _Sighting, other: _Sighting) -> int:
+    return len(one.fields.items() & other.fields.items())
 
 
 def _fields(item: Any) -> dict[str, str]:

@@ -51,6 +51,4 @@ def _open_shop(port: int) -> Shop:
     try:
         return Shop(port)
     except (OSError, OverflowError) as error:
-        raise CommandError(
-            f"The shop cannot listen on port {port}: {error}. Choose another with --port."
-        ) from None
+        raise CommandError(f"The shop cannot listen on port {port}: {error}. Choose another with --port.") from None

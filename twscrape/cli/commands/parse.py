@@ -51,9 +51,8 @@ class Command(BaseRunSpiderCommand):
         crawler.prepare(**opts.spargs)
         start_with(crawler, [collector.first(request.replace(callback=_callback(crawler.spider, request.url, opts)))])
         self._run_crawler(crawler, opts)
-        if not collector.levels:
-            raise CommandError(f"No response reached the callback for: {request}")
-        print(*(trace.lines() if trace else _results(collector, opts)), sep="\n")
+        if collector.levels:
+            print(*(trace.lines() if trace else _results(collector, opts)), sep="\n")
 
     def _crawler_for(self, request: Request, opts: Namespace) -> Crawler:
         spidercls = spider_for(self.crawler_process, opts.spider, request)

@@ -28,4 +28,4 @@ class Command(ScrapyCommand):
         request = request_for(args[0], redirect=not opts.no_redirect) if args else None
         with Fetcher(self.crawler_process, spider_for(self.crawler_process, opts.spider, request)) as fetcher:
             shell = Shell(fetcher.crawler, self.update_vars, opts.code, download=fetcher.fetch)
-            shell.start(response=request and fetcher.fetch(request))
+            shell.start(response=fetcher.fetch(request) if request else None)

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import time
 from collections import deque
 from collections.abc import Sized
 from dataclasses import dataclass
+from time import thread_time
 from typing import TYPE_CHECKING, NamedTuple
 
 from twscrape.extensions.progress.bottleneck import held_back_by
@@ -79,7 +79,7 @@ class Meter:
     def _totals(self) -> _Totals:
         crawler = self._crawler
         pages = crawler.stats.get_value("response_received_count", 0)
-        return _Totals(crawler.reactor.seconds(), time.thread_time(), pages, crawler.ledger.scraped)
+        return _Totals(crawler.reactor.seconds(), thread_time(), pages, crawler.ledger.scraped)
 
     def _rates(self, now: _Totals) -> list[float]:
         while len(self._recent) > 1 and now.seconds - self._recent[1].seconds >= self._window:
