@@ -6,7 +6,7 @@ from importlib import import_module
 from typing import Any
 
 from twisted.application.service import Service
-from twisted.internet.defer import Deferred, DeferredList, TimeoutError
+from twisted.internet.defer import Deferred, DeferredList, TimeoutError, succeed
 from twisted.logger import Logger, LogLevel
 from twisted.python.failure import Failure
 
@@ -52,7 +52,7 @@ class CrawlService(Service):
         self._on_round = on_round
         self._reactor = reactor
         self._next_round: Any = None
-        self._round: Deferred[Any] | None = None
+        self._round: Deferred[Any] = succeed(None)
         self.results: list[CrawlResult] = []
 
     def startService(self) -> None:
@@ -70,10 +70,7 @@ class CrawlService(Service):
             self._next_round.cancel()
         self._runner.stop()
         stopped: Deferred[None] = Deferred()
-        if self._round is None:
-            stopped.callback(None)
-            return stopped
-        self._round.addBoth(lambda _: stopped.called or stopped.callback(None))
+        self._round.chainDeferred(stopped)
         deadline = self._runner.settings.getfloat("SHUTDOWN_TIMEOUT")
         return stopped.addTimeout(deadline, self._reactor).addErrback(self._give_up, deadline)
 

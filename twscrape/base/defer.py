@@ -2,10 +2,11 @@
 
 from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Iterable, Iterator
 from functools import wraps
+from importlib import import_module
 from typing import Any
 
 from twisted.internet.defer import Deferred, DeferredList, DeferredSemaphore, gatherResults, succeed
-from twisted.internet.task import Cooperator
+from twisted.internet.task import Cooperator, deferLater
 from twisted.python.failure import Failure
 
 from twscrape.base.awaiting import (
@@ -58,13 +59,10 @@ def ensure_awaitable(o: Any, _warn: str | None = None) -> Awaitable[Any]:
 
 def defer_result(result: Any) -> Deferred[Any]:
     """A Deferred that fires with a value or Failure once the reactor has had a turn."""
-    from twisted.internet import reactor
-
     if isinstance(result, Deferred):
         return result
-    later: Deferred[Any] = Deferred()
-    reactor.callLater(0, later.callback, result)  # type: ignore[attr-defined]
-    return later
+    reactor: Any = import_module("twisted.internet.reactor")
+    return deferLater(reactor, 0, lambda: result)
 
 
 defer_succeed = defer_fail = defer_result
@@ -119,7 +117,7 @@ def process_chain_both(
 def process_parallel(callbacks: Iterable[Function], input: Any, *a: Any, **kw: Any) -> Deferred[list[Any]]:
     """Gives ``input`` to every callback at once. Fires with their results, or with the first failure."""
     calls = [call_deferred(callback, input, *a, **kw) for callback in callbacks]
-    return gatherResults(calls, consumeErrors=True).addErrback(lambda first: first.value.subFailure)
+    return gatherResults(calls, consumeErrors=True).addErrback(_first_failure)
 
 
 def iter_errback(iterable: Iterable[Any], errback: Function, *a: Any, **kw: Any) -> Iterator[Any]:
@@ -147,3 +145,7 @@ async def aiter_errback(aiterable: AsyncIterable[Any], errback: Function, *a: An
 def _released(results: list[Any], places: DeferredSemaphore) -> Any:
     places.release()
     return results[0]
+
+
+def _first_failure(failure: Any) -> Any:
+    return failure.value.subFailure

@@ -40,10 +40,9 @@ class Channel:
         for receiver, call in self.receivers:
             try:
                 result = call(*args)
-            except (StopDownload, *dont_log):
-                result = Failure()
-            except Exception:
-                result = _log_failure(Failure(), receiver)
+            except Exception as error:
+                is_expected = isinstance(error, (StopDownload, *dont_log))
+                result = Failure() if is_expected else _log_failure(Failure(), receiver)
             if result is not None and is_pending(result):
                 result = as_deferred(result).addErrback(_log_failure, receiver).addErrback(lambda _: None)
             results.append((receiver, result))

@@ -29,7 +29,7 @@ class Crawler:
     def __init__(
         self, spidercls: Any, settings: Any = None, init_reactor: bool = False, *, reactor: Any = None
     ) -> None:
-        if not isinstance(spidercls, type):
+        if not callable(spidercls):
             raise ValueError("The spidercls argument must be a class, not an object")
         self.spidercls: Any = spidercls
         self.settings: Settings = settings.copy() if isinstance(settings, Settings) else Settings(settings)
@@ -46,7 +46,7 @@ class Crawler:
         self.request_fingerprinter: Any = None
         self.job: Any = None
         self.crawling = False
-        self.result: CrawlResult | None = None
+        self.result: Any = None
         self._reactor = reactor
         self._was_started = False
 

@@ -12,6 +12,7 @@ from twscrape.base.awaiting import call_deferred, maybe_deferred_to_future
 from twscrape.engine.crawler import Crawler
 from twscrape.engine.result import CrawlResult
 from twscrape.engine.runner import CrawlerRunner
+from twscrape.extensions.logcount import LogCount
 from twscrape.http import Request
 from twscrape.scraper import Scraper
 
@@ -43,8 +44,12 @@ async def iter_items(spider: Any, settings: Any = None, **arguments: Any) -> Asy
         handovers.put((item, taken))
         return taken if is_read else None
 
+    def announce_end(outcome: Any) -> Any:
+        handovers.put(None)
+        return outcome
+
     finished = crawl(spider, settings, on_item=hand_over, **arguments)
-    finished.addBoth(lambda outcome: handovers.put(None) or outcome)  # type: ignore[func-returns-value]
+    finished.addBoth(announce_end)
     try:
         while (handover := await maybe_deferred_to_future(handovers.get())) is not None:
             handover[1].callback(None)
@@ -89,6 +94,8 @@ class _StopsWhenCancelled(Deferred[CrawlResult]):
 def _new_crawler(spider: Any, settings: Any, on_item: OnItem | None) -> Crawler:
     crawler = CrawlerRunner(settings).create_crawler(spider)
     crawler._reactor = crawler._reactor or import_module("twisted.internet.reactor")
+    # Counting log lines takes a handler on the root logger.
+    crawler.settings["EXTENSIONS_BASE"].set(LogCount, None)
     if on_item is not None:
         crawler.signals.connect(_counting_failures(on_item, crawler), signals.item_scraped)
     return crawler

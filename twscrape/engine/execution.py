@@ -48,8 +48,7 @@ class ExecutionEngine:
         self._heartbeat = LoopingCall(self._work)
         self._heartbeat.clock = crawler.reactor
         self._close_if_idle = True
-        self._is_awake = self._is_dispatching = self._is_opening = self._was_announced = False
-        self._is_closed = False
+        self._is_awake = self._is_dispatching = self._is_opening = self._is_closed = False
         self._quiet: Deferred[None] | None = None
         self._close_waiters: list[Deferred[None]] = []
 
@@ -169,7 +168,6 @@ class ExecutionEngine:
         self.spider = spider
         yield self.scraper.open_spider()
         adapt_hook(self.crawler.stats.open_spider, (), spider)()
-        self._was_announced = True
         yield self.signals.send_catch_log_deferred(signals.spider_opened, spider=spider)
 
     def _work_on_waking(self) -> None:
@@ -252,11 +250,10 @@ class ExecutionEngine:
         yield from self._attempt("Scheduler close failure", getattr(self.scheduler, "settle", None), reason)
         yield from self._attempt("Scraper close failure", self.scraper.close_spider)
         yield from self._attempt("Scheduler close failure", getattr(self.scheduler, "close", None), reason)
-        if self._was_announced:
-            yield self.signals.send_catch_log_deferred(signals.spider_closed, spider=spider, reason=reason)
-            for key, count in self.crawler.ledger.as_stats().items():
-                stats.set_value(key, count)
-            yield from self._attempt("Stats close failure", _stats_closer(stats, spider), reason)
+        yield self.signals.send_catch_log_deferred(signals.spider_closed, spider=spider, reason=reason)
+        for key, count in self.crawler.ledger.as_stats().items():
+            stats.set_value(key, count)
+        yield from self._attempt("Stats close failure", _stats_closer(stats, spider), reason)
         logger.info("Spider closed (%(reason)s)", {"reason": reason}, extra={"spider": spider})
 
     def _finish_work_in_hand(self) -> Steps:

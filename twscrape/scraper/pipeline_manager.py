@@ -20,10 +20,8 @@ class ItemPipelineManager(ComponentManager):
 
     def __init__(self, *middlewares: Any, crawler: Any = None) -> None:
         super().__init__(*middlewares, crawler=crawler)
-        hooks = self._hooks("process_item", "item")
-        self.stages = Stages([(type(pipeline).__name__, hook) for pipeline, hook in hooks])
+        self.stages = Stages(self._hooks("process_item", "item"))
         self.waiting = self.stages.waiting
-        self._unopened: list[Any] = []
 
     def process_item(self, item: Any, spider: Any = None) -> Deferred[Any]:
         """Fires with the last pipeline's result, or fails with the exception of the one that refused it."""
@@ -32,12 +30,11 @@ class ItemPipelineManager(ComponentManager):
 
     def open_spider(self, spider: Any = None) -> Deferred[None]:
         """Fires once every open hook has finished, and fails if any of them did."""
-        return self._run_together(self._hooks("open_spider"), failed=self._unopened)
+        return _run_together(self._hooks("open_spider"))
 
     def close_spider(self, spider: Any = None) -> Deferred[None]:
-        """Likewise, in reverse order, for the pipelines that did not fail to open."""
-        hooks = [pair for pair in self._hooks("close_spider") if not any(pair[0] is p for p in self._unopened)]
-        return self._run_together(hooks[::-1], failed=[])
+        """Likewise, in reverse order."""
+        return _run_together(self._hooks("close_spider")[::-1])
 
     async def process_item_async(self, item: Any) -> Any:
         return await maybe_deferred_to_future(ItemPipelineManager.process_item(self, item))
@@ -48,22 +45,22 @@ class ItemPipelineManager(ComponentManager):
     async def close_spider_async(self) -> None:
         await maybe_deferred_to_future(ItemPipelineManager.close_spider(self))
 
-    def _hooks(self, name: str, *arguments: str) -> list[tuple[Any, Hook]]:
+    def _hooks(self, name: str, *arguments: str) -> list[tuple[str, Hook]]:
         spider = self.crawler and self.crawler.spider
-        having = [pipeline for pipeline in self.middlewares if hasattr(pipeline, name)]
-        return [(pipeline, adapt_hook(getattr(pipeline, name), arguments, spider)) for pipeline in having]
+        having = [each for each in self.middlewares if hasattr(each, name)]
+        return [(type(each).__name__, adapt_hook(getattr(each, name), arguments, spider)) for each in having]
 
-    def _run_together(self, hooks: list[tuple[Any, Hook]], failed: list[Any]) -> Deferred[None]:
-        def first_failure(results: list[tuple[bool, Any]]) -> Any:
-            failed.extend(pipeline for (pipeline, _), (ok, _) in zip(hooks, results, strict=True) if not ok)
-            failures = [result for ok, result in results if not ok]
-            for pipeline, failure in list(zip(failed, failures, strict=False))[1:]:
-                logger.error("%s failed as well", type(pipeline).__name__, exc_info=failure_to_exc_info(failure))
-            return failures[0] if failures else None
 
-        # A coroutine takes its first step later than a plain hook would, so all are made coroutines.
-        calls = [as_deferred(_call(hook)) for _, hook in hooks]
-        return DeferredList(calls, consumeErrors=True).addCallback(first_failure)
+def _run_together(hooks: list[tuple[str, Hook]]) -> Deferred[None]:
+    def first_failure(results: list[tuple[bool, Any]]) -> Any:
+        failures = [(name, result) for (name, _), (ok, result) in zip(hooks, results, strict=True) if not ok]
+        for name, failure in failures[1:]:
+            logger.error("%s failed as well", name, exc_info=failure_to_exc_info(failure))
+        return failures[0][1] if failures else None
+
+    # A coroutine takes its first step later than a plain hook would, so all are made coroutines.
+    calls = [as_deferred(_call(hook)) for _, hook in hooks]
+    return DeferredList(calls, consumeErrors=True).addCallback(first_failure)
 
 
 async def _call(hook: Hook) -> None:

@@ -124,13 +124,13 @@ class Scraper:
         if isinstance(result, Response):
             result.request = result.request or request
             outputs: Deferred[Any] = self.spidermw.scrape_response(self.call_spider_async, result, request)
-            on_failure = self.handle_spider_error
+            on_failure: Callable[..., None] = self.handle_spider_error
         elif isinstance(result, Failure):
             outputs, on_failure = as_deferred(self.call_spider_async(result, request)), self._download_failed
         else:
             raise TypeError(f"Incorrect type: expected Response or Failure, got {type(result)}: {result!r}")
-        arguments = (request, result)
-        return outputs.addCallbacks(self.handle_spider_output_async, on_failure, arguments, None, arguments)
+        given = (request, result)
+        return outputs.addCallbacks(self.handle_spider_output_async, on_failure, callbackArgs=given, errbackArgs=given)
 
     def call_spider_async(self, result: Result, request: Request) -> Deferred[Stream]:
         """Fires with the outputs of a Response's callback, or of a Failure's errback."""

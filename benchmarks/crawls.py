@@ -1,0 +1,37 @@
+"""Whole crawls as processes, against the loopback server."""
+
+import os
+from contextlib import ExitStack
+
+from .harness import SIZES, Engine, measure, serving
+
+ENGINE = Engine("twscrape", form=os.environ.get("TWSCRAPE_SPEEDUPS", "auto"))
+
+
+class Crawl:
+    params = ["items", "pages", "shop"]
+    param_names = ["workload"]
+    number, repeat, warmup_time, timeout = 1, 3, 0, 300
+
+    def timer(self):
+        """The CPU time of the crawls so far, start-up left out."""
+        return self.cpu_seconds
+
+    def setup(self, workload):
+        self.cpu_seconds = 0.0
+        self.exits = ExitStack()
+        self.site = self.exits.enter_context(serving())
+
+    def teardown(self, workload):
+        self.exits.close()
+
+    def time_crawl(self, workload):
+        self.cpu_seconds += self.run(workload)["cpu_seconds"]
+
+    def track_peak_memory(self, workload):
+        return self.run(workload)["peak_mb"]
+
+    track_peak_memory.unit = "MB"
+
+    def run(self, workload):
+        return measure(ENGINE, workload, self.site, SIZES[workload] // 2)

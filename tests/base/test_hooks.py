@@ -1,0 +1,62 @@
+import functools
+
+import pytest
+from twisted.internet.defer import Deferred
+
+from twscrape.base.awaiting import as_deferred, is_pending
+from twscrape.base.hooks import adapt_hook, adapt_receiver
+
+
+def decorated(function):
+    return functools.wraps(function)(lambda *args, **kwargs: function(*args, **kwargs))
+
+
+@pytest.mark.parametrize(
+    ("hook", "expected"),
+    [
+        (lambda request, response: (request, response), ("q", "r")),
+        (lambda request, response, spider: (request, response, spider), ("q", "r", "s")),
+        (lambda a, b, _: (a, b, _), ("q", "r", "s")),
+        (lambda a, b, spider=None: (a, b, spider), ("q", "r", "s")),
+        (lambda a, b, *, spider: (a, b, spider), ("q", "r", "s")),
+        (lambda spider, response, request: (request, response, spider), ("q", "r", "s")),
+        (lambda a, b, retries=3: (a, b, retries), ("q", "r", 3)),
+        (lambda *args: args, ("q", "r", "s")),
+        (decorated(lambda a, b, spider: (a, b, spider)), ("q", "r", "s")),
+    ],
+)
+def test_a_hook_gets_what_its_signature_asks_for(hook, expected):
+    assert adapt_hook(hook, ("request", "response"), "s")("q", "r") == expected
+
+
+@pytest.mark.parametrize(
+    ("receiver", "expected"),
+    [
+        (lambda: (), ()),
+        (lambda spider: (spider,), ("s",)),
+        (lambda spider, item: (spider, item), ("s", "i")),
+        (lambda spider, response, item: (spider, response, item), ("s", "r", "i")),
+        (lambda other=1, item=None: (other, item), (1, "i")),
+        (lambda sender, item: (sender, item), ("c", "i")),
+        (lambda **named: tuple(sorted(named)), ("item", "response", "sender", "spider")),
+    ],
+)
+def test_a_receiver_gets_the_arguments_that_it_names(receiver, expected):
+    assert adapt_receiver(receiver, ("item", "response", "spider"), {"sender": "c"})("i", "r", "s") == expected
+
+
+def test_a_coroutine_hook_is_a_plain_call_only_if_it_cannot_wait():
+    later = Deferred()
+
+    async def immediate(item):
+        return item + 1
+
+    async def waiting(item):
+        return item + await later
+
+    assert adapt_hook(immediate, ("item",), None)(1) == 2
+    pending = adapt_hook(waiting, ("item",), None)(1)
+    assert is_pending(pending)
+    outcome = as_deferred(pending)
+    later.callback(1)
+    assert outcome.result == 2

@@ -1,0 +1,60 @@
+import pytest
+from twisted.internet.defer import Deferred
+from twisted.internet.task import Clock, deferLater
+
+from tests.support import PlainSpider
+from twscrape.exceptions import ConfigurationError
+from twscrape.service import CrawlService
+
+
+def run_for(clock, seconds):
+    clock.pump([0, *[1] * seconds])
+
+
+@pytest.mark.parametrize(("duration", "starts"), [(3, [0, 10, 20, 30]), (15, [0, 15, 30])])
+def test_rounds_keep_their_interval_and_never_overlap(duration, starts):
+    clock, seen = Clock(), []
+
+    class Timed(PlainSpider):
+        start_urls = ["data:,"]
+
+        def parse(self, response):
+            seen.append(clock.seconds())
+            return deferLater(clock, duration, dict)
+
+    service = CrawlService(Timed, every=10, reactor=clock)
+    service.startService()
+    run_for(clock, 31)
+    stopped = service.stopService()
+    run_for(clock, 100)
+    assert (seen, stopped.called) == (starts, True)
+    assert [(result.reason, result.ledger.scraped) for result in service.results] == [("shutdown", 1)]
+    assert not clock.getDelayedCalls()
+
+
+def test_stopping_gives_up_at_the_deadline_and_says_what_was_left(caplog):
+    class Stuck:
+        def process_item(self, item):
+            return Deferred()
+
+    class Spider(PlainSpider):
+        start_urls = ["data:,"]
+
+        def parse(self, response):
+            yield {}
+
+    clock, stopped = Clock(), []
+    service = CrawlService(Spider, settings={"ITEM_PIPELINES": {Stuck: 1}, "SHUTDOWN_TIMEOUT": 5}, reactor=clock)
+    service.startService()
+    run_for(clock, 1)
+    service.stopService().addBoth(stopped.append)
+    run_for(clock, 4)
+    assert stopped == []
+    run_for(clock, 1)
+    assert stopped == [None]
+    assert "Abandoning plain" in caplog.text and "1 in flight" in caplog.text
+
+
+def test_an_interval_of_zero_is_refused():
+    with pytest.raises(ConfigurationError, match="interval"):
+        CrawlService(PlainSpider, every=0)
