@@ -1,12 +1,13 @@
 """Runs each command line that it reads in a fresh fork, so that the imports are paid for only once."""
 
+import gc
 import json
 import os
 import signal
 import sys
-from importlib import import_module
 
 from twscrape import compat
+from twscrape.base.loading import walk_modules
 from twscrape.cli import main
 
 TIMEOUT_SECONDS = 60
@@ -25,8 +26,10 @@ def become(job):
 if __name__ == "__main__":
     sys.path.pop(0)
     compat.install()
-    for module in ("engine", "downloader", "scheduler", "pipelines", "feeds", "downloader.handlers.http11"):
-        import_module(f"twscrape.{module}")
+    for package in ("engine", "downloader", "scheduler", "spiders", "pipelines", "feeds", "cli.commands"):
+        walk_modules(f"twscrape.{package}")
+    assert "twisted.internet.reactor" not in sys.modules
+    gc.freeze()
     with open(os.dup(0)) as jobs:
         for line in jobs:
             child = os.fork()
