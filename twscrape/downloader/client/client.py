@@ -16,6 +16,7 @@ from twscrape.exceptions import DownloadCancelledError
 from twscrape.http import Request
 
 _MIN_IDLE_CONNECTIONS = 100
+_MAX_SECONDS_UNSENT = 0.003
 
 
 class Client:
@@ -36,28 +37,48 @@ class Client:
         self.dialer = Dialer(crawler)
         # Every unfinished exchange. One timer, set for the earliest, is far cheaper than one each.
         self.deadlines: dict[Exchange, float] = {}
+        # The requests of one reactor turn go out together. System calls between one response and the
+        # next would empty the processor's caches each time, which costs more than the calls themselves.
+        self._unsent: list[Exchange] = []
+        self._sender: Any = None
         self._timer: Any = None
         self._timer_due = math.inf
 
     def download(self, request: Request) -> Outcome:
         exchange = Exchange(self, request)
-        outcome = exchange.outcome
         deadline = self.deadlines[exchange] = exchange.started + exchange.timeout
         if deadline < self._timer_due:
             self._set_timer(deadline)
-        try:
-            exchange.start()
-        except Exception:
-            exchange.fail(Failure())
-        return outcome
+        self._unsent.append(exchange)
+        if len(self.deadlines) == 1 or exchange.started - self._unsent[0].started > _MAX_SECONDS_UNSENT:
+            self._send_all()
+        elif self._sender is None:
+            self._sender = self.crawler.reactor.callLater(0, self._end_turn)
+        return exchange.outcome
 
     def close(self) -> Deferred[Any]:
         """Fires when every socket is closed."""
         while self.deadlines:
             next(iter(self.deadlines)).fail(DownloadCancelledError("The downloader was closed."))
         self._set_timer(math.inf)
+        if self._sender is not None:
+            self._sender.cancel()
+            self._end_turn()
         self.pool.close()
         return self.dialer.all_closed()
+
+    def _end_turn(self) -> None:
+        self._sender = None
+        self._send_all()
+
+    def _send_all(self) -> None:
+        unsent, self._unsent = self._unsent, []
+        for exchange in unsent:
+            try:
+                if exchange in self.deadlines:
+                    exchange.start()
+            except Exception:
+                exchange.fail(Failure())
 
     def _set_timer(self, due: float) -> None:
         if self._timer is not None and self._timer.active():

@@ -68,6 +68,7 @@ class Dialer:
         return attempt.connected.addCallback(self._track)
 
     def _track(self, connection: Connection) -> Connection:
+        _skip_log_context(self._reactor, connection.transport)
         self._open.add(connection)
         connection.closed.addCallback(lambda _: self._open.discard(connection))
         return connection
@@ -129,6 +130,13 @@ class _NextBytes:
 
     def lost(self, connection: Connection, cause: BaseException | None) -> None:
         self.arrived.errback(error.ConnectionLost(str(cause)) if cause else error.ConnectionDone())
+
+
+def _skip_log_context(reactor: Any, transport: Any) -> None:
+    """The asyncio reactor sets up a context for Twisted's old log around every read, at a twentieth of a page's cost."""
+    loop, handle = getattr(reactor, "_asyncioEventloop", None), getattr(reactor, "_readOrWrite", None)
+    if loop is not None and handle is not None:
+        loop.add_reader(transport.fileno(), handle, transport, True)
 
 
 async def _open_tunnel(connection: Connection) -> None:
