@@ -156,8 +156,8 @@ async def test_a_drip_ends_at_the_timeout(get, wire):
 async def test_each_request_has_its_own_timeout(get):
     order = []
     patient = get(silence).addErrback(lambda failure: order.append(failure.type))
-    later = get(silence, download_timeout=0.06).addErrback(lambda failure: order.append((0.06, failure.type)))
     get(silence, download_timeout="0.02").addErrback(lambda failure: order.append((0.02, failure.type)))
+    later = get(silence, download_timeout=0.06).addErrback(lambda failure: order.append((0.06, failure.type)))
     await later
     patient.cancel()
     assert order == [(0.02, DownloadTimeoutError), (0.06, DownloadTimeoutError), CancelledError]

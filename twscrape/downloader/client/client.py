@@ -1,13 +1,13 @@
-"""What all the HTTP exchanges of one handler share: settings, signals, the pool and one timer."""
+"""What all the HTTP exchanges of one handler share: settings, signals, the pool and the timers."""
 
 import math
 from typing import Any
 
 from twisted.internet.defer import Deferred
-from twisted.python.failure import Failure
 
 from twscrape import signals
 from twscrape.base.protocols import Crawler
+from twscrape.downloader.client.batch import Batch
 from twscrape.downloader.client.dialer import Dialer
 from twscrape.downloader.client.exchange import Exchange
 from twscrape.downloader.client.pool import Pool
@@ -16,7 +16,6 @@ from twscrape.exceptions import DownloadCancelledError
 from twscrape.http import Request
 
 _MIN_IDLE_CONNECTIONS = 100
-_MAX_SECONDS_UNSENT = 0.003
 
 
 class Client:
@@ -35,12 +34,9 @@ class Client:
         enough = max(_MIN_IDLE_CONNECTIONS, settings.getint("CONCURRENT_REQUESTS"))
         self.pool = Pool(settings.getint("DOWNLOAD_MAX_IDLE_CONNECTIONS", enough))
         self.dialer = Dialer(crawler)
+        self.batch = Batch(crawler.reactor)
         # Every unfinished exchange. One timer, set for the earliest, is far cheaper than one each.
         self.deadlines: dict[Exchange, float] = {}
-        # The requests of one reactor turn go out together. System calls between one response and the
-        # next would empty the processor's caches each time, which costs more than the calls themselves.
-        self._unsent: list[Exchange] = []
-        self._sender: Any = None
         self._timer: Any = None
         self._timer_due = math.inf
 
@@ -49,36 +45,17 @@ class Client:
         deadline = self.deadlines[exchange] = exchange.started + exchange.timeout
         if deadline < self._timer_due:
             self._set_timer(deadline)
-        self._unsent.append(exchange)
-        if len(self.deadlines) == 1 or exchange.started - self._unsent[0].started > _MAX_SECONDS_UNSENT:
-            self._send_all()
-        elif self._sender is None:
-            self._sender = self.crawler.reactor.callLater(0, self._end_turn)
+        self.batch.send(exchange.start, exchange.started, len(self.deadlines) == 1)
         return exchange.outcome
 
     def close(self) -> Deferred[Any]:
         """Fires when every socket is closed."""
         while self.deadlines:
             next(iter(self.deadlines)).fail(DownloadCancelledError("The downloader was closed."))
+        self.batch.flush()
         self._set_timer(math.inf)
-        if self._sender is not None:
-            self._sender.cancel()
-            self._end_turn()
         self.pool.close()
         return self.dialer.all_closed()
-
-    def _end_turn(self) -> None:
-        self._sender = None
-        self._send_all()
-
-    def _send_all(self) -> None:
-        unsent, self._unsent = self._unsent, []
-        for exchange in unsent:
-            try:
-                if exchange in self.deadlines:
-                    exchange.start()
-            except Exception:
-                exchange.fail(Failure())
 
     def _set_timer(self, due: float) -> None:
         if self._timer is not None and self._timer.active():
@@ -89,6 +66,7 @@ class Client:
 
     def _sweep(self) -> None:
         now = self.now()
-        for exchange in [exchange for exchange, deadline in self.deadlines.items() if deadline <= now]:
+        late = [exchange for exchange, deadline in self.deadlines.items() if deadline <= now]
+        for exchange in sorted(late, key=self.deadlines.__getitem__):
             exchange.time_out()
         self._set_timer(min(self.deadlines.values(), default=math.inf))

@@ -133,7 +133,7 @@ class _NextBytes:
 
 
 def _skip_log_context(reactor: Any, transport: Any) -> None:
-    """The asyncio reactor sets up a context for Twisted's old log around every read, at a twentieth of a page's cost."""
+    """The asyncio reactor wraps every read in a context for Twisted's old log, which is slow to set up."""
     loop, handle = getattr(reactor, "_asyncioEventloop", None), getattr(reactor, "_readOrWrite", None)
     if loop is not None and handle is not None:
         loop.add_reader(transport.fileno(), handle, transport, True)

@@ -66,14 +66,16 @@ class Exchange:
         self.outcome = Outcome(self._cancel)
 
     def start(self) -> None:
-        connection = self._client.pool.take(self._route, self.started)
-        self._may_repeat = self._request.method in _SAFE_TO_REPEAT
-        if connection is not None and (self._may_repeat or connection.is_quiet()):
-            self._send(connection)
+        if self.outcome.called:
             return
-        if connection is not None:
-            connection.close()
-        self._dial()
+        try:
+            connection = self._kept_connection()
+            if connection is None:
+                self._dial()
+            else:
+                self._send(connection)
+        except Exception:
+            self.fail(Failure())
 
     def received(self, connection: Connection, data: bytes) -> None:
         parser = self._parser
@@ -103,10 +105,20 @@ class Exchange:
     def fail(self, error: BaseException | Failure) -> None:
         if self._client.deadlines.pop(self, None) is not None:
             self._hang_up()
-            self._settle(error if isinstance(error, Failure) else Failure(error))
+            # A Failure's frames may keep the exchange alive, and the body should not wait for the garbage collector.
+            self._body = b""
+            self.outcome.errback(error)
 
     def _cancel(self, outcome: object) -> None:
         self.fail(CancelledError())
+
+    def _kept_connection(self) -> Connection | None:
+        connection = self._client.pool.take(self._route, self.started)
+        self._may_repeat = self._request.method in _SAFE_TO_REPEAT
+        if connection is None or self._may_repeat or connection.is_quiet():
+            return connection
+        connection.close()
+        return None
 
     def _dial(self) -> None:
         self._may_repeat = False
@@ -207,12 +219,7 @@ class Exchange:
             client.pool.put(connection, client.now())
         else:
             connection.close()
-        self._settle(response)
-
-    def _settle(self, result: Response | Failure) -> None:
-        # A Failure's frames may keep the exchange alive, and the body should not wait for the garbage collector.
-        self._body = self._payload = b""
-        self.outcome.callback(result)
+        client.batch.deliver(self.outcome, response, not client.deadlines)
 
     def _response(self, flags: list[str] | None) -> Response:
         connection, parser, headers, url = self._connection, self._parser, self._headers, self._request.url

@@ -1,0 +1,61 @@
+"""Groups the work of one reactor turn by kind: all the reads, then all the callbacks, then all the writes.
+
+Taking each page through all three in a row costs a quarter more CPU, because the system calls between
+one page and the next empty the processor's caches.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from twisted.internet.defer import Deferred
+
+from twscrape.http import Response
+
+# Slow callbacks must not keep the network idle.
+_MAX_SECONDS_UNSENT = 0.003
+
+
+class Batch:
+    def __init__(self, reactor: Any) -> None:
+        self._reactor = reactor
+        self._finished: list[tuple[Deferred[Any], Response]] = []
+        self._unsent: list[Callable[[], None]] = []
+        self._send_by = 0.0
+        self._call: Any = None
+
+    def deliver(self, outcome: Deferred[Any], response: Response, alone: bool) -> None:
+        """``alone`` says that no other download is under way, so there is nothing to wait for."""
+        if self._call is None:
+            if alone:
+                outcome.callback(response)
+                return
+            self._call = self._reactor.callLater(0, self.flush)
+        self._finished.append((outcome, response))
+
+    def send(self, start: Callable[[], None], now: float, alone: bool) -> None:
+        if self._call is None:
+            if alone:
+                start()
+                return
+            self._call = self._reactor.callLater(0, self.flush)
+        if not self._unsent:
+            self._send_by = now + _MAX_SECONDS_UNSENT
+        self._unsent.append(start)
+        if now > self._send_by:
+            self._send_all()
+
+    def flush(self) -> None:
+        finished, self._finished = self._finished, []
+        for outcome, response in finished:
+            # It may have been cancelled meanwhile.
+            if not outcome.called:
+                outcome.callback(response)
+        if self._call is not None and self._call.active():
+            self._call.cancel()
+        self._call = None
+        self._send_all()
+
+    def _send_all(self) -> None:
+        unsent, self._unsent = self._unsent, []
+        for start in unsent:
+            start()
