@@ -151,3 +151,11 @@ async def test_a_plain_proxy_written_as_https_gets_a_hint(serve, downloader, mon
 async def test_a_socks_proxy_is_refused_without_showing_its_password(downloader):
     with pytest.raises(NotSupported, match=r"not socks5://me:\*\*\*@p\.test"):
         await downloader.fetch(Request("http://a.test/", meta={"proxy": "socks5://me:secret@p.test:1080"}))
+
+
+@pytest.mark.parametrize("proxy", ["http://me:secret/x@p.test:1", "me:secret#x@p.test:1"])
+@ensureDeferred
+async def test_a_password_that_breaks_the_proxys_url_is_not_shown(downloader, proxy):
+    with pytest.raises(ValueError, match="percent-encoded") as refused:
+        await downloader.fetch(Request("http://a.test/", meta={"proxy": proxy}))
+    assert "secret" not in str(refused.value)

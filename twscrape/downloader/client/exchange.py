@@ -8,7 +8,7 @@ from twisted.internet.defer import CancelledError, Deferred
 from twisted.python.failure import Failure
 from twisted.web.iweb import UNKNOWN_LENGTH
 
-from twscrape.base.signalmanager import Channel
+from twscrape.base.channel import Channel
 from twscrape.base.text import hide_password
 from twscrape.downloader.client.connection import Connection
 from twscrape.downloader.client.parser import ResponseParser

@@ -54,6 +54,9 @@ def route_to(origin: Origin, proxy: Any, proxy_authorization: bytes | None, bind
 
 
 def _proxy_origin(url: str) -> Origin:
+    if re.search(r"[/?#].*@", url.partition("://")[2] or url):
+        # Part of the password would be taken for the host or the port, and shown in the error.
+        raise ValueError("The proxy's user name or password contains /, ? or #, which must be percent-encoded")
     origin = origin_of(url if "://" in url else f"http://{url}")
     if origin.scheme not in ("http", "https"):
         raise NotSupported(f"Only http:// and https:// proxies are supported, not {hide_password(url)}")
