@@ -8,16 +8,17 @@ written as text and named in ``types``, from which ``restore_item`` rebuilds it.
 
 from __future__ import annotations
 
-import base64
 import json
 import math
 import os
 import sys
+from base64 import b64decode, b64encode
 from collections.abc import Callable, Iterable, Mapping
 from datetime import date, datetime, time, timezone
 from decimal import Decimal
+from functools import partial
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 from twscrape.base.items import ItemAdapter, is_item
 
@@ -25,17 +26,23 @@ VERSION = 1
 _MAX_DEPTH = 100
 _MAX_INT_BITS = 14_000  # Python refuses to print or read integers past 4,300 digits.
 
-# Name -> (class, to text, from text). A datetime is also a date, so it comes first.
-_TYPES: dict[str, tuple[Any, Callable[[Any], str], Callable[[str], Any]]] = {
-    "decimal": (Decimal, str, Decimal),
-    "float": (float, repr, float),
-    "datetime": (datetime, datetime.isoformat, datetime.fromisoformat),
-    "date": (date, date.isoformat, date.fromisoformat),
-    "time": (time, time.isoformat, time.fromisoformat),
-    "base64": (
-        (bytes, bytearray),
-        lambda data: base64.b64encode(data).decode(),
-        lambda text: base64.b64decode(text, validate=True),
+
+class _Type(NamedTuple):
+    classes: Any
+    write: Callable[[Any], str]
+    read: Callable[[str], Any]
+    example: str
+
+
+# A datetime is also a date, so it comes first.
+_TYPES = {
+    "decimal": _Type(Decimal, str, Decimal, "1234.50"),
+    "float": _Type(float, repr, float, "1234.5"),
+    "datetime": _Type(datetime, datetime.isoformat, datetime.fromisoformat, "2024-12-31T23:59:00"),
+    "date": _Type(date, date.isoformat, date.fromisoformat, "2024-12-31"),
+    "time": _Type(time, time.isoformat, time.fromisoformat, "23:59:00"),
+    "base64": _Type(
+        (bytes, bytearray), lambda data: b64encode(data).decode(), partial(b64decode, validate=True), "aGk="
     ),
 }
 
@@ -97,23 +104,27 @@ def encode_record(store: str, reason: str, item: Any, **details: Any) -> bytes:
 
 def restore_item(item: Mapping[str, Any], types: Mapping[str, str]) -> dict[str, Any]:
     """Give a record's fields their types back. Raises ValueError, naming the field."""
-    restored = dict(item)
-    for field, name in types.items():
-        if restored.get(field) is None:
-            continue
-        try:
-            restored[field] = _TYPES[name][2](str(item[field]))
-        except (KeyError, TypeError, ValueError, ArithmeticError):
-            raise ValueError(
-                f'field {field!r} holds {item[field]!r:.80}, which is not the {name} that "types" declares'
-            ) from None
-    return restored
+    return {field: _restore(field, value, types.get(field)) for field, value in item.items()}
+
+
+def _restore(field: str, value: Any, type_name: Any) -> Any:
+    if value is None or type_name is None:
+        return value
+    if str(type_name) not in _TYPES:
+        raise ValueError(f'"types" gives {field!r} the type {type_name!r}; there are {", ".join(_TYPES)}')
+    try:
+        return _TYPES[type_name].read(str(value))
+    except (ValueError, ArithmeticError):
+        raise ValueError(
+            f"field {field!r} holds {value!r:.80}; write a {type_name} like {_TYPES[type_name].example},"
+            ' or take the field out of "types"'
+        ) from None
 
 
 def _type_name(value: Any) -> str | None:
     if isinstance(value, float) and math.isfinite(value):
         return None
-    return next((name for name, (cls, *_) in _TYPES.items() if isinstance(value, cls)), None)
+    return next((name for name, kind in _TYPES.items() if isinstance(value, kind.classes)), None)
 
 
 def _types_of(item: Any) -> dict[str, str]:
@@ -126,7 +137,7 @@ def _types_of(item: Any) -> dict[str, str]:
 
 def _plain(value: Any, parents: tuple[int, ...]) -> Any:
     if name := _type_name(value):
-        return _TYPES[name][1](value)
+        return _TYPES[name].write(value)
     if isinstance(value, int) and value.bit_length() > _MAX_INT_BITS:
         return hex(value)
     if value is None or isinstance(value, (str, int, float)):

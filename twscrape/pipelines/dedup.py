@@ -32,6 +32,11 @@ class DedupPipeline(Layer):
         if not self._fields and type(self).item_key is DedupPipeline.item_key:
             raise ConfigurationError(f"{type(self).__name__} needs ITEM_KEY: the field or fields that identify an item")
 
+    def _keep_keys_in(self, store: KeyStore) -> None:
+        """A job offers a store that outlasts the process. A subclass's own store stays."""
+        if type(self.seen) is SeenKeys:
+            self.seen = store
+
     def item_key(self, item: Any, spider: Spider | None = None) -> Any:
         """Return what identifies the item, or None if it lacks any part of its key."""
         get = item.get if type(item) is dict else ItemAdapter(item).get

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from hashlib import blake2b
@@ -11,6 +12,7 @@ from twscrape.base.items import ItemAdapter, is_item
 
 DIGEST_SIZE = 16
 _BUCKET_KEYS = 24
+_each_digest = re.compile(b".{%d}" % DIGEST_SIZE, re.DOTALL).findall
 _EMPTY_HASH = blake2b(digest_size=DIGEST_SIZE)
 
 
@@ -79,8 +81,7 @@ class SeenKeys:
             self._mask = self._mask * 2 + 1
         bit = (self._mask + 1) >> 1
         index = len(buckets) - bit
-        old = buckets[index]
-        digests = [old[at : at + DIGEST_SIZE] for at in range(0, len(old), DIGEST_SIZE)]
+        digests = _each_digest(buckets[index])
         buckets[index] = b"".join([digest for digest in digests if not hash(digest) & bit])
         buckets.append(b"".join([digest for digest in digests if hash(digest) & bit]))
         self._room = _BUCKET_KEYS

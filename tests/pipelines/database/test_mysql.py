@@ -1,10 +1,13 @@
 """What is particular to MySQL: accounts, TLS, engines and column types."""
 
 import subprocess
+from contextlib import closing
 from datetime import date
 from decimal import Decimal
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from pytest_twisted import ensureDeferred
 
 import twscrape
@@ -12,6 +15,8 @@ from tests.pipelines.database.harness import assert_each_once, books, opened, re
 from tests.support.mariadb import PASSWORD, USER, Server, free_port
 from twscrape.exceptions import ConfigurationError
 from twscrape.pipelines import DatabasePipeline, MySqlPipeline
+from twscrape.pipelines.database.mysql_connection import Connection
+from twscrape.pipelines.database.target import parse_url
 
 pytestmark = pytest.mark.once
 
@@ -133,3 +138,15 @@ async def test_tls(tmp_path):
         for options, said in refusals.items():
             with pytest.raises(ConfigurationError, match=said):
                 await opened(database, DATABASE_URL=f"{database.url}?{options}")
+
+
+@given(st.lists(st.tuples(st.text('a"\0\n\x1a%😀') | st.text("a'\\"), st.integers(-9, 9) | st.none()), min_size=1))
+def test_unescaped_columns_read_back_like_escaped_ones(connection, rows):
+    selects = ["SELECT " + row[1:-1] for row in connection.tuples(rows)]
+    assert [connection.query(select)[0] for select in selects] == rows
+
+
+@pytest.fixture(scope="module")
+def connection(mariadb):
+    with closing(Connection(parse_url(mariadb.new_database().url), 60)) as opened_connection:
+        yield opened_connection

@@ -77,6 +77,7 @@ def test_a_typed_number_keeps_its_digits(sqlite_database, text):
         (b'{"version": 1, "item": []}', '"item" must be a dict'),
         (b'{"version": 1, "item": {"a": 1, "a": 2}}', "'a' is given twice"),
         (b'{"version": 1, "item": {"p": "1,5"}, "types": {"p": "decimal"}}', "field 'p' holds '1,5'"),
+        (b'{"version": 1, "item": {"p": 1}, "types": {"p": "money"}}', "the type 'money'; there are decimal"),
         (b'{"version": 1, "item": {"a": "\xe9"}}', "line 3: not UTF-8"),
         (b'{"version": 1, "item": {"a": 1}, "store": "out.csv"}', "out.csv names no table"),
         (b'{"version": 1, "item": {"a": 1}, "store": "mysql://h/d", "table": "t"}', "meant for mysql://h:3306/d"),
@@ -88,6 +89,12 @@ def test_a_faulty_file_loads_nothing(sqlite_database, text, line, said):
     with pytest.raises(ConfigurationError, match=said):
         replayed()
     assert not sqlite_database.path.exists()
+
+
+def test_a_typed_nan_is_one_bad_row(text):
+    FILE.write_text(text.replace('"x"', "NaN"), encoding="utf-8")
+    assert replayed() == [1]
+    assert records("rejects.2.jsonl")[0]["reason"].startswith("title: nan")
 
 
 def test_where_rows_go(sqlite_database, text):

@@ -116,7 +116,7 @@ async def test_values_that_no_database_holds_are_rejected_alone(database):
 
 @ensureDeferred
 async def test_names_are_quoted(database):
-    name = 'a `b` "c" %s ?'
+    name = 'a `b` "c" %s\xa0\n?'
     for _ in range(2):
         await store(database, [{"order": 1, name: 2, "価格": 3}], DATABASE_TABLE="group by", ITEM_KEY=["order", name])
     assert database.query("SELECT * FROM `group by`") == [(1, 2, 3)]

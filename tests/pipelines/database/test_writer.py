@@ -17,6 +17,7 @@ from tests.pipelines.database.harness import (
     books,
     crawl_into,
     opened,
+    pipeline_of,
     records,
     until,
 )
@@ -92,6 +93,21 @@ async def test_a_lock_past_the_deadline(sqlite_database, caplog, can_save):
     assert "database is locked. Retrying" in caplog.text
     assert (balanced(pipeline.crawler).saved, balanced(pipeline.crawler).buffered) == (can_save, not can_save)
     assert "DATABASE_OUTAGE_TIMEOUT" in pipeline.crawler.ledger.failures[0]
+
+
+@ensureDeferred
+async def test_stopping_the_crawl_cuts_the_wait_short(sqlite_database, monkeypatch):
+    async def lock_and_stop(crawler):
+        await pipeline_of(crawler).checkpoint()
+        holder.execute("BEGIN IMMEDIATE")
+        crawler.engine.stop()
+
+    monkeypatch.setattr("twscrape.pipelines.database.loader._PATIENCE_WHEN_STOPPING", 0)
+    monkeypatch.setattr("twscrape.pipelines.database.sqlite._LOCK_WAIT", 0)
+    with sqlite_database.connect() as holder:
+        crawler = await crawl_into(sqlite_database, books(1000), lock_and_stop)
+    assert_each_once(sqlite_database, books(300), balanced(crawler))
+    assert "stopped while waiting" in crawler.ledger.failures[0]
 
 
 STOPPED = """

@@ -22,8 +22,11 @@ from twscrape.pipelines.database.values import Row
 logger = logging.getLogger("twscrape.pipelines.database")
 
 _FIRST_DELAY = 0.05
-_MAX_DELAY = 5.0
-_MAX_NOTES = 50
+_MAX_DELAY = 2.0
+# Someone kept waiting longer than this kills the process, and the pending rows with it.
+_PATIENCE_WHEN_STOPPING = 3.0
+_MAX_WARNINGS = 1000
+_NOTED_WARNINGS = 10
 _LOGGED_REJECTS = 10
 
 T = TypeVar("T")
@@ -51,14 +54,23 @@ class Outcome:
 
 
 class Loader:
-    def __init__(self, target: Target, rejects: Path, saved: Path, spider: Any = None) -> None:
+    def __init__(
+        self,
+        target: Target,
+        rejects: Path,
+        saved: Path,
+        spider: Any = None,
+        is_stopping: Callable[[], bool] = lambda: False,
+    ) -> None:
         self.target = target
+        self._is_stopping = is_stopping
         self.stop_waiting = threading.Event()
         self._rejects = RejectsFile(rejects)
         self._saved = RejectsFile(saved)
         self._log = logging.LoggerAdapter(logger, {"spider": spider})
         self._table = _table_class(target)(target, self._warn)
         self._notes: dict[str, None] = {}
+        self._warned: set[str] = set()
         self._failure: str | None = None
         self._reject_count = 0
 
@@ -89,7 +101,7 @@ class Loader:
         return self._outcome(saved=self._keep(self._saved, [(row, reason) for row in rows], note))
 
     def _patiently(self, attempt: Callable[[], T], give_up_on: Any = ()) -> T:
-        delay, deadline = _FIRST_DELAY, None
+        delay, since = _FIRST_DELAY, None
         while True:
             try:
                 result = attempt()
@@ -97,23 +109,23 @@ class Loader:
                 self._table.disconnect()
                 if not isinstance(error, Unavailable) or isinstance(error, give_up_on):
                     raise
-                deadline = deadline or time.monotonic() + self.target.outage_timeout
-                self._wait(error, delay, deadline - time.monotonic())
+                since = since or time.monotonic()
+                self._wait(error, delay, time.monotonic() - since)
                 delay = min(delay * 2, _MAX_DELAY)
             else:
-                if deadline:
+                if since:
                     self._log.info("The database %s is available again", self.target)
                 return result
 
-    def _wait(self, error: Exception, delay: float, remaining: float) -> None:
-        if remaining <= 0:
-            timeout = self.target.outage_timeout
+    def _wait(self, error: Exception, delay: float, waited: float) -> None:
+        timeout = self.target.outage_timeout
+        if (remaining := timeout - waited) <= 0:
             raise DatabaseError(f"{error}; gave up after {timeout:g} s (DATABASE_OUTAGE_TIMEOUT)")
         delay = min(delay, remaining)
         message = "Waiting for the database %s: %s. Retrying in %.2f s, giving up in %.0f s."
         self._log.warning(message, self.target, str(error), delay, remaining)
-        if self.stop_waiting.wait(delay):
-            raise DatabaseError(f"{error}; the process was stopped while waiting")
+        if (waited >= _PATIENCE_WHEN_STOPPING and self._is_stopping()) or self.stop_waiting.wait(delay):
+            raise DatabaseError(f"{error}; the crawl was stopped while waiting")
 
     def _give_up(self, error: Exception) -> None:
         is_expected = isinstance(error, DatabaseError)
@@ -144,9 +156,11 @@ class Loader:
         return len(rows)
 
     def _warn(self, message: str) -> None:
-        if message not in self._notes and len(self._notes) < _MAX_NOTES:
-            self._notes[message] = None
-            self._log.warning("%s: %s", self.target, message)
+        if message in self._warned or len(self._warned) >= _MAX_WARNINGS:
+            return
+        self._warned.add(message)
+        self._log.warning("%s: %s", self.target, message)
+        self._notes[message if len(self._warned) <= _NOTED_WARNINGS else "The log has more warnings."] = None
 
     def _outcome(self, stored: int = 0, rejected: int = 0, saved: int = 0) -> Outcome:
         return Outcome(stored, rejected, saved, self._failure, list(self._notes))

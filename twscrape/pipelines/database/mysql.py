@@ -166,8 +166,7 @@ class MySqlTable(Table):
                 self._execute("DO RELEASE_LOCK(%s)", [lock])
 
     def _adapt(self, column: Column, values: Values) -> Values:
-        if not self.schema.is_ours or not column.type.startswith(("bigint", "decimal(65,")):
-            refuse_rounding(column.type, values)
+        refuse_rounding(column.type, values)
         return for_driver(column.type, values)
 
     def _insert(self, block: Block) -> None:
@@ -185,9 +184,8 @@ class MySqlTable(Table):
         # Not executemany: a row over the packet limit would cut the connection, like an outage.
         head = f"INSERT INTO {quoted(self.target.table)} ({','.join(map(quoted, block.columns))}) VALUES ".encode()
         tail = self._on_duplicate(block).encode()
-        template, bind = f"({','.join(['%s'] * len(block.columns))})", self._server.bind
         room = self._server.max_packet - len(head) - len(tail) - _PACKET_OVERHEAD
-        for rows in _chunks([bind(template, values).encode() for values in block.values], room):
+        for rows in _chunks(list(map(str.encode, self._server.tuples(block.values))), room):
             yield head + b",".join(rows) + tail
 
     def _on_duplicate(self, block: Block) -> str:

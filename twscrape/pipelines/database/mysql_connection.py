@@ -56,6 +56,19 @@ class Connection:
             self._cursor.execute(sql, parameters)
             return self._cursor.fetchall()
 
+    def tuples(self, rows: Sequence[Sequence[Any]]) -> list[str]:
+        """Each row as SQL, sparing the columns that need no escaping."""
+        templates, columns = zip(*map(self._literals, zip(*rows, strict=True)), strict=True)
+        return list(map(f"({','.join(templates)})".__mod__, zip(*columns, strict=True)))
+
+    def _literals(self, values: Sequence[Any]) -> tuple[str, Sequence[Any]]:
+        kinds = set(map(type, values))
+        if kinds == {int}:
+            return "%d", values
+        if kinds == {str} and "'" not in (text := "".join(values)) and "\\" not in text:
+            return "'%s'", values
+        return "%s", list(map(self._connection.escape, values))
+
     def close(self) -> None:
         with suppress(pymysql.Error):
             self._connection.close()

@@ -14,7 +14,7 @@ from typing import Any
 
 from twscrape.pipelines.database.errors import BadRow
 from twscrape.pipelines.database.table import Values
-from twscrape.pipelines.database.values import is_long_int, refuse_lost_digits
+from twscrape.pipelines.database.values import is_long_int, is_plain, refuse_lost_digits
 
 #: The type of one of our columns that has held only NULL, and can still become anything.
 UNDECIDED = "undecided"
@@ -24,8 +24,8 @@ _MAX_SCALE = 30
 _MAX_WHOLE_DIGITS = 65 - _MAX_SCALE
 _OUR_DECIMAL = re.compile(r"decimal\(65,(\d+)\)")
 _FIXED_SCALE = re.compile(r"(?:tiny|small|medium|big)?int\b|(?:decimal|double|float)\(\d+,(\d+)\)")
+_ONE_DIGIT = str.maketrans("123456789", "0" * 9)
 _FLOAT_DIGITS = {"float": 6, "double": 15}
-_NATIVE = frozenset({str, bool, bytes, type(None)})
 _NUMBERS = frozenset({bool, int, float, Decimal})
 _ONLY = {"tinyint(1)": bool, "date": date, "datetime(6)": datetime}
 _WIDER = {
@@ -46,6 +46,8 @@ def type_to_hold(current: str, values: Values) -> str:
     if not candidates or not (present := [value for value in values if value is not None]):
         return current
     kinds = set(map(type, present))
+    if decimal and kinds == {Decimal} and _plainly_fit(present, int(decimal[1])):
+        return current
     for candidate in candidates:
         if candidate != "decimal":
             if _holds(candidate, kinds, present):
@@ -53,6 +55,12 @@ def type_to_hold(current: str, values: Values) -> str:
         elif kinds <= _NUMBERS and (scale := _scale_to_hold(present)) is not None:
             return f"decimal(65,{max(scale, int(decimal[1]) if decimal else 2)})"
     return TEXT
+
+
+def _plainly_fit(values: Values, scale: int) -> bool:
+    """One look at a whole column, which usually spares a look at each value."""
+    text = " ".join(map(str, values)).replace("None", "").translate(_ONE_DIGIT)
+    return not ("e" in text or "E" in text or "." + "0" * (scale + 1) in text or "0" * _MAX_WHOLE_DIGITS in text)
 
 
 def _holds(column_type: str, kinds: set[type], values: Values) -> bool:
@@ -80,8 +88,8 @@ def _places(number: Decimal) -> int:
 
 def refuse_rounding(column_type: str, values: Values) -> None:
     """Even in strict mode, the server rounds away extra decimal places without an error."""
-    if fixed := _FIXED_SCALE.match(column_type):
-        scale = int(fixed[1] or 0)
+    fixed = _FIXED_SCALE.match(column_type)
+    if fixed and not _plainly_fit(values, scale := int(fixed[1] or 0)):
         for value in values:
             if type(value) in (Decimal, float, str) and _is_rounded(value, scale):
                 raise BadRow(f"{value} would be rounded in a {column_type} column")
@@ -99,10 +107,10 @@ def _is_rounded(value: Any, scale: int) -> bool:
 
 
 def for_driver(column_type: str, values: Values) -> Values:
-    if _NATIVE.issuperset(map(type, values)):
+    if is_plain(values):
         return values
     is_temporal = column_type.startswith(("date", "timestamp"))
-    return [value if type(value) in _NATIVE else _native(value, is_temporal) for value in values]
+    return [_native(value, is_temporal) for value in values]
 
 
 def _native(value: Any, is_temporal: bool) -> Any:

@@ -28,9 +28,10 @@ class DatabasePipeline(Layer):
         target = Target.from_options(options, self._url(options))
         rejects = Path(options.text("DATABASE_REJECTS"))
         saved = Path(options["DATABASE_SAVED_ROWS"] or rejects.with_name("saved-rows.jsonl"))
+        self._store_name = str(target)
         self._writer = BatchWriter(
-            Loader(target, rejects, saved, self.crawler.spider),
-            self.crawler.ledger.store(str(target)),
+            Loader(target, rejects, saved, self.crawler.spider, self._is_stopping),
+            self.crawler.ledger.store(self._store_name),
             self.crawler.reactor,
             batch_size=int(options.number("DATABASE_BATCH_SIZE", 1)),
             flush_interval=options.number("DATABASE_FLUSH_INTERVAL", 0),
@@ -61,7 +62,11 @@ class DatabasePipeline(Layer):
             return item
         is_flat = type(fields) is dict and _all_immutable(map(type, fields.values()))
         room = self._writer.offer(dict(fields) if is_flat else snapshot(fields))
+        self.crawler.ledger.witness("offered", self._store_name)
         return item if room is None else room.addCallback(lambda _: item)
+
+    def _is_stopping(self) -> bool:
+        return self.crawler.engine is not None and self.crawler.engine.close_reason == "shutdown"
 
     def _stop_crawl(self, message: str) -> None:
         self.crawler.ledger.fail(message)

@@ -56,15 +56,16 @@ def _number(text: str) -> float | Decimal:
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for name, value in pairs:
-        if found.setdefault(name, value) != value:
+        if name in found and found[name] != value:
             raise ValueError(f"{name!r} is given twice, with different values")
+        found[name] = value
     return found
 
 
 def _checked(record: Any) -> dict[str, Any]:
     if not isinstance(record, dict) or "version" not in record:
         raise ValueError('expected a record like {"version": 1, "item": {...}}')
-    if record["version"] != VERSION:
+    if record["version"] not in (VERSION, str(VERSION)):
         raise ValueError(f"the record has version {record['version']!r}, and this twscrape reads {VERSION}")
     if "item" not in record:
         raise ValueError('the record has no "item"')

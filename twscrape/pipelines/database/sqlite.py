@@ -18,11 +18,10 @@ from typing import Any, cast
 from twscrape.pipelines.database.errors import BadRow, DatabaseError, Unavailable
 from twscrape.pipelines.database.table import OWNER_MARK, Block, Column, Schema, Table, Values, has_owner_mark
 from twscrape.pipelines.database.target import SqliteAddress
-from twscrape.pipelines.database.values import is_long_int, refuse_lost_digits
+from twscrape.pipelines.database.values import is_all_decimal, is_long_int, is_plain, refuse_lost_digits
 
 _LOCK_WAIT = 2.0
 _MAX_PARAMETERS = 32766 if sqlite3.sqlite_version_info >= (3, 32) else 999
-_NATIVE = frozenset({str, float, bool, bytes, type(None)})
 _KEEPS_TEXT = re.compile(r"(?!.*int)(.*(char|clob|text|blob).*)?", re.IGNORECASE)
 # Python 3.10 gives no error codes.
 _PASSING = re.compile("is locked|is busy|disk is full|disk I/O error|no such table|has no column named")
@@ -99,12 +98,12 @@ class SqliteTable(Table):
         return [f"CREATE TABLE {table} (/* {OWNER_MARK} */ {_listed(self._missing([*columns, *self.key]))}{unique})"]
 
     def _adapt(self, column: Column, values: Values) -> Values:
-        if _NATIVE.issuperset(map(type, values)):
+        if is_plain(values):
             return values
         if not _KEEPS_TEXT.fullmatch(column.type):
             for value in values:
                 refuse_lost_digits(Decimal(value) if is_long_int(value) else value, 15, column.type)
-        return [value if type(value) in _NATIVE else _native(value) for value in values]
+        return list(map(str if is_all_decimal(values) else _native, values))
 
     def _insert(self, block: Block) -> None:
         # Not executemany: it takes the interpreter lock back for every row, and a busy reactor

@@ -10,19 +10,19 @@ from __future__ import annotations
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Any, NamedTuple
 
 from twscrape.pipelines.database.errors import BadRow, DatabaseError
 from twscrape.pipelines.database.target import Target
-from twscrape.pipelines.database.values import Row, to_scalar
+from twscrape.pipelines.database.values import Row, is_all_decimal, is_plain, to_scalar
 from twscrape.pipelines.layer import is_blank
 
 FORMAT = 1
 OWNER_MARK = f"Created by twscrape, format {FORMAT}"
 _ANY_OWNER_MARK = re.compile(r"Created by twscrape, format (\d+)")
-_PLAIN = frozenset({str, bool, type(None)})
 
 Rejected = list[tuple[Row, str]]
 Values = Sequence[Any]
@@ -193,7 +193,7 @@ class Table(ABC):
         columns: dict[str, Values] = {}
         taken = set()
         for name, values in zip(rows[0], zip(*map(dict.values, rows), strict=True), strict=True):
-            if not isinstance(name, str) or not name or not name.isprintable():
+            if not isinstance(name, str) or not name or "\0" in name:
                 raise BadRow(f"{name!r} cannot be the name of a column")
             if column := self.target.column_for(name):
                 if column.lower() in taken:
@@ -223,12 +223,15 @@ def has_owner_mark(text: str) -> bool:
 
 
 def _scalars(values: Values) -> Values:
-    return values if _PLAIN.issuperset(map(type, values)) else list(map(to_scalar, values))
+    return values if is_plain(values) or is_all_decimal(values) else list(map(to_scalar, values))
 
 
 def _key_values(values: Values) -> Values:
     """Blank keys become NULL, or the items that have them would overwrite one another."""
-    return [value if (type(value) is str and value.strip()) or not is_blank(value) else None for value in values]
+    with suppress(TypeError):
+        if all(map(str.strip, values)):
+            return values
+    return [None if is_blank(value) else value for value in values]
 
 
 def _blaming(name: str, convert: Callable[..., Values], *arguments: Any) -> Values:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import math
 import reprlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, time
 from decimal import Decimal
@@ -20,6 +20,7 @@ Row = dict[str, Any]
 
 MAX_NESTING = 100
 IMMUTABLE = frozenset({str, int, float, bool, type(None), Decimal, bytes, datetime, date, time})
+_PLAIN = frozenset({str, bool, bytes, type(None)})
 _MAX_INT_BITS = 4096
 
 
@@ -69,6 +70,16 @@ def _copy_scalar(value: Any) -> Any:
     if type(value).__str__ is object.__str__:
         return Unstorable(f"a {type(value).__name__} has no form in a database", reprlib.repr(value))
     return str.__str__(str(value))
+
+
+def is_plain(values: Sequence[Any]) -> bool:
+    """Does every driver take this column as it is?"""
+    kinds = set(map(type, values))
+    return kinds <= _PLAIN or (kinds == {int} and not is_long_int(min(values)) and not is_long_int(max(values)))
+
+
+def is_all_decimal(values: Sequence[Any]) -> bool:
+    return set(map(type, values)) == {Decimal} and all(map(Decimal.is_finite, values))
 
 
 def to_scalar(value: Any) -> Any:

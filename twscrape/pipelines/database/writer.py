@@ -44,7 +44,8 @@ class BatchWriter:
         self._on_failure = on_failure
         self._rows: list[Row] = []
         self._timer: Any = None
-        self._is_behind = False
+        self._backlog = 0
+        self._max_backlog = MAX_BATCHES_BEHIND * batch_size
         self._is_open = False
         self._has_failed = False
         self._unkept = 0
@@ -74,7 +75,7 @@ class BatchWriter:
             self._flush()
         elif self._timer is None:
             self._timer = self._clock.callLater(self._flush_interval, self._flush)
-        if not self._is_behind:
+        if self._backlog < self._max_backlog:
             return None
         self._waiting_for_room.append(Deferred())
         return self._waiting_for_room[-1]
@@ -114,10 +115,7 @@ class BatchWriter:
         rows, self._rows, self._timer = self._rows, [], None
         if rows:
             self._submit(lambda: self._loader.load(rows), rows)
-            self._is_behind = self._is_backlog_full()
-
-    def _is_backlog_full(self) -> bool:
-        return sum(len(rows) for rows, _ in self._unsettled) >= MAX_BATCHES_BEHIND * self._batch_size
+            self._backlog += len(rows)
 
     def _submit(self, job: Callable[[], Outcome | None], rows: list[Row] | None = None) -> Deferred[None]:
         done: Deferred[None] = Deferred()
@@ -138,11 +136,11 @@ class BatchWriter:
             (rows, done), outcome = self._unsettled.popleft(), self._outcomes.popleft()
             self._book(rows, outcome)
             done.callback(outcome if isinstance(outcome, Failure) else None)
-        self._is_behind = self._is_backlog_full()
-        while self._waiting_for_room and not self._is_behind:
+        while self._waiting_for_room and self._backlog < self._max_backlog:
             self._waiting_for_room.popleft().callback(None)
 
     def _book(self, rows: list[Row], outcome: Outcome | Failure | None) -> None:
+        self._backlog -= len(rows)
         if not isinstance(outcome, Outcome):
             self._unkept += len(rows)
             return
