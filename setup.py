@@ -1,5 +1,6 @@
 """Builds the compiled twins of the hot modules. Without a C compiler the install goes on without them."""
 
+import os
 import runpy
 import shutil
 from pathlib import Path
@@ -34,6 +35,9 @@ def twins() -> list[Extension]:
     for extension in extensions:
         extension.name = f"twscrape._speedups.{extension.name.rpartition('.')[2]}"
         extension.optional = True
+        if os.name == "posix" and "CFLAGS" not in os.environ:
+            # As fast to run as Python's own -O3 -g, and half the time to build.
+            extension.extra_compile_args = ["-O2", "-g0", "-w"]
     return extensions
 
 
@@ -42,6 +46,7 @@ setup(
     # Makes an editable install put the checkout on sys.path, where twistd looks for plugins.
     package_dir={"": "."},
     include_package_data=False,
-    package_data={"twscrape": ["py.typed"], "twscrape.cli": ["templates/**/*"]},
+    package_data={"twscrape": ["py.typed"], "twscrape.cli": ["templates/**/*"], "twscrape.compat": ["startup/*"]},
     ext_modules=twins(),
+    options={"build_ext": {"parallel": os.cpu_count()}},
 )

@@ -6,7 +6,6 @@ from twisted.internet.defer import Deferred
 from twisted.internet.task import Clock
 
 from twscrape import Crawler, Request, Response, Scraper, Spider
-from twscrape.pipelines import CleanPipeline, DedupPipeline, ValidatePipeline
 from twscrape.scraper import MutableAsyncChain, Slot
 
 URL = "http://shop.example/"
@@ -99,24 +98,3 @@ class ScraperAlone(Benchmark):
 
     def time_5000_items(self, count):
         scrape(self.scraper, [{}] * count, 5000 // count)
-
-
-class Layers(Benchmark):
-    """The built-in clean, validate and dedup pipelines."""
-
-    number = 1
-    warmup_time = 0
-
-    def setup(self):
-        self.scraper = open_scraper(
-            ITEM_PIPELINES={CleanPipeline: 1, ValidatePipeline: 2, DedupPipeline: 3},
-            CLEAN_FIELDS={"title": "text", "price": "price", "stock": "availability"},
-            REQUIRED_FIELDS=["title", "price"],
-            ITEM_KEY="url",
-        )
-        self.items = [
-            {"url": f"{URL}{n}", "title": " A  b ", "price": f"£{n}.50", "stock": "In stock"} for n in range(5000)
-        ]
-
-    def time_5000_items(self):
-        scrape(self.scraper, self.items, 1)

@@ -14,7 +14,8 @@ from typing import Any
 from twisted.python.failure import Failure
 
 from twscrape import signals
-from twscrape.base.awaiting import as_async_iterator, call_deferred, is_pending
+from twscrape.base.awaiting import call_deferred, is_pending
+from twscrape.base.coroutines import as_async_iterator
 from twscrape.base.items import arg_to_iter
 from twscrape.base.settings import Settings
 from twscrape.base.text import to_bytes

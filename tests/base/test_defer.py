@@ -5,7 +5,7 @@ from twisted.internet.defer import succeed
 from twisted.internet.task import deferLater
 
 from twscrape.base import defer
-from twscrape.base.awaiting import as_async_iterator
+from twscrape.base.coroutines import as_async_iterator
 
 
 @pytest.mark.parametrize(("parallel", "wrap"), [(defer.parallel, list), (defer.parallel_async, as_async_iterator)])

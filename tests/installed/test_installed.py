@@ -113,7 +113,7 @@ def wait_until(condition):
 @pytest.mark.parametrize("runner", ["twistd", "twist"])
 @pytest.mark.parametrize(("mode", "status"), [("", 0), ("failing", 1)])
 def test_one_round_then_exit(twistd, runner, reactor, mode, status):
-    command = [*twistd, "-n"] if runner == "twistd" else [twistd[0], "-m", "twisted"]
+    command = [*twistd, "-n"] if runner == "twistd" else [twistd[0], "-m", "twisted", "--log-format=text"]
     ran = run(
         *command, f"--reactor={reactor}", "twscrape", "-a", f"mode={mode}", "-O", "items.json", "numbers_spider.py"
     )

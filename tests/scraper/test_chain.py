@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from twisted.internet.defer import Deferred
 
-from twscrape.base.awaiting import as_async_iterator
+from twscrape.base.coroutines import as_async_iterator
 from twscrape.scraper.chain import EXHAUSTED, MUST_AWAIT, MutableAsyncChain
 
 

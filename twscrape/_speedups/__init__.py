@@ -12,8 +12,18 @@ from pathlib import Path
 
 # A twin's file is named after the last part, so those have to differ. Each may have a .pxd here.
 HOT_MODULES = (
-    "twscrape.scraper.slot",
+    "twscrape.base.awaiting",
+    "twscrape.base.channel",
+    "twscrape.base.hooks",
+    "twscrape.base.timeslice",
     "twscrape.scraper.chain",
+    "twscrape.scraper.dispatch",
+    "twscrape.scraper.onion",
+    "twscrape.scraper.outcomes",
+    "twscrape.scraper.routes",
+    "twscrape.scraper.slot",
+    "twscrape.scraper.stages",
+    "twscrape.scraper.streams",
 )
 
 _TWINS = {name: Path(__file__).with_name(name.rpartition(".")[2] + EXTENSION_SUFFIXES[0]) for name in HOT_MODULES}

@@ -29,6 +29,8 @@ def with_arguments(call: Hook, names: Sequence[str], spider: object) -> Hook:
     if positional[: len(names)] != list(names) and parameters.keys() >= set(names):
         extra = {"spider": spider} if "spider" in parameters else {}
         return lambda *args: call(**dict(zip(names, args, strict=True)), **extra)
+    if _finds_its_own_spider(call, parameters):
+        return call
     if _takes_spider_next(parameters, positional[len(names) :]):
         return _with_last_argument(call, len(names), spider)
     if "spider" in parameters:
@@ -92,6 +94,12 @@ def _parameters(function: Hook) -> dict[str, Parameter]:
 def _is_wrapped(function: Hook) -> bool:
     """A decorator's wrapper may look its arguments up by keyword."""
     return hasattr(function, "__wrapped__")
+
+
+def _finds_its_own_spider(method: Hook, parameters: dict[str, Parameter]) -> bool:
+    """A built-in's optional ``spider`` is there for subclasses. Leaving it out saves a call on every hook."""
+    is_built_in = type(getattr(method, "__self__", None)).__module__.startswith("twscrape.")
+    return is_built_in and "spider" in parameters and parameters["spider"].default is None
 
 
 def _takes_spider_next(parameters: dict[str, Parameter], remaining: list[str]) -> bool:

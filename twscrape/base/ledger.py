@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -49,6 +50,8 @@ class Ledger:
         self.stores: dict[str, StoreLedger] = {}
         self.spider_errors = 0
         self.failures: list[str] = []
+        # A job listens here, to learn which of its requests each count belongs to.
+        self.witness: Callable[..., None] = _ignore
 
     def store(self, name: str) -> StoreLedger:
         return self.stores.setdefault(name, StoreLedger())
@@ -59,11 +62,13 @@ class Ledger:
 
     def count_drop(self, pipeline: str, exception: BaseException) -> None:
         self.dropped += 1
-        _count(self.drops, pipeline, getattr(exception, "reason", None) or _gist(exception) or "no reason given")
+        reason = getattr(exception, "reason", None) or _gist(exception) or "no reason given"
+        self.witness("dropped", *_count(self.drops, pipeline, reason))
 
     def count_error(self, pipeline: str, exception: BaseException) -> None:
         self.errored += 1
-        _count(self.errors, pipeline, f"{type(exception).__name__}: {_gist(exception)}".rstrip(": "))
+        reason = f"{type(exception).__name__}: {_gist(exception)}".rstrip(": ")
+        self.witness("errored", *_count(self.errors, pipeline, reason))
 
     @property
     def is_whole(self) -> bool:
@@ -113,9 +118,16 @@ def _gist(exception: BaseException) -> str:
     return _QUOTED_DETAIL.sub("", message).strip()[:_MAX_REASON_LENGTH]
 
 
-def _count(reasons: Reasons, pipeline: str, reason: object) -> None:
+def _count(reasons: Reasons, pipeline: str, reason: object) -> tuple[str, str]:
     key = (pipeline, str(reason))
-    reasons[key if key in reasons or len(reasons) < _MAX_REASONS else (pipeline, "other reasons")] += 1
+    if key not in reasons and len(reasons) >= _MAX_REASONS:
+        key = (pipeline, "other reasons")
+    reasons[key] += 1
+    return key
+
+
+def _ignore(*key: str) -> None:
+    pass
 
 
 def _nested(reasons: Reasons) -> dict[str, dict[str, int]]:

@@ -27,6 +27,13 @@ class TimeSlice:
             self._begin()
         return bool(self._now() > self._deadline)
 
+    def deadline_for_task(self) -> float:
+        """Work that begins within a slice may take one of its own, so that short work is never split."""
+        return float(self._now() + SECONDS)
+
+    def has_passed(self, deadline: float) -> bool:
+        return bool(self._now() > deadline)
+
     def call_next_turn(self, work: Callable[[], object]) -> None:
         self._waiting.append((copy_context(), work))
         if self._renewal is None:

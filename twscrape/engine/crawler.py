@@ -8,7 +8,8 @@ from typing import Any
 
 from twisted.internet.defer import Deferred, inlineCallbacks, succeed
 
-from twscrape.base.awaiting import event_loop, maybe_deferred_to_future
+from twscrape.base.awaiting import maybe_deferred_to_future
+from twscrape.base.coroutines import event_loop
 from twscrape.base.ledger import Ledger
 from twscrape.base.loading import build_from_crawler, load_object
 from twscrape.base.settings import Settings, overridden_settings
@@ -58,6 +59,7 @@ class Crawler:
 
     def prepare(self, *args: Any, **kwargs: Any) -> None:
         """Builds the spider from these arguments, and then the extensions. Starts nothing."""
+        self._update_root_log_handler()
         self.reactor  # noqa: B018 (a spider's constructor may import the reactor, so ours is installed first)
         self.spider = self._create_spider(*args, **kwargs)
         self._apply_settings()
@@ -133,14 +135,17 @@ class Crawler:
     def _create_engine(self) -> ExecutionEngine:
         return ExecutionEngine(self)
 
+    def _update_root_log_handler(self) -> None:
+        if logs.get_scrapy_root_handler() is not None:
+            logs.install_scrapy_root_handler(self.settings)
+
     def _apply_settings(self) -> None:
         if self.extensions is not None:
             return
         settings = self.settings
         settings.frozen = False
         self.addons.load_settings(settings)
-        if logs.get_scrapy_root_handler() is not None:
-            logs.install_scrapy_root_handler(settings)
+        self._update_root_log_handler()
         if type(self.stats) is not (stats_class := load_object(settings["STATS_CLASS"])):
             self.stats = stats_class(self)
         self.logformatter = build_from_crawler(load_object(settings["LOG_FORMATTER"]), self)

@@ -6,7 +6,8 @@ from typing import Any
 
 from twisted.internet.defer import Deferred, DeferredList, inlineCallbacks
 
-from twscrape.base.awaiting import deferred_to_future, event_loop, maybe_deferred_to_future
+from twscrape.base.awaiting import deferred_to_future, maybe_deferred_to_future
+from twscrape.base.coroutines import event_loop
 from twscrape.base.settings import Settings
 from twscrape.engine.addons import AddonManager
 from twscrape.engine.crawler import Crawler

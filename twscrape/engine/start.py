@@ -3,11 +3,13 @@
 import logging
 import traceback
 from collections.abc import AsyncIterator, Sized
+from functools import partial
 from typing import Any
 
 from twisted.internet.defer import Deferred
 
-from twscrape.base.awaiting import as_async_iterator, as_deferred
+from twscrape.base.awaiting import as_deferred
+from twscrape.base.coroutines import as_async_iterator
 from twscrape.base.origin import START, origin
 from twscrape.exceptions import CloseSpider
 from twscrape.http import Request
@@ -97,7 +99,8 @@ class StartReader:
             self._engine.crawl(output)
         else:
             self._unfinished += 1
-            self._engine.scraper.start_itemproc(output, response=None).addCallback(self._finish_one)
+            process, job = partial(self._engine.scraper.start_itemproc, output, response=None), self._crawler.job
+            (process() if job is None else job.run_start_item(output, process)).addCallback(self._finish_one)
 
     def _finish_one(self, _: object = None) -> None:
         self._unfinished -= 1

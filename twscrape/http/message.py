@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any, cast
 
 if TYPE_CHECKING:
@@ -22,8 +23,9 @@ class Message:
     def _get_body(self) -> bytes:
         return self._body
 
-    url = cast(str, property(_get_url))
-    body = cast(bytes, property(_get_body))
+    # attrgetter spares each read a Python call. The two methods are for old subclasses that rebuild the properties.
+    url = cast(str, property(attrgetter("_url")))
+    body = cast(bytes, property(attrgetter("_body")))
 
     @property
     def flags(self) -> list[str]:

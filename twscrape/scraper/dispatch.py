@@ -5,6 +5,7 @@ that are suspended. When the time slice runs out, the next output is read before
 the callback does just after a ``yield`` has happened before the engine can act on what it yielded.
 """
 
+from math import inf
 from typing import Any
 
 from twisted.internet.defer import Deferred
@@ -15,6 +16,7 @@ from twscrape.http import Request
 from twscrape.scraper.chain import EXHAUSTED, MUST_AWAIT, MutableAsyncChain
 
 _NOTHING = object()
+_MOST_PLACES = 2**62
 
 
 class Dispatch:
@@ -22,7 +24,7 @@ class Dispatch:
         self._scraper = scraper
         self._items = scraper._items
         self._time = scraper._time
-        self._places = scraper.concurrent_items
+        self._places = min(scraper.concurrent_items, _MOST_PLACES)
         self._outputs = outputs
         self._request = request
         self._response = response
@@ -31,17 +33,25 @@ class Dispatch:
         self._is_read = False
         self._on_place: Any = None
         self._failure: Failure | None = None
-        # Fires once, when all outputs are read and finished. It fails only for a fault of the engine's.
-        self.done: Deferred[None] = Deferred()
+        self._done: Deferred[Any] | None = None
 
-    def read(self) -> None:
+    def start(self) -> Any:
+        """None once all outputs are finished, a Failure for a fault of the engine's, or a Deferred of either."""
+        self._read()
+        if self._is_read and not self._suspended:
+            return self._failure
+        self._done = Deferred()
+        return self._done
+
+    def _read(self) -> None:
+        deadline = -inf if self._time.is_spent() else self._time.deadline_for_task()
         while self._suspended < self._places:
             output, self._held = self._held, _NOTHING
             if output is _NOTHING:
                 output = self._next_ready()
-                if self._time.is_spent():
+                if self._time.has_passed(deadline):
                     self._held = output
-                    self._time.call_next_turn(self.read)
+                    self._time.call_next_turn(self._read)
                     return
             if output is EXHAUSTED:
                 self._end_reading(None)
@@ -50,7 +60,7 @@ class Dispatch:
                 as_deferred(self._read_awaiting()).addBoth(self._end_reading)
                 return
             self._send(output)
-        self._on_place = self.read
+        self._on_place = self._read
 
     async def _read_awaiting(self) -> None:
         """One coroutine reads all the rest, since an async generator has to stay in one Task."""
@@ -116,5 +126,5 @@ class Dispatch:
             self._failure = result
 
     def _finish_if_done(self) -> None:
-        if self._is_read and not self._suspended:
-            self.done.callback(self._failure)  # type: ignore[arg-type]
+        if self._done is not None and self._is_read and not self._suspended:
+            self._done.callback(self._failure)

@@ -4,12 +4,13 @@ import inspect
 from functools import partial
 from typing import Any
 
-from twscrape.base.awaiting import as_async_iterator
+from twscrape.base.coroutines import as_async_iterator
 from twscrape.base.hooks import Hook, with_arguments
 from twscrape.base.loading import global_object_name
 from twscrape.base.protocols import OutputFilter
 from twscrape.exceptions import InvalidOutput
-from twscrape.scraper.streams import Stream, is_async, is_stream, through_sync_hook
+from twscrape.scraper.async_streams import through_sync_hook
+from twscrape.scraper.streams import Stream, is_async, is_stream
 
 
 class StreamHook:

@@ -9,10 +9,10 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from twisted.internet.defer import Deferred, fail
+from twisted.internet.defer import Deferred
 from twisted.python.failure import Failure
 
-from twscrape.base.awaiting import call_deferred, maybe_deferred_to_future
+from twscrape.base.awaiting import as_deferred, call_deferred, maybe_deferred_to_future, then
 from twscrape.base.loading import ComponentManager
 from twscrape.exceptions import InvalidOutput
 from twscrape.scraper.chain import MutableAsyncChain
@@ -38,13 +38,15 @@ class SpiderMiddlewareManager(ComponentManager):
     def scrape_response(
         self, scrape_func: ScrapeFunction, response: Any, request: Any, spider: Any = None
     ) -> Deferred[MutableAsyncChain]:
-        """Fires with the outputs as they leave the onion, or fails with what no layer dealt with."""
+        return as_deferred(self.pass_through(partial(call_deferred, scrape_func), response, request))
+
+    def pass_through(self, scrape_func: ScrapeFunction, response: Any, request: Any) -> Any:
+        """The outputs as they leave the onion, the Failure that no layer dealt with, or a Deferred of either."""
         try:
             result = self._admit(response)
         except InvalidOutput:
-            return fail()
-        passage = _Passage(self.layers, self._routes, response)
-        return call_deferred(scrape_func, result, request).addBoth(passage.leave)
+            return Failure()
+        return then(as_deferred(scrape_func(result, request)), _Passage(self.layers, self._routes, response).leave)
 
     async def scrape_response_async(self, scrape_func: ScrapeFunction, response: Any, request: Any) -> Any:
         return await maybe_deferred_to_future(self.scrape_response(scrape_func, response, request))
@@ -75,8 +77,6 @@ class SpiderMiddlewareManager(ComponentManager):
 class _Passage:
     """One response's way out through the onion."""
 
-    __slots__ = ("_layers", "_offered", "_outputs", "_response", "_routes")
-
     def __init__(self, layers: list[Layer], routes: list[Route], response: Any) -> None:
         self._layers = layers
         self._routes = routes
@@ -105,7 +105,7 @@ class _Passage:
 
     def _offer(self, error: Exception, depth: int, is_lazy: bool = True) -> None:
         """Returns if a layer at or outside ``depth`` recovers from the exception, and raises it if none does."""
-        if isinstance(error, InvalidOutput) or any(error is earlier for earlier in self._offered):
+        if isinstance(error, InvalidOutput) or id(error) in map(id, self._offered):
             raise error
         self._offered.append(error)
         for outside, layer in enumerate(self._layers[depth:], depth + 1):

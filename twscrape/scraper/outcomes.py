@@ -1,6 +1,7 @@
 """Takes an item through the pipelines to one of its three ends: scraped, dropped or error."""
 
 import logging
+from logging import DEBUG
 from typing import Any
 
 from twisted.internet.defer import Deferred
@@ -56,7 +57,7 @@ class ItemFlow:
         if type(result) is Refusal:
             return self._refused(result, item, response)
         self._ledger.scraped += 1
-        if self._always_formats or self._is_logging(logging.DEBUG):
+        if self._always_formats or self._is_logging(DEBUG):
             self._log("scraped", None, result, response)
         return self._scraped.send_and_wait(result, response, self._spider)
 

@@ -7,7 +7,7 @@ from typing import Any
 from twisted.internet.defer import Deferred
 from twisted.python.failure import Failure
 
-from twscrape.base.awaiting import as_deferred, is_pending
+from twscrape.base.awaiting import as_deferred, has_value, is_pending
 from twscrape.base.hooks import Hook
 from twscrape.scraper.hints import Hints
 
@@ -51,7 +51,7 @@ class Stages:
     def _settle(self, result: Any, given: Any, index: int) -> Any:
         if is_pending(result):
             pending = as_deferred(result)
-            if not pending.called or pending.paused or pending._runningCallbacks or isinstance(pending.result, Failure):
+            if not has_value(pending):
                 return self._suspend(pending, given, index)
             result = pending.result
         if isinstance(result, Failure):

@@ -1,12 +1,13 @@
 """Streams of outputs, which stay synchronous for as long as everything that feeds them is."""
 
-from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable, Iterator, Sequence
+from collections.abc import AsyncIterable, Callable, Iterable, Iterator, Sequence
 from types import AsyncGeneratorType, GeneratorType
 from typing import Any
 
 from twscrape.base.hooks import can_suspend
 from twscrape.base.items import arg_to_iter
 from twscrape.http import Request
+from twscrape.scraper.async_streams import DROPPED, sift_async
 
 Stream = Iterable[Any] | AsyncIterable[Any]
 Rescue = Callable[[Exception, int], None]
@@ -41,25 +42,6 @@ def _read_at_once(generator: Any) -> Iterator[Any]:
         yield output
 
 
-async def through_sync_hook(hook: Callable[[Iterable[Any]], Any], stream: AsyncIterable[Any]) -> AsyncIterator[Any]:
-    """A synchronous hook cannot wait for its input, so that is collected first, with any exception that ends it."""
-    outputs: list[Any] = []
-    error = None
-    try:
-        async for output in stream:
-            outputs.append(output)
-    except Exception as raised:
-        error = raised
-    for output in hook(_replayed(outputs, error)):
-        yield output
-
-
-def _replayed(outputs: list[Any], error: Exception | None) -> Iterator[Any]:
-    yield from outputs
-    if error is not None:
-        raise error
-
-
 class Sieve:
     """Neighbouring per-output filters fused into one loop, which also hands exceptions to the onion.
 
@@ -76,57 +58,44 @@ class Sieve:
 
     def over(self, stream: Any, response: Any, rescue: Rescue) -> Stream:
         """``rescue(exception, depth)`` either deals with an exception, which ends the stream, or raises."""
-        return self._async(stream, response, rescue) if is_async(stream) else self._sync(stream, response, rescue)
+        if is_async(stream):
+            return sift_async(self, stream, response, rescue)
+        return self._sync(stream, response, rescue)
 
     def _sync(self, stream: Any, response: Any, rescue: Rescue) -> Iterator[Any]:
         try:
-            self._start(response)
+            self.start(response)
             for output in stream:
-                output = self._sift(output, response)
-                if output is not _DROPPED:
+                output = self.sift(output, response)
+                if output is not DROPPED:
                     yield output
             return
         except Exception as raised:
             error = raised
-        self._hand_over(error, rescue)
+        self.hand_over(error, rescue)
 
-    async def _async(self, stream: Any, response: Any, rescue: Rescue) -> AsyncIterator[Any]:
-        try:
-            self._start(response)
-            async for output in stream:
-                output = self._sift(output, response)
-                if output is not _DROPPED:
-                    yield output
-            return
-        except Exception as raised:
-            error = raised
-        self._hand_over(error, rescue)
-
-    def _start(self, response: Any) -> None:
+    def start(self, response: Any) -> None:
         if response is not None:
             for begin in self._begin:
                 begin(response)
 
-    def _sift(self, output: Any, response: Any) -> Any:
+    def sift(self, output: Any, response: Any) -> Any:
         if output is None:
-            return _DROPPED if self._drops_none else None
+            return DROPPED if self._drops_none else None
         for outside, keep in self._for_requests if isinstance(output, Request) else self._for_items:
             try:
                 output = keep(output, response)
             except Exception as error:
                 raise _FilterError(error, outside) from None
             if output is None:
-                return _DROPPED
+                return DROPPED
         return output
 
-    def _hand_over(self, error: Exception, rescue: Rescue) -> None:
+    def hand_over(self, error: Exception, rescue: Rescue) -> None:
         if isinstance(error, _FilterError):
             rescue(*error.args)
         else:
             rescue(error, self._depth)
-
-
-_DROPPED = object()
 
 
 class _FilterError(Exception):

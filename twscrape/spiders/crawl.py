@@ -8,7 +8,8 @@ from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable, It
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from twscrape.base.awaiting import as_async_iterator, is_pending
+from twscrape.base.awaiting import is_pending
+from twscrape.base.coroutines import as_async_iterator
 from twscrape.base.items import arg_to_iter
 from twscrape.http import HtmlResponse, Link, Request, Response
 from twscrape.http.linkextractors import LinkExtractor

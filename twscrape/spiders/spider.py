@@ -8,7 +8,7 @@ from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable, It
 from typing import TYPE_CHECKING, Any
 
 from twscrape import signals
-from twscrape.base.awaiting import as_async_iterator
+from twscrape.base.coroutines import as_async_iterator
 from twscrape.http import Request, Response
 from twscrape.http.urls import url_is_from_spider
 

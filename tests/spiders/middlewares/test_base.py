@@ -2,7 +2,7 @@ import pytest
 
 from tests.spiders.pages import page, read_async
 from tests.support import make_crawler
-from twscrape.base.awaiting import as_async_iterator
+from twscrape.base.coroutines import as_async_iterator
 from twscrape.http import Request
 from twscrape.spiders.middlewares import (
     BaseSpiderMiddleware,

@@ -1,0 +1,3 @@
+cdef class Channel:
+    cdef public tuple receivers
+    cdef object _names, _constants

@@ -1,0 +1,23 @@
+cimport cython
+
+from twscrape.base.timeslice cimport TimeSlice
+from twscrape.scraper.chain cimport MutableAsyncChain
+from twscrape.scraper.outcomes cimport ItemFlow
+
+cdef object _NOTHING
+
+cdef class Dispatch:
+    cdef ItemFlow _items
+    cdef TimeSlice _time
+    cdef MutableAsyncChain _outputs
+    cdef object _scraper, _request, _response, _held, _on_place, _failure, _done
+    cdef long long _places, _suspended
+    cdef bint _is_read
+
+    @cython.locals(deadline=double)
+    cpdef _read(self)
+    cdef _next_ready(self)
+    cdef _send(self, output)
+    cpdef _end_reading(self, result)
+    cdef _remember(self, result)
+    cdef _finish_if_done(self)

@@ -1,0 +1,12 @@
+from twscrape.scraper.slot cimport Slot
+from twscrape.scraper.stages cimport Stages
+
+cdef class ItemFlow:
+    cdef Slot _slot
+    cdef Stages _stages
+    cdef object _on_progress, _spider, _ledger, _formatter, _is_logging, _scraped, _dropped, _errored, _hints
+    cdef bint _always_formats
+
+    cpdef process(self, item, response)
+    cpdef _conclude(self, result, item, response)
+    cdef _refused(self, refusal, item, response)

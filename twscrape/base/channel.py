@@ -1,0 +1,87 @@
+"""Calls the receivers of one signal."""
+
+import logging
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from twisted.internet.defer import Deferred, gatherResults
+from twisted.python.failure import Failure
+
+from twscrape.base.awaiting import as_deferred, is_pending
+from twscrape.base.failures import failure_to_exc_info
+from twscrape.base.hooks import Hook, accepted_names, adapt_receiver
+from twscrape.exceptions import StopDownload
+
+logger = logging.getLogger("twscrape.utils.signal")
+
+Results = list[tuple[Hook, Any]]
+
+
+class Channel:
+    """The receivers of one signal. Senders on a hot path keep it, and test ``receivers`` before sending."""
+
+    def __init__(self, signal: object, sender: object) -> None:
+        self._names: Sequence[str] = getattr(signal, "arguments", ())
+        self._constants = {"signal": signal, "sender": sender}
+        # Replaced, never changed in place, so that a receiver may disconnect during a send.
+        self.receivers: tuple[tuple[Hook, Hook], ...] = ()
+
+    def connect(self, receiver: Hook) -> None:
+        self.disconnect(receiver)
+        self.receivers += ((receiver, adapt_receiver(receiver, self._names, self._constants)),)
+
+    def disconnect(self, receiver: Hook) -> None:
+        self.receivers = tuple(pair for pair in self.receivers if pair[0] != receiver)
+
+    def send(self, *args: Any, dont_log: tuple[type[Exception], ...] = ()) -> Results:
+        """Calls every receiver, without waiting for any. An exception takes the place of its result."""
+        results = []
+        for receiver, call in self.receivers:
+            try:
+                result = call(*args)
+            except Exception as error:
+                is_expected = isinstance(error, (StopDownload, *dont_log))
+                result = Failure() if is_expected else _log_failure(Failure(), receiver)
+            if result is not None and is_pending(result):
+                result = as_deferred(result).addErrback(_log_failure, receiver).addErrback(_ignore)
+            results.append((receiver, result))
+        return results
+
+    def send_and_wait(self, *args: Any) -> Deferred[Any] | None:
+        """Calls every receiver. Returns a Deferred, which never fails, only if one of them suspended."""
+        waits = None
+        for receiver, call in self.receivers:
+            try:
+                result = call(*args)
+            except Exception:
+                _log_failure(Failure(), receiver)
+                continue
+            if result is not None and is_pending(result):
+                waits = waits or []
+                waits.append(paired(as_deferred(result), receiver))
+        return gatherResults(waits) if waits else None
+
+    def by_keyword(self, arguments: dict[str, Any]) -> "Channel":
+        """This channel as it runs for a sender that chooses its own arguments."""
+        named = {**self._constants, **arguments}
+        once = Channel(None, None)
+        once.receivers = tuple((receiver, _calling_with(receiver, named)) for receiver, _ in self.receivers)
+        return once
+
+
+def _calling_with(receiver: Hook, named: dict[str, Any]) -> Callable[[], Any]:
+    return lambda: receiver(**{name: named[name] for name in accepted_names(receiver, list(named))})
+
+
+def paired(outcome: Deferred[Any], receiver: Hook) -> Deferred[tuple[Hook, Any]]:
+    return outcome.addErrback(_log_failure, receiver).addBoth(lambda result: (receiver, result))
+
+
+def _log_failure(failure: Failure, receiver: Hook) -> Failure:
+    message = "Error caught on signal handler: %(receiver)s"
+    logger.error(message, {"receiver": receiver}, exc_info=failure_to_exc_info(failure))
+    return failure
+
+
+def _ignore(failure: Failure) -> None:
+    pass

@@ -1,0 +1,132 @@
+"""A result's two routes: a Response through the onion to its callback, a Failure straight to its errback."""
+
+import logging
+from collections.abc import Callable
+from contextvars import copy_context
+from types import CoroutineType, GeneratorType
+from typing import Any
+
+from twisted.internet.defer import Deferred, fail
+from twisted.python.failure import Failure
+
+from twscrape import signals
+from twscrape.base.awaiting import as_deferred, is_pending, then
+from twscrape.base.failures import failure_to_exc_info
+from twscrape.base.hooks import can_suspend, run_to_end
+from twscrape.base.logformatter import log_formatted
+from twscrape.base.protocols import Crawler
+from twscrape.base.timeslice import TimeSlice
+from twscrape.exceptions import CloseSpider, ConfigurationError, IgnoreRequest
+from twscrape.http import Request, Response
+from twscrape.scraper.chain import MutableAsyncChain
+from twscrape.scraper.dispatch import Dispatch
+from twscrape.scraper.hints import Hints
+from twscrape.scraper.onion import SpiderMiddlewareManager
+from twscrape.scraper.outcomes import ItemFlow
+from twscrape.scraper.streams import Stream, as_stream
+
+logger = logging.getLogger("twscrape.core.scraper")
+
+Result = Response | Failure
+
+
+class Routes:
+    """The half of the Scraper that can be compiled: ``inlineCallbacks`` needs an interpreted generator."""
+
+    _items: ItemFlow
+
+    def __init__(self, crawler: Crawler, on_request: Callable[[Request], object] | None) -> None:
+        self.crawler = crawler
+        self.on_request = on_request
+        self.signals = crawler.signals
+        self.logformatter = crawler.logformatter
+        self.concurrent_items = crawler.settings.getint("CONCURRENT_ITEMS")
+        if self.concurrent_items < 1:
+            raise ConfigurationError(f"CONCURRENT_ITEMS must be at least 1, not {self.concurrent_items}")
+        self.spidermw = SpiderMiddlewareManager.from_crawler(crawler)
+        self._time = TimeSlice(crawler.reactor)
+        self._hints = Hints(crawler.settings.getbool("WARN_ON_GENERATOR_RETURN_VALUE"))
+
+    def _scrape(self, result: Result, request: Request) -> Deferred[None]:
+        if isinstance(result, Response):
+            result.request = result.request or request
+            outputs = self.spidermw.pass_through(self.call_spider_async, result, request)
+        elif isinstance(result, Failure):
+            outputs = as_deferred(self.call_spider_async(result, request))
+        else:
+            raise TypeError(f"Incorrect type: expected Response or Failure, got {type(result)}: {result!r}")
+        return as_deferred(then(outputs, self._deliver, request, result))
+
+    def call_spider_async(self, result: Result, request: Request) -> Deferred[Stream]:
+        """Fires with the outputs of a Response's callback, or of a Failure's errback."""
+        try:
+            output = self._call_spider(result, request)
+            if type(output) is CoroutineType and not can_suspend(output.cr_code):
+                output = run_to_end(output)
+            if is_pending(output):
+                return _resumed_here(as_deferred(output)).addCallback(self._as_outputs)
+            return as_deferred(self._as_outputs(output))
+        except Exception:
+            return fail()
+
+    def handle_spider_output_async(self, result: Stream, request: Request, response: Result) -> Deferred[None]:
+        """Fires once the outputs are read, their requests passed on and their items finished."""
+        outputs = result if isinstance(result, MutableAsyncChain) else MutableAsyncChain(result)
+        return as_deferred(Dispatch(self, outputs, request, response).start())
+
+    def handle_spider_error(self, _failure: Failure, request: Request, response: Result, spider: Any = None) -> None:
+        crawler, error = self.crawler, _failure.value
+        if isinstance(error, CloseSpider) and crawler.engine is not None:
+            crawler.engine.close_spider(crawler.spider, error.reason or "cancelled")
+            return
+        crawler.ledger.spider_errors += 1
+        line = self.logformatter.spider_error(_failure, request, response, crawler.spider)
+        log_formatted(logger, line, crawler.spider, failure_to_exc_info(_failure))
+        self.signals.channel(signals.spider_error).send(_failure, response, crawler.spider)
+        for key in ("count", type(error).__name__):
+            crawler.stats.inc_value(f"spider_exceptions/{key}")
+
+    def _call_spider(self, result: Any, request: Request) -> Any:
+        if isinstance(result, Failure):
+            result.request = request  # type: ignore[attr-defined]
+            return request.errback(result) if request.errback else result
+        request = result.request = result.request or request
+        callback = request.callback or self.crawler.spider._parse
+        return callback(result, **request.cb_kwargs) if request._cb_kwargs else callback(result)
+
+    def _as_outputs(self, output: Any) -> Any:
+        if type(output) is GeneratorType:
+            self._hints.check_generator(output.gi_code, self.crawler.spider)
+            return output
+        return output if isinstance(output, Failure) else as_stream(output)
+
+    def _deliver(self, outputs: Any, request: Request, result: Result) -> Deferred[None] | None:
+        if not isinstance(outputs, Failure):
+            return as_deferred(self.handle_spider_output_async(outputs, request, result))
+        if isinstance(result, Failure):
+            self._download_failed(result, request)
+        if not isinstance(result, Failure) or outputs.value is not result.value:
+            self.handle_spider_error(outputs, request, result)
+        return None
+
+    def _download_failed(self, failure: Failure, request: Request) -> None:
+        if not failure.check(IgnoreRequest):
+            line = self.logformatter.download_error(failure, request, self.crawler.spider)
+            log_formatted(logger, line, self.crawler.spider, failure_to_exc_info(failure))
+            self._hints.download_failed(self.spidermw.layers)
+
+    def _follow(self, request: Request) -> None:
+        (self.on_request or self.crawler.engine.crawl)(request)
+
+    def _log_bug(self, failure: Failure, request: Request) -> None:
+        self.crawler.ledger.spider_errors += 1
+        details = {"exc_info": failure_to_exc_info(failure), "extra": {"spider": self.crawler.spider}}
+        logger.error("Scraper bug processing %(request)s", {"request": request}, **details)
+
+
+def _resumed_here(pending: Deferred[Any]) -> Deferred[Any]:
+    """The same outcome, delivered in the current context, so that later outputs keep their origin."""
+    context = copy_context()
+    resumed: Deferred[Any] = Deferred()
+    pending.addBoth(lambda outcome: context.run(resumed.callback, outcome))
+    return resumed
