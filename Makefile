@@ -44,8 +44,11 @@ $(BIN)/python:
 	$(BIN)/pip install --quiet --group dev
 	touch $@
 
+# The plugins run on twscrape, so the Scrapy that they ask for stays out.
+.oracles/plugins/installed: PIP_OPTIONS := --no-deps
+
 vpath %.txt tests/oracles benchmarks
 .oracles/%/installed: %.txt
 	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/pip install --quiet --requirement $<
+	$(@D)/bin/pip install --quiet $(PIP_OPTIONS) --requirement $<
 	touch $@

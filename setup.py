@@ -46,7 +46,12 @@ setup(
     # Makes an editable install put the checkout on sys.path, where twistd looks for plugins.
     package_dir={"": "."},
     include_package_data=False,
-    package_data={"twscrape": ["py.typed"], "twscrape.cli": ["templates/**/*"], "twscrape.compat": ["startup/*"]},
+    package_data={
+        "twscrape": ["py.typed"],
+        "twscrape.cli": ["templates/**/*"],
+        "twscrape.scheduler.shared": ["*.lua"],
+        "twscrape.compat": ["startup/*"],
+    },
     ext_modules=twins(),
     options={"build_ext": {"parallel": os.cpu_count()}},
 )

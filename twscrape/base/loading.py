@@ -28,9 +28,20 @@ def load_object(path: Any) -> Any:
     if not module_name:
         raise ValueError(f"Error loading object '{path}': not a full path")
     module = import_module(module_name)
-    if not hasattr(module, name):
-        raise NameError(f"Module '{module_name}' doesn't define any object named '{name}'")
-    return getattr(module, name)
+    try:
+        return getattr(module, name)
+    except AttributeError as error:
+        # The scrapy alias says why a name is missing.
+        reason = f": {error}" if str(error).startswith("twscrape") else ""
+        raise NameError(f"Module '{module_name}' doesn't define any object named '{name}'{reason}") from None
+
+
+def load_if_present(path: Any) -> Any:
+    """The object at a path, or else the path itself: what is switched off need not exist."""
+    try:
+        return load_object(path)
+    except (ImportError, NameError, ValueError):
+        return path
 
 
 def global_object_name(obj: Any) -> str:
@@ -104,11 +115,8 @@ def _priority_pairs(settings: "BaseSettings", name: str) -> list[tuple[Any, Any]
 
 def _resolve(path: Any, priority: Any, setting: str) -> Any:
     try:
-        return load_object(path)
+        return load_if_present(path) if priority is None else load_object(path)
     except (ImportError, NameError, ValueError) as error:
-        if priority is None:
-            # What is switched off need not exist.
-            return path
         raise ConfigurationError(f"{setting} names {path!r}, which cannot be loaded: {error}") from error
 
 

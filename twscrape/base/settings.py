@@ -10,7 +10,7 @@ from types import ModuleType
 from typing import Any, TypeVar
 
 from twscrape.base import defaults
-from twscrape.base.loading import load_object
+from twscrape.base.loading import load_if_present
 from twscrape.exceptions import ConfigurationError
 
 SETTINGS_PRIORITIES = {"default": 0, "command": 10, "addon": 15, "project": 20, "spider": 30, "cmdline": 40}
@@ -220,7 +220,7 @@ class BaseSettings(MutableMapping[Any, Any]):
     def _split_off(self, name: Any, cls: type) -> tuple[list[Any], dict[Any, Any]]:
         """The numbers given to ``cls`` under any of its names, and the rest of the table."""
         table = self.getdict(name)
-        return [table.pop(key) for key in list(table) if load_object(key) is cls], table
+        return [table.pop(key) for key in list(table) if load_if_present(key) is cls], table
 
 
 class Settings(BaseSettings):

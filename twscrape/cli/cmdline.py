@@ -17,6 +17,7 @@ from twscrape.cli.parser import ScrapyArgumentParser, ScrapyHelpFormatter
 from twscrape.exceptions import UsageError
 
 _INTERRUPTED = 130
+_ONLY_IN_SCRAPY = ("bench", "check", "edit")
 
 
 def main() -> NoReturn:
@@ -27,11 +28,13 @@ def main() -> NoReturn:
 def execute(argv: list[str] | None = None, settings: Settings | None = None) -> NoReturn:
     """Run a command line, such as ``["twscrape", "crawl", "books"]``, and exit with its status."""
     from twscrape import compat
+    from twscrape.compat import conf
 
     words = (sys.argv if argv is None else argv)[1:]
     try:
         compat.install()
-        status = _dispatch(words, get_project_settings() if settings is None else settings)
+        conf.settings = _settings_for(words) if settings is None else settings
+        status = _dispatch(words, conf.settings)
     except UsageError as error:
         print(f"twscrape: error: {error}", file=sys.stderr)
         status = 2
@@ -44,6 +47,11 @@ def execute(argv: list[str] | None = None, settings: Settings | None = None) -> 
         report_error(error, whole_traceback="--traceback" in words)
         status = 1
     sys.exit(status)
+
+
+def _settings_for(words: list[str]) -> Settings:
+    # One reports on settings that do not load; the other must not pass this folder's project on to its command.
+    return Settings() if words[:1] in (["doctor"], ["exec"]) else get_project_settings()
 
 
 def _dispatch(words: list[str], settings: Settings) -> int:
@@ -60,6 +68,8 @@ def _dispatch(words: list[str], settings: Settings) -> int:
 
 
 def _choose(name: str, commands: dict[str, CommandLoader]) -> ScrapyCommand:
+    if name not in commands and name in _ONLY_IN_SCRAPY:
+        raise UsageError(f"twscrape does not support Scrapy's {name} command")
     if name not in commands:
         advice = did_you_mean(name, commands) or ' "twscrape" lists the commands.'
         raise UsageError(f"Unknown command: {name}.{advice}")

@@ -24,6 +24,9 @@ def find_commands(settings: Settings) -> dict[str, CommandLoader]:
     }
     found.update((entry.name, entry.load) for entry in entry_points(group="scrapy.commands"))
     if settings["COMMANDS_MODULE"]:
+        from twscrape.engine.reactors import install_on_import
+
+        install_on_import(settings)
         for module in walk_modules(settings["COMMANDS_MODULE"]):
             name = module.__name__.rpartition(".")[2]
             found.update((name, partial(load_object, cls)) for cls in _commands_in(module))

@@ -7,15 +7,24 @@ the finder, which can say what is wrong.
 
 from __future__ import annotations
 
+import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from importlib import import_module
 from importlib.machinery import ModuleSpec
+from importlib.metadata import Distribution, DistributionFinder
+from importlib.util import find_spec, spec_from_file_location
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from twscrape.compat.table import EVERYTHING, MODULES
+from twscrape.compat import dispatcher, loggers
+from twscrape.compat.table import ADVICE, EVERYTHING, MODULES, PASSED_AROUND
+from twscrape.compat.version import ScrapyDistribution
 from twscrape.exceptions import ConfigurationError
+
+# What "python -m scrapy" and "python -m scrapy.cmdline" look for.
+_PROGRAMS = ("scrapy.__main__", "scrapy.cmdline.__main__")
 
 
 def install() -> None:
@@ -29,6 +38,12 @@ def install() -> None:
             "Scrapy is already imported, so twscrape cannot stand in for it. "
             "Call twscrape.compat.install() before anything imports scrapy."
         )
+    # PyDispatcher came with Scrapy, so projects import it without having asked for it.
+    if find_spec("pydispatch"):
+        dispatcher.listen_to(import_module("pydispatch.dispatcher"))
+    else:
+        _FINDER.packages.add("pydispatch")
+    loggers.join()
     sys.meta_path.insert(0, _FINDER)
 
 
@@ -43,11 +58,16 @@ class _AliasModule(ModuleType):
 
 
 class _AliasFinder:
+    def __init__(self) -> None:
+        self.packages = {"scrapy"}
+
     def find_spec(
         self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        if name.partition(".")[0] != "scrapy":
+        if name.partition(".")[0] not in self.packages:
             return None
+        if name in _PROGRAMS:
+            return spec_from_file_location(name, Path(__file__).parents[1] / "__main__.py")
         if not _is_module(name):
             # Given name=, Python would replace this message in a from-import.
             raise ModuleNotFoundError(_unsupported(name))
@@ -59,6 +79,10 @@ class _AliasFinder:
     def exec_module(self, module: ModuleType) -> None:
         """There is no code to run."""
 
+    def find_distributions(self, context: DistributionFinder.Context | None = None) -> Iterator[Distribution]:
+        if context and context.name and context.name.lower() == "scrapy":
+            yield ScrapyDistribution()
+
 
 def _is_module(name: str) -> bool:
     return name in MODULES or any(known.startswith(f"{name}.") for known in MODULES)
@@ -67,13 +91,19 @@ def _is_module(name: str) -> bool:
 def _find(module: str, name: str) -> Any:
     places = MODULES.get(module, {})
     if name in places:
-        home, _, attribute = places[name].rpartition(".")
-        return getattr(import_module(home), attribute)
+        return _fetch(places[name])
     if _is_module(f"{module}.{name}"):
         return import_module(f"{module}.{name}")
     if not name.startswith("__") and name in _whole_module(module):
         return _whole_module(module)[name]
+    if name in PASSED_AROUND and module.startswith("scrapy."):
+        return _fetch(PASSED_AROUND[name])
     raise AttributeError(_unsupported(f"{module}.{name}"))
+
+
+def _fetch(place: str) -> Any:
+    home, _, attribute = place.rpartition(".")
+    return getattr(import_module(home), attribute)
 
 
 def _whole_module(module: str) -> dict[str, Any]:
@@ -87,7 +117,8 @@ def _public_names(module: str) -> list[str]:
 
 
 def _unsupported(name: str) -> str:
-    return f"twscrape does not support {name}"
+    advice = (f": {text}" for pattern, text in ADVICE.items() if re.search(pattern, name))
+    return f"twscrape does not support {name}{next(advice, '')}"
 
 
 _FINDER = _AliasFinder()

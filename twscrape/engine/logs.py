@@ -29,7 +29,7 @@ class TopLevelFormatter(logging.Filter):
 
     def filter(self, record: logging.LogRecord) -> bool:
         top = record.name.partition(".")[0]
-        if top in self.loggers:
+        if top in self.loggers or (top == "twscrape" and "scrapy" in self.loggers):
             record.name = top
         return True
 
@@ -68,8 +68,8 @@ def configure_logging(settings: Mapping[Any, Any] | None = None, install_root_ha
         sys.stdout = StreamLogger(logging.getLogger("stdout"))
     if install_root_handler:
         install_scrapy_root_handler(settings)
-    elif logging.getLogger("twscrape").level == logging.NOTSET:
-        logging.getLogger("twscrape").setLevel(logging.DEBUG)
+    elif (top := _outermost_logger()).level == logging.NOTSET:
+        top.setLevel(logging.DEBUG)
 
 
 def install_scrapy_root_handler(settings: BaseSettings) -> None:
@@ -109,6 +109,12 @@ def log_level(settings: BaseSettings) -> int:
     if not isinstance(level, int):
         raise ConfigurationError(f"LOG_LEVEL must be DEBUG, INFO, WARNING, ERROR or CRITICAL, not {given!r}")
     return level
+
+
+def _outermost_logger() -> logging.Logger:
+    """Under the alias that is the one called scrapy, whose level ours must not hide."""
+    ours = logging.getLogger("twscrape")
+    return ours if ours.parent in (None, logging.root) else ours.parent  # type: ignore[return-value]
 
 
 def _shows_records(handler: logging.Handler) -> bool:

@@ -7,8 +7,9 @@ from typing import Any
 
 from twisted.internet.error import ReactorNotRunning
 
+from twscrape.base.settings import Settings
 from twscrape.engine.logs import configure_logging, log_versions
-from twscrape.engine.reactors import reactor_for
+from twscrape.engine.reactors import install_on_import, reactor_for
 from twscrape.engine.runner import AsyncCrawlerRunner, CrawlerRunner, CrawlerRunnerBase
 
 logger = logging.getLogger("twscrape.crawler")
@@ -18,6 +19,8 @@ _STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGBRE
 
 class CrawlerProcessBase(CrawlerRunnerBase):
     def __init__(self, settings: Any = None, install_root_handler: bool = True) -> None:
+        settings = settings if isinstance(settings, Settings) else Settings(settings)
+        install_on_import(settings)
         super().__init__(settings)
         configure_logging(self.settings, install_root_handler)
         log_versions(self.settings)

@@ -5,6 +5,7 @@ import sys
 import warnings
 from contextlib import suppress
 from importlib import import_module
+from importlib.machinery import ModuleSpec
 from typing import Any
 
 from twscrape.base.loading import global_object_name, load_object
@@ -38,6 +39,31 @@ def reactor_for(settings: Any) -> Any:
     if settings["TWISTED_REACTOR"]:
         install_reactor(settings["TWISTED_REACTOR"], settings["ASYNCIO_EVENT_LOOP"])
     return import_module("twisted.internet.reactor")
+
+
+def install_on_import(settings: Any) -> None:
+    """Makes an import of the reactor, as old spider modules have, install ``TWISTED_REACTOR`` and not the default.
+
+    Installing it outright would overrule a spider that chooses one in its ``custom_settings``.
+    """
+    if not is_reactor_installed():
+        sys.meta_path.insert(0, _ReactorImport(settings))
+
+
+class _ReactorImport:
+    def __init__(self, settings: Any) -> None:
+        self._settings = settings
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        is_wanted = name == "twisted.internet.reactor" and self._settings["TWISTED_REACTOR"]
+        return ModuleSpec(name, self) if is_wanted else None  # type: ignore[arg-type]
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        """A plain module, which the reactor replaces."""
+
+    def exec_module(self, module: Any) -> None:
+        del sys.modules[module.__name__]
+        reactor_for(self._settings)
 
 
 def set_asyncio_event_loop(event_loop_path: str | None) -> asyncio.AbstractEventLoop:

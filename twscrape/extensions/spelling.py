@@ -41,7 +41,7 @@ def misspelt_settings(settings: BaseSettings) -> dict[str, str]:
     return {
         name: meant
         for name, meant in guesses.items()
-        if meant and not _is_set_as_well(settings, meant, name) and not _is_read(name)
+        if meant and not _is_set_as_well(settings, meant, name) and not is_read(name)
     }
 
 
@@ -63,7 +63,7 @@ def _is_set_as_well(settings: BaseSettings, meant: str, name: str) -> bool:
     return settings.getpriority(meant) == settings.getpriority(name) == SETTINGS_PRIORITIES["project"]
 
 
-def _is_read(name: str) -> bool:
+def is_read(name: str) -> bool:
     """Whether a project or plugin looks the name up, which makes it a setting of their own."""
     word = re.escape(name)
     lookup = re.compile(rf"""get\w*\(\s*["']{word}["']|\[["']{word}["']\](?!\s*=[^=])|(?:\.|import .*\b){word}\b""")

@@ -79,7 +79,7 @@ class LxmlParserLinkExtractor:
                 seen.add(value)
             url = self._resolve(value, joiner, response_url, response_encoding)
             if url is not None:
-                links.append(Link(url, _text_of(element), "", _is_nofollow(element.get("rel"))))
+                links.append(Link(url, _text_of(element), "", rel_has_nofollow(element.get("rel"))))
         return self._deduplicate_if_needed(links)
 
     def _iter_links(self, document: Any) -> Iterator[tuple[Any, str, str]]:
@@ -131,7 +131,7 @@ def _canonical_key(link: Link) -> tuple[str, str]:
     return canonical_url(link.url), link.url.partition("#")[2]
 
 
-def _is_nofollow(rel: str | None) -> bool:
+def rel_has_nofollow(rel: str | None) -> bool:
     return rel is not None and "nofollow" in rel.lower().replace(",", " ").split()
 
 

@@ -8,3 +8,4 @@ from twscrape.base.defaults.frontier import *
 from twscrape.base.defaults.middlewares import *
 from twscrape.base.defaults.pipelines import *
 from twscrape.base.defaults.spiders import *
+from twscrape.base.defaults.unused import *

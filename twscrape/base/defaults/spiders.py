@@ -39,6 +39,7 @@ EXTENSIONS_BASE = {
     "twscrape.extensions.throttle.AutoThrottle": 0,
     "twscrape.extensions.progress.Progress": 0,
     "twscrape.extensions.spelling.SpellingHints": 0,
+    "twscrape.extensions.unsupported.UnsupportedSettings": 0,
 }
 
 CLOSESPIDER_ERRORCOUNT = 0

@@ -8,16 +8,18 @@ from typing import TYPE_CHECKING
 
 from twscrape import signals
 from twscrape.downloader.middlewares.base import Middleware
-from twscrape.exceptions import IgnoreRequest
+from twscrape.exceptions import IgnoreRequest, NotConfigured
 
 if TYPE_CHECKING:
     from twscrape.base.protocols import Crawler, Spider
+    from twscrape.base.settings import BaseSettings
     from twscrape.base.stats import StatsCollector
     from twscrape.http import Request
 
 logger = logging.getLogger("twscrape.downloadermiddlewares.offsite")
 
 _ANY_HOST = re.compile("")
+_BUILT_IN_PATH = re.compile(r"\b(scrapy|twscrape)\..*\.OffsiteMiddleware")
 _URL_OR_PORT = re.compile(r"/|^[^:]*:\d+$")
 
 
@@ -33,6 +35,8 @@ class OffsiteMiddleware(Middleware):
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> OffsiteMiddleware:
+        if cls is OffsiteMiddleware and _is_off_under_its_old_name(crawler.settings):
+            raise NotConfigured("SPIDER_MIDDLEWARES switches it off, under its former name")
         middleware = cls(crawler.stats)._attach(crawler)
         if cls is not OffsiteMiddleware:
             middleware._watch_scheduler()
@@ -98,3 +102,14 @@ def _as_host(domain: str) -> str:
     with suppress(UnicodeError):
         domain = domain.encode("idna").decode()
     return domain.lower()
+
+
+def _is_off_under_its_old_name(settings: BaseSettings) -> bool:
+    """Until Scrapy 2.11 this was a spider middleware. A project that names both means each by itself."""
+
+    def numbers(setting: str) -> list[object]:
+        table = settings[setting]
+        pairs = table.items() if hasattr(table, "items") else ()
+        return [number for path, number in pairs if _BUILT_IN_PATH.search(str(path))]
+
+    return None in numbers("SPIDER_MIDDLEWARES") and not numbers("DOWNLOADER_MIDDLEWARES")

@@ -1,0 +1,40 @@
+"""Scrapy's defaults for what twscrape lacks or does another way. Projects and plugins read them."""
+
+from typing import Any
+
+AJAXCRAWL_ENABLED = False
+DEFAULT_ITEM_CLASS = "scrapy.item.Item"
+DOWNLOADER_HTTPCLIENTFACTORY = "scrapy.core.downloader.webclient.ScrapyHTTPClientFactory"
+FORCE_CRAWLER_PROCESS = False
+HTTPX_HTTP2_ENABLED = False
+REQUEST_FINGERPRINTER_IMPLEMENTATION = "2.7"
+TWISTED_REACTOR_ENABLED = True
+
+LOG_VERSIONS = ["lxml", "libxml2", "cssselect", "parsel", "w3lib", "Twisted"]
+LOG_VERSIONS += ["Python", "pyOpenSSL", "cryptography", "Platform"]
+
+SCHEDULER_PRIORITY_QUEUE = "scrapy.pqueues.DownloaderAwarePriorityQueue"
+
+SPIDER_CONTRACTS: dict[Any, int] = {}
+SPIDER_CONTRACTS_BASE: dict[Any, int] = {}
+
+AWS_ACCESS_KEY_ID = AWS_SECRET_ACCESS_KEY = AWS_SESSION_TOKEN = None
+AWS_ENDPOINT_URL = AWS_REGION_NAME = AWS_USE_SSL = AWS_VERIFY = None
+FILES_STORE_S3_ACL = IMAGES_STORE_S3_ACL = "private"
+FILES_STORE_GCS_ACL = IMAGES_STORE_GCS_ACL = FEED_STORAGE_GCS_ACL = FEED_STORAGE_S3_ACL = ""
+FEED_STORAGE_FTP_ACTIVE = False
+GCS_PROJECT_ID = None
+
+MAIL_FROM = "scrapy@localhost"
+MAIL_HOST = "localhost"
+MAIL_PORT = 25
+MAIL_USER = MAIL_PASS = None
+MAIL_SSL = MAIL_TLS = False
+MEMDEBUG_NOTIFY: list[str] = []
+STATSMAILER_RCPTS: list[str] = []
+
+TELNETCONSOLE_ENABLED = 1
+TELNETCONSOLE_HOST = "127.0.0.1"
+TELNETCONSOLE_PORT = [6023, 6073]
+TELNETCONSOLE_USERNAME = "scrapy"
+TELNETCONSOLE_PASSWORD = None

@@ -1,0 +1,1 @@
+"""Inspects a project without crawling: ``source`` reads its files, and ``project`` loads it as a crawl would."""

@@ -1,0 +1,174 @@
+"""What shows when a project's settings, spiders and components are imported. Nothing is built or started."""
+
+import os
+import re
+import sys
+import traceback
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, redirect_stdout
+from importlib import import_module
+from pathlib import Path
+from pkgutil import iter_modules
+from typing import Any, NoReturn
+from unittest.mock import patch
+
+from twscrape.base.loading import load_if_present, load_object
+from twscrape.base.project import ENVVAR, closest_scrapy_cfg, get_project_settings
+from twscrape.base.settings import BaseSettings, Settings, iter_default_settings
+from twscrape.base.text import hide_password
+from twscrape.cli.doctor import differences
+from twscrape.cli.doctor.findings import Finding, Level, Place
+from twscrape.cli.doctor.source import SourceFile
+from twscrape.engine import Crawler
+from twscrape.engine.reactors import install_on_import
+from twscrape.exceptions import ConfigurationError
+from twscrape.extensions.spelling import misspelt_settings
+from twscrape.extensions.unsupported import ineffective_settings
+from twscrape.spiders import iter_spider_classes
+
+_PATHS_AS_KEYS = ("ADDONS", "DOWNLOADER_MIDDLEWARES", "EXTENSIONS", "ITEM_PIPELINES", "SPIDER_MIDDLEWARES")
+_PATHS_AS_VALUES = ("DOWNLOAD_HANDLERS", "FEED_EXPORTERS", "FEED_STORAGES")
+_SINGLE_PATHS = [name for name, value in iter_default_settings() if str(value).startswith("twscrape.")]
+_REMOTE = re.compile(r"(s3|gs|ftp)://")
+
+
+class Project:
+    """Loads the project of the current folder. ``findings`` then has what was wrong."""
+
+    def __init__(self, sources: Mapping[Path, SourceFile]) -> None:
+        self.findings: list[Finding] = []
+        self._sources = sources
+        self._settings_file = Path(closest_scrapy_cfg() or ENVVAR)
+        self._files_that_failed: set[Path] = set()
+        # A module that starts a crawl as it is imported is stopped there, and what it prints is not our report.
+        no_crawling = patch.object(Crawler, "crawl", _refuse_to_crawl)
+        with no_crawling, redirect_stdout(sys.stderr), self._reporting(Place(self._settings_file, 1)):
+            self._load()
+
+    def files_in_use(self) -> set[Path | None]:
+        return {*self._files_that_failed, *map(_file_of, list(sys.modules.values()))}
+
+    def _load(self) -> None:
+        settings = get_project_settings()
+        install_on_import(settings)
+        self._settings_file = _file_of(sys.modules.get(os.environ.get(ENVVAR, ""))) or self._settings_file
+        modules = [module for name in settings.getlist("SPIDER_MODULES") for module in self._import_all(name, settings)]
+        for name in filter(None, [settings["COMMANDS_MODULE"]]):
+            list(self._import_all(name, settings))
+        self._check_settings(settings, self._settings_file)
+        for name, difference in differences.DEFAULTS.items():
+            if not settings.getpriority(name):
+                self._add(Place(self._settings_file, 1), Level.NOTE, difference)
+        for module in modules:
+            for spider in iter_spider_classes(module):
+                self._check_spider(spider, settings.copy(), _file_of(module) or self._settings_file)
+
+    def _import_all(self, name: str, settings: Settings) -> Iterator[Any]:
+        """Unlike the spider loader, goes on after a module that fails."""
+        module = None
+        level = Level.WARNING if settings.getbool("SPIDER_LOADER_WARN_ONLY") else Level.ERROR
+        with self._reporting(self._place_of(name, self._settings_file), level):
+            module = import_module(name)
+        if module:
+            yield module
+            for child in iter_modules(getattr(module, "__path__", [])):
+                yield from self._import_all(f"{name}.{child.name}", settings)
+
+    def _check_spider(self, spider: Any, settings: Settings, file: Path) -> None:
+        with self._reporting(self._place_of("custom_settings", file)):
+            spider.update_settings(settings)
+            self._check_settings(settings, file)
+
+    def _check_settings(self, settings: Settings, file: Path) -> None:
+        for name, path in _components(settings):
+            self._check_component(path, self._place_of(path if isinstance(path, str) else name, file, name), name)
+        for name, scheme in _remote_stores(settings):
+            self._add(self._place_of(name, file), Level.ERROR, f"{name}: twscrape does not support {scheme}:// storage")
+        for name, complaint in ineffective_settings(settings):
+            self._add(self._place_of(name, file), Level.WARNING, complaint)
+        for name, meant in misspelt_settings(settings).items():
+            self._add(self._place_of(name, file), Level.WARNING, f"{name} is unknown. Did you mean {meant}?")
+        for name, difference in differences.SETTINGS.items():
+            if settings[name] and settings.getpriority(name):
+                self._add(self._place_of(name, file), Level.NOTE, difference)
+
+    def _check_component(self, path: Any, place: Place, setting: str) -> None:
+        # A handler or a storage fails only the requests and feeds of its own scheme.
+        level = Level.WARNING if setting in _PATHS_AS_VALUES else Level.ERROR
+        with self._reporting(place, level, f"{setting}: "):
+            component = load_object(path)
+            if getattr(component, "__module__", "") == "twscrape.compat.absent":
+                self._add(place, Level.WARNING, component.lack)
+
+    def _place_of(self, word: str, file: Path, otherwise: str = "") -> Place:
+        """Where a setting or a path stands: in that file, in the settings module, or in one that they import."""
+        files = [each for each in (file, self._settings_file) if each in self._sources]
+        for each in (word, otherwise):
+            for source in [*map(self._sources.__getitem__, files), *self._sources.values()]:
+                if each and each in source.lines:
+                    return Place(source.path, source.lines[each])
+        return Place(file, 1)
+
+    @contextmanager
+    def _reporting(self, place: Place, level: Level = Level.ERROR, about: str = "") -> Iterator[None]:
+        try:
+            yield
+        except (Exception, SystemExit) as error:
+            trail = [each for each in _trail(error) if each.file in self._sources]
+            if level is Level.ERROR:
+                self._files_that_failed.update(each.file for each in trail)
+            kind = "" if isinstance(error, ImportError | ConfigurationError) else f"{type(error).__name__}: "
+            self._add(trail[-1] if trail else place, level, f"{'' if trail else about}{kind}{error}")
+
+    def _add(self, place: Place, level: Level, message: str) -> None:
+        """Once, although every spider inherits the project's settings."""
+        finding = Finding(place, level, hide_password(message))
+        is_inherited = any(each.place.file == self._settings_file and each[1:] == finding[1:] for each in self.findings)
+        if finding not in self.findings and not is_inherited:
+            self.findings.append(finding)
+
+
+def _components(settings: BaseSettings) -> Iterator[tuple[str, Any]]:
+    """Each setting that the user made name a class, with the path."""
+    for name in _PATHS_AS_KEYS:
+        table = settings[name]
+        yield from ((name, path) for path in table if isinstance(table, list | tuple) or table[path] is not None)
+    for name in _PATHS_AS_VALUES:
+        yield from ((name, path) for path in settings.getdict(name).values() if path)
+    for name in _SINGLE_PATHS:
+        # A referrer policy may be given by its plain name.
+        if settings.getpriority(name) and "." in str(settings[name]):
+            yield name, settings[name]
+
+
+def _remote_stores(settings: BaseSettings) -> Iterator[tuple[str, str]]:
+    served = settings.getdict("FEED_STORAGES")
+    for name, uri in [("FEED_URI", settings["FEED_URI"]), *(("FEEDS", uri) for uri in settings["FEEDS"])]:
+        if (remote := _REMOTE.match(str(uri))) and not served.get(remote[1]):
+            yield name, remote[1]
+    for name, pipeline in (("FILES_STORE", "FilesPipeline"), ("IMAGES_STORE", "ImagesPipeline")):
+        remote = _REMOTE.match(str(settings[name]))
+        if remote and any(_lacks_store(path, pipeline, remote[1]) for _, path in _components(settings)):
+            yield name, remote[1]
+
+
+def _lacks_store(path: Any, pipeline: str, scheme: str) -> bool:
+    component = load_if_present(path)
+    is_that_pipeline = any(base.__name__ == pipeline for base in getattr(component, "__mro__", ()))
+    return is_that_pipeline and scheme not in component.STORE_SCHEMES
+
+
+def _trail(error: BaseException) -> list[Place]:
+    steps = [(frame.filename, frame.lineno) for frame in traceback.extract_tb(error.__traceback__)]
+    if isinstance(error, SyntaxError) and error.filename:
+        steps.append((error.filename, error.lineno))
+    return [Place(Path(filename).resolve(), line or 1) for filename, line in steps]
+
+
+def _file_of(module: object) -> Path | None:
+    file = getattr(module, "__dict__", {}).get("__file__")
+    return Path(file).resolve() if isinstance(file, str) else None
+
+
+def _refuse_to_crawl(*args: object, **kwargs: object) -> NoReturn:
+    raise ConfigurationError('importing this module starts a crawl; put that under if __name__ == "__main__"')

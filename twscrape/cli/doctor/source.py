@@ -1,0 +1,164 @@
+"""What can be told from reading Python files."""
+
+import ast
+import os
+import re
+import warnings
+from collections.abc import Iterable, Iterator
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+from types import ModuleType
+
+from twscrape.cli.doctor import differences
+from twscrape.cli.doctor.findings import Finding, Level, Place
+
+_NOT_THE_PROJECTS = {"build", "dist", "node_modules", "site-packages", "__pycache__"}
+_PYTHON_2 = re.compile(
+    r"""\b(print|exec)\s+[^\s(=]|\bexcept\b.*,\s*\w+\s*:|\braise\s+[\w.]+\s*,|\bur["']|`|<>|\b\d+L\b|\b0\d+\b"""
+)
+_PYTHON_2_MODULES = {"urlparse", "urllib2", "cookielib", "httplib", "HTMLParser", "ConfigParser", "Queue", "cPickle"}
+_PYTHON_2_MODULES |= {"StringIO", "cStringIO"}
+_GUARD = re.compile(r"TYPE_CHECKING|version|PY[23]")
+_CATCHES_A_MISSING_NAME = re.compile(r"\b(ImportError|ModuleNotFoundError|AttributeError|(Base)?Exception)\b")
+_RUN_A_PROGRAM = {"system", "popen", "Popen", "run", "call", "check_call", "check_output"}
+_SCRAPY_COMMAND = re.compile(r"""[\[(f]*["']scrapy["' ]""")
+
+
+def python_files(path: Path) -> Iterator[Path]:
+    """The file itself, or those below a folder, without hidden folders and virtual environments."""
+    if path.is_file():
+        yield path
+    for folder, children, names in os.walk(path):
+        children[:] = sorted(child for child in children if _may_hold_source(Path(folder, child)))
+        yield from (Path(folder, name) for name in sorted(names) if name.endswith(".py") and name[0] != ".")
+
+
+def _may_hold_source(folder: Path) -> bool:
+    is_environment = (folder / "pyvenv.cfg").exists() or (folder / "conda-meta").exists()
+    return not (is_environment or folder.name.startswith(".") or folder.name in _NOT_THE_PROJECTS)
+
+
+class SourceFile(ast.NodeVisitor):
+    """One file's ``findings``, and the ``lines`` on which each of its names and strings first stands."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.findings: list[Finding] = []
+        self.lines: dict[str, int] = {}
+        self._imported: dict[str, str] = {}
+        self._is_guarded = False
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                self.visit(ast.parse(path.read_bytes()))
+        except SyntaxError as error:
+            kind = "Python 2 syntax" if _PYTHON_2.search(error.text or "") else "syntax error"
+            self._add(error.lineno or 1, Level.ERROR, f"{kind}: {error.msg}")
+        except (OSError, ValueError, RecursionError) as error:
+            self._add(1, Level.WARNING, f"cannot be read: {error}")
+
+    def visit_Import(self, node: ast.Import) -> None:
+        for alias in node.names:
+            top = alias.name.partition(".")[0]
+            self._imported[alias.asname or top] = alias.name if alias.asname else top
+            self._check_name(alias.name, alias.lineno)
+
+    def visit_ImportFrom(self, node: ast.ImportFrom) -> None:
+        for alias in node.names if node.level == 0 else ():
+            name = self._imported[alias.asname or alias.name] = f"{node.module}.{alias.name}".removesuffix(".*")
+            self._check_name(name, alias.lineno)
+
+    def visit_Attribute(self, node: ast.Attribute) -> None:
+        name = self._scrapy_name(node)
+        if name is None:
+            self.generic_visit(node)
+        elif isinstance(node.ctx, ast.Load):
+            self._check_name(name, node.lineno)
+        elif isinstance(_last_found(name.rpartition(".")[0]), ModuleType):
+            self._add(node.lineno, Level.WARNING, differences.PATCHING.format(name))
+
+    def visit_Try(self, node: ast.Try) -> None:
+        caught = (ast.unparse(handler.type) if handler.type else "Exception" for handler in node.handlers)
+        self._visit_children(node, any(map(_CATCHES_A_MISSING_NAME.search, caught)))
+
+    def visit_If(self, node: ast.If) -> None:
+        self._visit_children(node, bool(_GUARD.search(ast.unparse(node.test))))
+
+    def visit_ClassDef(self, node: ast.ClassDef) -> None:
+        methods = {
+            each.name: each.lineno for each in node.body if isinstance(each, ast.FunctionDef | ast.AsyncFunctionDef)
+        }
+        for name, line in methods.items():
+            newer, difference = differences.OLD_HOOKS.get(name, (name, ""))
+            if newer not in methods:
+                self._add(line, Level.NOTE, f"{name}() {difference}")
+            if name in differences.UNCALLED_METHODS and any(map(self._scrapy_name, node.bases)):
+                self._add(line, Level.WARNING, f"{name}() {differences.UNCALLED_METHODS[name]}")
+        self.generic_visit(node)
+
+    def visit_Call(self, node: ast.Call) -> None:
+        function = getattr(node.func, "attr", None) or getattr(node.func, "id", "")
+        if function in _RUN_A_PROGRAM and node.args and _SCRAPY_COMMAND.match(ast.unparse(node.args[0])):
+            self._add(node.lineno, Level.NOTE, differences.SUBPROCESS)
+        self.generic_visit(node)
+
+    def visit_Compare(self, node: ast.Compare) -> None:
+        if re.match(r"record\.name [=!]= 'scrapy\b", ast.unparse(node)):
+            self._add(node.lineno, Level.WARNING, differences.LOGGER_NAME)
+        self.generic_visit(node)
+
+    def visit_Name(self, node: ast.Name) -> None:
+        self.lines.setdefault(node.id, node.lineno)
+
+    def visit_Constant(self, node: ast.Constant) -> None:
+        if isinstance(node.value, str):
+            self.lines.setdefault(node.value, node.lineno)
+
+    def _visit_children(self, node: ast.AST, guards: bool) -> None:
+        was_guarded = self._is_guarded
+        self._is_guarded |= guards
+        self.generic_visit(node)
+        self._is_guarded = was_guarded
+
+    def _scrapy_name(self, node: ast.expr) -> str | None:
+        """The full name of ``a.b.c``, if ``a`` was imported from Scrapy."""
+        if isinstance(node, ast.Attribute):
+            owner = self._scrapy_name(node.value)
+            return owner and f"{owner}.{node.attr}"
+        name = self._imported.get(getattr(node, "id", ""), "")
+        return name if name.partition(".")[0] == "scrapy" else None
+
+    def _check_name(self, name: str, line: int) -> None:
+        top = name.partition(".")[0]
+        if self._is_guarded:
+            return
+        if top in _PYTHON_2_MODULES and not find_spec(top):
+            self._add(line, Level.ERROR, f"{top} is a module of Python 2")
+        if top == "scrapy":
+            if isinstance(missing := _last_found(name), AttributeError):
+                self._add(line, Level.ERROR, str(missing))
+            for difference in _differences_of(name):
+                self._add(line, Level.NOTE, difference)
+
+    def _add(self, line: int, level: Level, message: str) -> None:
+        """Once a file, since a missing module is usually used on many lines."""
+        if all(message != earlier.message for earlier in self.findings):
+            self.findings.append(Finding(Place(self.path, line), level, message))
+
+
+def _differences_of(name: str) -> Iterable[str]:
+    return (difference for start, difference in differences.IMPORTS.items() if name.startswith(start))
+
+
+def _last_found(name: str) -> object:
+    """Follows a ``scrapy.`` name as far as it names modules. Gives what is there, or the error that says why not."""
+    found: object = import_module("scrapy")
+    for part in name.split(".")[1:]:
+        if not isinstance(found, ModuleType):
+            break
+        try:
+            found = getattr(found, part)
+        except AttributeError as error:
+            return error
+    return found

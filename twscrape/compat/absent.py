@@ -1,0 +1,66 @@
+"""Stand-ins for parts of Scrapy that twscrape lacks and that a crawl can do without.
+
+Each says so once, in the words of its ``lack``, if it is switched on.
+"""
+
+import logging
+from typing import Any
+
+from zope.interface import Interface
+
+from twscrape.downloader.handlers.http11 import HTTP11DownloadHandler
+from twscrape.exceptions import NotConfigured
+
+logger = logging.getLogger("twscrape.core.downloader.handlers")
+
+update_telnet_vars = object()
+
+
+class _LeftOut:
+    lack: str
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        raise NotConfigured(self.lack)
+
+
+class TelnetConsole(_LeftOut):
+    lack = "twscrape does not support the telnet console"
+
+
+class StatsMailer(_LeftOut):
+    lack = "twscrape does not support mail; --stats-json saves the stats in a file"
+
+
+class StackTraceDump(_LeftOut):
+    lack = "twscrape does not support dumping stacks on a signal; the standard faulthandler module does that"
+
+
+class Debugger(_LeftOut):
+    lack = "twscrape does not support opening the debugger on a signal; --pdb opens it on an error"
+
+
+class AjaxCrawlMiddleware(_LeftOut):
+    lack = "twscrape does not support the retired AJAX crawling scheme"
+
+
+class ChunkedTransferMiddleware(_LeftOut):
+    lack = "twscrape's HTTP client decodes chunked bodies itself"
+
+
+class H2DownloadHandler(HTTP11DownloadHandler):
+    lack = "twscrape does not support HTTP/2, so H2DownloadHandler downloads over HTTP/1.1"
+    _was_said = False
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        if not H2DownloadHandler._was_said:
+            H2DownloadHandler._was_said = True
+            logger.warning(self.lack)
+
+
+class ISpiderLoader(Interface):
+    """For ``@implementer``. twscrape does not verify it."""
+
+
+class IFeedStorage(Interface):
+    """For ``@implementer``. twscrape does not verify it."""

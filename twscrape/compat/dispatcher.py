@@ -1,0 +1,103 @@
+"""PyDispatcher's global ``connect``, through which older code listens to every crawl."""
+
+import inspect
+import typing
+from collections.abc import Callable
+from functools import wraps
+from weakref import WeakMethod
+
+from twscrape import signals
+from twscrape.base.hooks import Hook
+from twscrape.base.signalmanager import SignalManager
+
+
+class _Any:
+    """Every signal, or every sender. Known by this name, which PyDispatcher's own has too."""
+
+
+Any = _Any()
+Anonymous = object()
+
+_everyone = SignalManager(Any)
+_other_senders: dict[int, SignalManager] = {}
+_weak_relays: dict["WeakMethod[Hook]", Hook] = {}
+
+
+def connect(receiver: Hook, signal: object = Any, sender: object = Any, weak: bool = True) -> None:
+    if weak and inspect.ismethod(receiver):
+        receiver = _weak_relays.get(WeakMethod(receiver)) or _new_weak_relay(receiver)
+    for each in _meant_by(signal):
+        _manager_of(sender).connect(receiver, each)
+
+
+def disconnect(receiver: Hook, signal: object = Any, sender: object = Any, weak: bool = True) -> None:
+    if weak and inspect.ismethod(receiver):
+        receiver = _weak_relays.get(WeakMethod(receiver), receiver)
+    for each in _meant_by(signal):
+        _manager_of(sender).disconnect(receiver, each)
+
+
+def send(signal: object = Any, sender: object = Anonymous, **named: object) -> list[tuple[Hook, object]]:
+    """Unlike a crawl's own sending, this lets a receiver's exception through."""
+    channel = known_manager(sender).channel(signal).by_keyword({"sender": sender, **named})
+    return [(receiver, call()) for receiver, call in channel.receivers]
+
+
+def known_manager(sender: object) -> SignalManager:
+    """The manager that holds everyone who listens to this sender."""
+    return _manager_of(sender) if _is_crawler(sender) else _other_senders.get(id(sender), _everyone)
+
+
+def listen_to(real: typing.Any) -> None:
+    """Copies the connections made through the real PyDispatcher, which goes on working as well."""
+    real.connect = _followed_by(real.connect, connect)
+    real.disconnect = _followed_by(real.disconnect, disconnect)
+
+
+def _followed_by(theirs: Hook, ours: Hook) -> Hook:
+    @wraps(theirs)
+    def both(*args: object, **kwargs: object) -> None:
+        theirs(*args, **kwargs)
+        ours(*args, **kwargs)
+
+    return both
+
+
+def _is_any(value: object) -> bool:
+    return type(value).__name__ == _Any.__name__
+
+
+def _is_crawler(sender: object) -> bool:
+    return isinstance(getattr(sender, "signals", None), SignalManager)
+
+
+def _meant_by(signal: object) -> list[object]:
+    return [each for each in vars(signals).values() if hasattr(each, "arguments")] if _is_any(signal) else [signal]
+
+
+def _manager_of(sender: typing.Any) -> SignalManager:
+    if _is_any(sender):
+        return _everyone
+    if _is_crawler(sender):
+        return sender.signals  # type: ignore[no-any-return]
+    if id(sender) not in _other_senders:
+        _other_senders[id(sender)] = SignalManager(sender)
+    return _other_senders[id(sender)]
+
+
+def _new_weak_relay(method: Hook) -> Hook:
+    """A spider that connects its own method must not outlive its crawl, and hear the later ones."""
+    reference = WeakMethod(method, _forget)
+
+    def relay(*args: object, **kwargs: object) -> object:
+        alive: Callable[..., object] | None = reference()
+        return alive and alive(*args, **kwargs)
+
+    relay.__signature__ = inspect.signature(method)  # type: ignore[attr-defined]
+    relay.__qualname__ = method.__qualname__
+    _weak_relays[reference] = relay
+    return relay
+
+
+def _forget(reference: "WeakMethod[Hook]") -> None:
+    disconnect(_weak_relays.pop(reference))

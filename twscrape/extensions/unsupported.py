@@ -1,0 +1,111 @@
+"""Says which of the settings that a user chose have no effect, and why."""
+
+from __future__ import annotations
+
+import logging
+import re
+import sys
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from twscrape import signals
+from twscrape.base.loading import load_if_present
+from twscrape.base.settings import BaseSettings, iter_default_settings
+from twscrape.extensions.spelling import is_read
+
+if TYPE_CHECKING:
+    from twscrape.base.protocols import Crawler
+
+logger = logging.getLogger("twscrape.extensions.unsupported")
+
+_COMPONENT_SETTINGS = ("DOWNLOADER_MIDDLEWARES", "SPIDER_MIDDLEWARES", "EXTENSIONS")
+_DEFAULTS = dict(iter_default_settings())
+
+
+def _is_changed(settings: BaseSettings, name: str) -> bool:
+    value, default = settings[name], _DEFAULTS.get(name)
+    if isinstance(default, bool) or name.endswith("_ENABLED"):
+        return settings.getbool(name) != bool(default)
+    return bool(value) and value != default
+
+
+def _has_telnet_on(settings: BaseSettings, name: str) -> bool:
+    return settings.getbool("TELNETCONSOLE_ENABLED") and bool(settings[name])
+
+
+def _names_another_reactor(settings: BaseSettings, name: str) -> bool:
+    installed = sys.modules.get("twisted.internet.reactor")
+    return bool(installed and settings[name]) and type(installed) is not load_if_present(settings[name])
+
+
+class _Lack(NamedTuple):
+    names: str
+    reason: str
+    matters: Callable[[BaseSettings, str], bool] = _is_changed
+
+
+_LACKS = (
+    _Lack("TELNETCONSOLE_.*", "twscrape does not support the telnet console", _has_telnet_on),
+    _Lack(
+        "MAIL_(FROM|HOST|PORT|USER|PASS|SSL|TLS)|STATSMAILER_RCPTS|MEMDEBUG_NOTIFY", "twscrape does not support mail"
+    ),
+    _Lack(
+        "AWS_.*|GCS_PROJECT_ID|.*_(S3|GCS)_ACL|FEED_STORAGE_FTP_ACTIVE",
+        "twscrape does not support S3, Google Cloud or FTP storage",
+        lambda settings, name: name in _DEFAULTS and _is_changed(settings, name),
+    ),
+    _Lack("AJAXCRAWL_ENABLED", "twscrape does not support the retired AJAX crawling scheme"),
+    _Lack("HTTPX_HTTP2_ENABLED|DOWNLOADER_HTTPCLIENTFACTORY", "twscrape does not support other HTTP clients"),
+    _Lack("SPIDER_CONTRACTS", "twscrape does not support contracts"),
+    _Lack("LOG_VERSIONS", 'twscrape logs a fixed list; "twscrape version -v" has more'),
+    _Lack("TWISTED_REACTOR_ENABLED", "twscrape does not support running without a reactor"),
+    _Lack("TWISTED_REACTOR", "another reactor was installed first, and the crawl runs on it", _names_another_reactor),
+    _Lack("REQUEST_FINGERPRINTER_IMPLEMENTATION", "twscrape's fingerprints are always those of Scrapy 2.7 and later"),
+    _Lack("REDIRECT_MAX_METAREFRESH_DELAY", "it is now called METAREFRESH_MAXDELAY"),
+    _Lack(
+        "SCHEDULER_PRIORITY_QUEUE",
+        "twscrape does not support other priority queues; its own takes turns among the hosts that have room",
+        lambda settings, name: True,
+    ),
+)
+
+
+class UnsupportedSettings:
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> UnsupportedSettings:
+        # Later, when the components that may read these settings themselves have been imported.
+        crawler.signals.connect(lambda: cls._warn(crawler.settings), signals.spider_opened)
+        return cls()
+
+    @staticmethod
+    def _warn(settings: BaseSettings) -> None:
+        for _, complaint in ineffective_settings(settings):
+            logger.warning("%s", complaint)
+
+
+def ineffective_settings(settings: BaseSettings) -> Iterator[tuple[str, str]]:
+    """Pairs of the name or path at fault, and a sentence. Settings that share a reason share the sentence."""
+    by_reason = defaultdict(list)
+    for name in settings:
+        if isinstance(name, str) and settings.getpriority(name) and (reason := _reason_against(settings, name)):
+            by_reason[reason].append(name)
+    for reason, names in by_reason.items():
+        yield names[0], f"{', '.join(names)} {'has' if len(names) == 1 else 'have'} no effect: {reason}"
+    for name in _COMPONENT_SETTINGS:
+        yield from _vain_switches(name, settings[name])
+
+
+def _reason_against(settings: BaseSettings, name: str) -> str | None:
+    lack = next((lack for lack in _LACKS if re.fullmatch(lack.names, name)), None)
+    return lack.reason if lack and lack.matters(settings, name) and not is_read(name) else None
+
+
+def _vain_switches(name: str, table: Any) -> Iterator[tuple[str, str]]:
+    """Scrapy paths that are set to None and lead to none of our classes, so that the built-in stays on."""
+    for path, number in table.items() if isinstance(table, BaseSettings) else ():
+        if number is None and isinstance(path, str) and path.startswith("scrapy.") and "Telnet" not in path:
+            is_ours = getattr(load_if_present(path), "__module__", "").startswith("twscrape.")
+            if not is_ours:
+                advice = "Check its spelling, and that a script calls twscrape.compat.install()"
+                yield path, f"{name} sets {path} to None, which switches nothing off. {advice}"
