@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-from argparse import ArgumentParser, Namespace
+from argparse import SUPPRESS, ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,7 +16,9 @@ from twscrape.exceptions import UsageError
 
 if TYPE_CHECKING:
     from twscrape.base.settings import Settings
-    from twscrape.engine import Crawler, CrawlerProcess
+    from twscrape.engine import Crawler, CrawlerProcess, CrawlResult
+
+_MAX_WORKERS = 256
 
 
 class ScrapyCommand:
@@ -74,7 +76,7 @@ class ScrapyCommand:
         if opts.nolog:
             overrides.update(LOG_ENABLED=False)
         self.settings.setdict(overrides, priority="cmdline")
-        if opts.pidfile:
+        if opts.pidfile and not getattr(opts, "worker_folder", None):
             Path(opts.pidfile).write_text(f"{os.getpid()}\n", encoding="utf-8")
         if opts.pdb:
             debug_logged_errors()
@@ -85,6 +87,8 @@ class ScrapyCommand:
 
 class BaseRunSpiderCommand(ScrapyCommand):
     """A command that runs a spider: adds its arguments, its feeds and the closing summary."""
+
+    _takes_workers = False
 
     def add_options(self, parser: ArgumentParser) -> None:
         super().add_options(parser)
@@ -114,6 +118,10 @@ class BaseRunSpiderCommand(ScrapyCommand):
         add("-t", "--output-format", metavar="FORMAT", help="the format of -o or -O")
         add("--strict", action="store_true", help="exit 1 after any error, or with no items")
         add("--stats-json", metavar="FILE", help="save the closing summary in FILE, as JSON")
+        parser.set_defaults(workers=None, worker_folder=None)
+        if self._takes_workers:
+            add("--workers", type=int, metavar="N", help="share the crawl among N processes")
+            add("--worker-folder", type=Path, help=SUPPRESS)
 
     def process_options(self, args: list[str], opts: Namespace) -> None:
         super().process_options(args, opts)
@@ -133,7 +141,11 @@ class BaseRunSpiderCommand(ScrapyCommand):
 
     def _run_spider(self, spidercls: Any, opts: Namespace) -> None:
         crawler = self.crawler_process.create_crawler(spidercls)
-        if sys.stderr.isatty():
+        if opts.worker_folder:
+            from twscrape.cli.workers.supervisor import become_worker
+
+            become_worker(crawler, opts.spargs, opts.worker_folder)
+        elif sys.stderr.isatty():
             crawler.settings.set("LIVE_DISPLAY", True, priority="command")
         self._run_crawler(crawler, opts)
 
@@ -141,11 +153,20 @@ class BaseRunSpiderCommand(ScrapyCommand):
         """Crawl to the end, give the summary and set the exit status."""
         record = StatsFile(opts.stats_json, crawler.spidercls.name)
         try:
-            result = run_crawl(self.crawler_process, crawler, opts.spargs)
+            result = self._crawl_to_end(crawler, opts)
         except Exception:
             record.write(1, crawler.result)
             raise
         self.exitcode = result.exit_status(opts.strict)
-        if crawler.settings.getbool("LOG_ENABLED"):
+        if crawler.settings.getbool("LOG_ENABLED") and not opts.worker_folder:
             print(*summary_lines(crawler.spider.name, result), sep="\n", file=sys.stderr)
         record.write(self.exitcode, result)
+
+    def _crawl_to_end(self, crawler: Crawler, opts: Namespace) -> CrawlResult:
+        if opts.workers is None or opts.worker_folder:
+            return run_crawl(self.crawler_process, crawler, opts.spargs)
+        if not 1 <= opts.workers <= _MAX_WORKERS:
+            raise UsageError(f"--workers must be from 1 to {_MAX_WORKERS}", print_help=False)
+        from twscrape.cli.workers.supervisor import Supervisor
+
+        return Supervisor(crawler, opts.spargs, opts.command_line).run(opts.workers)

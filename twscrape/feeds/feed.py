@@ -86,6 +86,8 @@ class Feed:
         except Exception as error:
             record = self._refuse(item, error)
         ledger.offered += 1
+        if self._crawler.job is not None:
+            self._crawler.ledger.witness("offered", self.name)
         ledger.buffered += 1
         if work is None or self.error is not None:
             self._write(record)
@@ -254,7 +256,7 @@ class Feed:
         if not self._attempt(slot.complete_header):
             return
         if left_out := getattr(slot.exporter, "_left_out", None):
-            self.ledger.notes.append(f"these fields came too late to get a column and were left out: {left_out}")
+            self._crawler.ledger.fail(f"{self.name} lacks the fields {left_out}, which came too late to get a column")
         unconfirmed, self._unconfirmed = self._unconfirmed, 0
         self.slot = self._emit = None
         self.batch_id += 1

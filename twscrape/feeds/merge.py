@@ -24,7 +24,7 @@ def merge_feed_parts(
     before anything is written if a part is at fault.
     """
     spec = FeedSpec(uri, {**feed_options, "batch_item_count": 0}, settings)
-    if not _can_merge(spec):
+    if not can_merge(spec):
         raise ConfigurationError(f"Cannot merge into {spec.name}: that takes a built-in format, storage and plugins")
     slot = FeedSlot(spec, uri)
     try:
@@ -40,7 +40,7 @@ def merge_feed_parts(
         slot.output.close()
 
 
-def _can_merge(spec: FeedSpec) -> bool:
+def can_merge(spec: FeedSpec) -> bool:
     return (
         spec.storage_class in (FileFeedStorage, StdoutFeedStorage)
         and issubclass(spec.exporter_class, RecordExporter)

@@ -1,4 +1,4 @@
-"""The scheduler interface, and the scheduler that keeps its requests in memory."""
+"""The scheduler interface, and the scheduler that keeps its requests in memory, on disk or in Redis."""
 
 from collections import deque
 from collections.abc import Callable
@@ -43,6 +43,10 @@ class BaseScheduler:
 
 
 class Scheduler(BaseScheduler):
+    """With ``JOBDIR`` or ``FRONTIER_URL`` a job keeps the requests, and ``mqs`` only those that cannot be stored."""
+
+    _job: Any = None
+
     def __init__(
         self,
         dupefilter: Any,
@@ -58,7 +62,7 @@ class Scheduler(BaseScheduler):
         self.mqclass = mqclass
         self.stats = stats
         self.crawler = crawler
-        self.dqs = None
+        self.dqs: Any = None
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Any:
@@ -77,18 +81,23 @@ class Scheduler(BaseScheduler):
         # A user's own DOWNLOADER need not tell hosts apart.
         self._slot_key = getattr(downloader, "get_slot_key", lambda request: "")
         self._has_room = getattr(downloader, "has_room", lambda key: True)
-        return self.df.open()
+        opening = self.df.open()
+        if settings["JOBDIR"] or settings["FRONTIER_URL"]:
+            self._job = self.dqs = self.crawler.job = self._new_job()
+        return opening
 
     def close(self, reason: str) -> Any:
         return self.df.close(reason)
 
     def __len__(self) -> int:
-        return len(self.mqs)
+        return len(self.mqs) if self._job is None else len(self.mqs) + len(self._job)
 
     def has_pending_requests(self) -> bool:
-        return len(self) > 0
+        return len(self) > 0 or (self._job is not None and self._job.has_pending())
 
     def enqueue_request(self, request: Request) -> bool:
+        if self._job is not None:
+            return self._job.enqueue(request)  # type: ignore[no-any-return]
         if not request.dont_filter and self.df.request_seen(request):
             self.df.log(request, self.spider)
             return False
@@ -98,11 +107,33 @@ class Scheduler(BaseScheduler):
         return True
 
     def next_request(self) -> Request | None:
-        request = self.mqs.pop(self._has_room)
+        request: Request | None = (self.mqs.pop if self._job is None else self._job.next_request)(self._has_room)
         if request is not None:
-            self.stats.inc_value("scheduler/dequeued/memory")
+            if self._job is None:
+                self.stats.inc_value("scheduler/dequeued/memory")
             self.stats.inc_value("scheduler/dequeued")
         return request
+
+    def acknowledge(self, request: Request) -> None:
+        if self._job is not None:
+            self._job.acknowledge(request)
+
+    def acknowledge_start(self) -> None:
+        if self._job is not None:
+            self._job.acknowledge_start()
+
+    def settle(self, reason: str) -> Any:
+        return None if self._job is None else self._job.settle()
+
+    def _new_job(self) -> Any:
+        # Imported here, so that a crawl in memory loads neither SQLite nor Redis.
+        from twscrape.scheduler.jobs.job import Job
+
+        is_shared = self.crawler.settings["FRONTIER_URL"]
+        frontier = "shared.frontier.SharedFrontier" if is_shared else "journal.frontier.Journal"
+        cls = type(self)
+        holds_back = (cls.has_pending_requests, cls.__len__) != (Scheduler.has_pending_requests, Scheduler.__len__)
+        return Job(self, load_object(f"twscrape.scheduler.{frontier}"), holds_back)
 
     def _queue_factory(self, path: Any) -> Callable[[], Any]:
         queue = load_object(path)

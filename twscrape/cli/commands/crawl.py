@@ -7,6 +7,7 @@ from twscrape.cli.running import load_spider
 
 class Command(BaseRunSpiderCommand):
     requires_project = True
+    _takes_workers = True
 
     def syntax(self) -> str:
         return "[options] <spider>"

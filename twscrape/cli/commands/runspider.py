@@ -7,6 +7,7 @@ from twscrape.cli.spiderfile import spider_in_file
 
 class Command(BaseRunSpiderCommand):
     default_settings = {"SPIDER_LOADER_WARN_ONLY": True}
+    _takes_workers = True
 
     def syntax(self) -> str:
         return "[options] <spider_file>"

@@ -1,0 +1,23 @@
+"""``twscrape jobs``: the progress of a resumable job."""
+
+from argparse import Namespace
+from pathlib import Path
+
+from twscrape.cli.command import ScrapyCommand
+from twscrape.cli.parser import positionals
+
+
+class Command(ScrapyCommand):
+    requires_crawler_process = False
+
+    def syntax(self) -> str:
+        return "[options] <jobdir>"
+
+    def short_desc(self) -> str:
+        return "Show the progress of the job in a JOBDIR, running or not"
+
+    def run(self, args: list[str], opts: Namespace) -> None:
+        from twscrape.scheduler.journal.progress import progress_lines
+
+        (folder,) = positionals(args, "job's folder")
+        print(*progress_lines(Path(folder)), sep="\n")

@@ -1,0 +1,1 @@
+"""``--workers``: several processes on one crawl, with one set of feeds and one ledger."""

@@ -1,0 +1,77 @@
+"""The processes that a supervisor starts: workers, and perhaps a Redis of their own."""
+
+import ctypes
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from twscrape.cli.mistakes import CommandError
+
+_MAX_RESTARTS = 5
+_PR_SET_PDEATHSIG = 1
+
+
+class Child:
+    def __init__(self, name: str, command: list[str]) -> None:
+        self.name = name
+        self._command = command
+        self._restarts = 0
+        self.process = self._start()
+
+    def restart_if_killed(self) -> bool:
+        """A process that chose its own exit status has said why, and would say the same again."""
+        if (self.process.poll() or 0) >= 0 or self._restarts == _MAX_RESTARTS:
+            return False
+        self._restarts += 1
+        self.process = self._start()
+        return True
+
+    def end(self, number: int) -> None:
+        self.process.send_signal(number)
+        self.process.wait()
+
+    def _start(self) -> "subprocess.Popen[bytes]":
+        # In a session of its own, so that a Ctrl-C reaches it only through the supervisor, and so only once.
+        return subprocess.Popen(
+            self._command,
+            stdin=subprocess.DEVNULL,
+            start_new_session=True,
+            preexec_fn=_die_with_parent if sys.platform == "linux" else None,
+        )
+
+
+class PrivateRedis(Child):
+    """Listens on a socket that only this user can reach, and keeps its data in ``folder``."""
+
+    def __init__(self, folder: Path) -> None:
+        program = find_redis()
+        folder.mkdir(exist_ok=True)
+        self.log = folder / "log"
+        # Not in the folder, because the path of a socket has to be short.
+        self._sockets = tempfile.mkdtemp(prefix="twscrape-")
+        socket = os.path.join(self._sockets, "redis")
+        self.url = f"unix://{socket}"
+        options = {"port": 0, "unixsocket": socket, "dir": folder, "logfile": self.log, "save": "", "appendonly": "yes"}
+        super().__init__("Redis", [program, *(word for name, v in options.items() for word in (f"--{name}", str(v)))])
+
+    def end(self, number: int = signal.SIGTERM) -> None:
+        super().end(number)
+        shutil.rmtree(self._sockets, ignore_errors=True)
+
+
+def find_redis() -> str:
+    program = shutil.which("redis-server") or shutil.which("valkey-server")
+    if program is None:
+        raise CommandError(
+            "--workers needs Redis or Valkey. Install one (apt install redis-server, or brew install redis), "
+            "or name a running one with -s FRONTIER_URL=redis://host"
+        )
+    return program
+
+
+def _die_with_parent() -> None:
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)

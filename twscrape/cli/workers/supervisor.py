@@ -1,0 +1,183 @@
+"""Runs the command line again as several workers, restarts those that are killed, and merges what they wrote.
+
+Each worker has a ``JOBDIR`` inside the supervisor's folder, so one that is restarted cuts its feeds back.
+"""
+
+import logging
+import shutil
+import signal
+import sys
+import tempfile
+import time
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Any
+
+from twscrape.cli.mistakes import CommandError
+from twscrape.cli.workers.children import Child, PrivateRedis, find_redis
+from twscrape.cli.workers.parts import MergedFeed, as_parts, part_of
+from twscrape.cli.workers.results import combined_result
+from twscrape.engine import Crawler, CrawlResult
+from twscrape.exceptions import ConfigurationError
+from twscrape.feeds.options import configured_feeds
+from twscrape.scheduler.journal.folder import JobFolder, inspect_folder
+from twscrape.scheduler.shared.watching import Watcher
+
+logger = logging.getLogger("twscrape.crawler")
+
+_ABOVE_ALL = 100
+_POLL_SECONDS = 0.05
+_STATS_FILE = "stats.json"
+
+
+def become_worker(crawler: Crawler, arguments: dict[str, Any], folder: Path) -> None:
+    _create_spider(crawler, arguments)
+    settings = crawler.settings
+    feeds = as_parts(settings, folder)
+    settings.delete("FEEDS", priority=_ABOVE_ALL)
+    settings.setdict({"FEEDS": feeds, "FEED_URI": None, "JOBDIR": str(folder)}, priority=_ABOVE_ALL)
+
+
+class Supervisor:
+    def __init__(self, crawler: Crawler, arguments: dict[str, Any], command_line: list[str]) -> None:
+        _create_spider(crawler, arguments)
+        self._crawler = crawler
+        self._settings = settings = crawler.settings
+        self._command_line = command_line
+        self._feeds = [MergedFeed(uri, options, crawler) for uri, options in configured_feeds(settings).items()]
+        if not settings["FRONTIER_URL"]:
+            find_redis()
+        self._is_temporary = not settings["JOBDIR"]
+        self._path = Path(settings["JOBDIR"] or tempfile.mkdtemp(prefix="twscrape-workers-")).resolve()
+        self._workers: dict[Path, Child] = {}
+        self._redis: PrivateRedis | None = None
+        self._is_stopping = False
+
+    def run(self, count: int) -> CrawlResult:
+        """Blocks until every worker has exited."""
+        with ExitStack() as cleanup:
+            cleanup.callback(self._remove_folder)
+            self._folder = JobFolder(self._path, self._crawler.spider.name, "workers")
+            cleanup.callback(self._folder.close)
+            for number in (signal.SIGINT, signal.SIGTERM):
+                cleanup.callback(signal.signal, number, signal.signal(number, self._on_signal))
+            cleanup.callback(self._end_children, signal.SIGTERM)
+            url = self._frontier_url()
+            watcher = Watcher(url, self._settings["FRONTIER_NAME"] or self._crawler.spider.name, self._folder)
+            self._start_workers(count, url)
+            self._supervise(watcher)
+            return self._conclude()
+
+    def _frontier_url(self) -> str:
+        if self._settings["FRONTIER_URL"]:
+            return str(self._settings["FRONTIER_URL"])
+        self._redis = PrivateRedis(self._path / "redis")
+        while not Path(self._redis.url.removeprefix("unix://")).exists():
+            self._check_redis()
+            time.sleep(_POLL_SECONDS / 5)
+        return self._redis.url
+
+    def _start_workers(self, count: int, url: str) -> None:
+        # Those of an earlier run have feeds to cut back, so there are never fewer.
+        for number in range(1, max(count, len(list(self._path.glob("worker-*")))) + 1):
+            folder = self._path / f"worker-{number}"
+            options = [f"--worker-folder={folder}", f"--stats-json={folder / _STATS_FILE}", "-sLOG_FILE_APPEND=1"]
+            options += [f"-sFRONTIER_URL={url}"] if self._redis else []
+            (folder / _STATS_FILE).unlink(missing_ok=True)
+            command = [sys.executable, "-m", "twscrape", *self._command_line, *options]
+            self._workers[folder] = Child(f"Worker {number}", command)
+            logger.info("Worker %d started as process %d", number, self._workers[folder].process.pid)
+
+    def _supervise(self, watcher: Watcher) -> None:
+        has_told = False
+        while True:
+            if self._is_stopping and not has_told:
+                has_told = True
+                logger.info("Stopping the workers gracefully. Send the signal again to force")
+                for worker in self._workers.values():
+                    worker.process.terminate()
+            self._check_redis()
+            for worker in () if has_told else self._workers.values():
+                if worker.restart_if_killed():
+                    logger.warning("%s was killed, and starts again as process %d", worker.name, worker.process.pid)
+            is_over = all(worker.process.returncode is not None for worker in self._workers.values())
+            watcher.note_progress(at_once=is_over)
+            if is_over:
+                return
+            time.sleep(_POLL_SECONDS)
+            for worker in self._workers.values() if has_told else ():
+                worker.process.poll()
+
+    def _check_redis(self) -> None:
+        if (
+            self._redis is not None
+            and not self._redis.restart_if_killed()
+            and self._redis.process.returncode is not None
+        ):
+            self._end_children(signal.SIGKILL)
+            said = self._redis.log.read_text(errors="replace").splitlines()[-1:] if self._redis.log.exists() else []
+            raise CommandError(" ".join(["The workers' Redis has stopped.", *said]))
+
+    def _conclude(self) -> CrawlResult:
+        folders = list(self._workers)
+        names = {
+            f"feed {part_of(feed.spec.template, folder)}": f"feed {feed.spec.name}"
+            for feed in self._feeds
+            for folder in folders
+        }
+        result = combined_result([folder / _STATS_FILE for folder in folders], names)
+        unsettled = [worker.name for folder, worker in self._workers.items() if not _is_settled(folder)]
+        for problem in self._merge() if not unsettled else [f"{', '.join(unsettled)} did not close properly"]:
+            result.ledger.fail(f"{problem}{self._advice()}")
+        self._folder.write({"reason": "" if unsettled else result.reason})
+        return result
+
+    def _merge(self) -> list[str]:
+        problems = []
+        for feed in self._feeds:
+            try:
+                feed.merge(list(self._workers), None if self._is_temporary else self._path)
+            except (ConfigurationError, OSError) as error:
+                problems.append(str(error))
+        return problems
+
+    def _advice(self) -> str:
+        """Also keeps a temporary folder, if it holds any of the crawl's work."""
+        if not any(_record(folder).get("crawl") for folder in self._workers):
+            return ""
+        option = f" with -s JOBDIR={self._path}" if self._is_temporary else ""
+        self._is_temporary = False
+        return f". Run the same command{option} to finish the crawl and its feeds"
+
+    def _on_signal(self, number: int, frame: object) -> None:
+        if self._is_stopping:
+            self._end_children(signal.SIGKILL)
+            print(f"Stopped at once{self._advice()}", file=sys.stderr)
+            signal.signal(number, signal.SIG_DFL)
+            signal.raise_signal(number)
+        self._is_stopping = True
+
+    def _end_children(self, number: int) -> None:
+        for child in filter(None, [*self._workers.values(), self._redis]):
+            child.end(number)
+
+    def _remove_folder(self) -> None:
+        if self._is_temporary:
+            shutil.rmtree(self._path, ignore_errors=True)
+
+
+def _create_spider(crawler: Crawler, arguments: dict[str, Any]) -> None:
+    """A spider may change the settings as it is made. The extensions are built later, if at all."""
+    crawler.reactor  # noqa: B018
+    crawler.spider = crawler._create_spider(**arguments)
+
+
+def _record(folder: Path) -> dict[str, str]:
+    with suppress(ConfigurationError):
+        return inspect_folder(folder)[0]
+    return {}
+
+
+def _is_settled(folder: Path) -> bool:
+    """Whether the worker's parts hold just what it has confirmed."""
+    return bool(_record(folder).get("reason"))

@@ -1,0 +1,155 @@
+"""Makes acknowledged work permanent, about once a second.
+
+At one instant a checkpoint takes the acknowledged works, the spider's state and the feeds' positions. It then
+waits until the pipelines have flushed and the feeds are on the disk, and commits all three together.
+"""
+
+import json
+import logging
+import time
+from collections import Counter
+from collections.abc import Generator
+from typing import TYPE_CHECKING, Any
+
+from twisted.internet.defer import Deferred, DeferredList, DeferredLock, inlineCallbacks
+
+from twscrape.base.awaiting import call_deferred
+from twscrape.base.hooks import adapt_hook
+from twscrape.exceptions import ConfigurationError
+from twscrape.scheduler.jobs.accounts import unattributed_counts
+from twscrape.scheduler.jobs.values import Unserializable
+from twscrape.scheduler.jobs.work import Work
+
+if TYPE_CHECKING:
+    from twscrape.scheduler.jobs.job import Job
+
+logger = logging.getLogger("twscrape.core.scheduler")
+
+# However large the spider's state grows, writing it down takes at most this share of the time.
+_MAX_SHARE = 0.1
+_FAILED = "A checkpoint failed: {}. Once that is put right, the same command goes on from the last one"
+
+Steps = Generator[Any, Any, None]
+
+
+class Checkpoints:
+    def __init__(self, job: "Job") -> None:
+        self._job = job
+        self._crawler = crawler = job.crawler
+        self._interval = crawler.settings.getfloat("CHECKPOINT_INTERVAL")
+        if not self._interval > 0:
+            raise ConfigurationError(f"CHECKPOINT_INTERVAL must be more than 0 seconds, not {self._interval}")
+        pipelines = [pipeline for pipeline in job.pipelines if callable(getattr(pipeline, "checkpoint", None))]
+        self._hooks = [(type(each).__name__, adapt_hook(each.checkpoint, (), crawler.spider)) for each in pipelines]
+        extensions = crawler.extensions.middlewares
+        self._feeds: Any = next((each for each in extensions if hasattr(each, "_resumers")), None)
+        self._turns = DeferredLock()
+        self._timer: Any = None
+        self._cost = 0.0
+        self._committed: dict[str, str] = {}
+        self._unattributed: Counter[tuple[str, ...]] = Counter()
+        self._unsaved: set[str] = set()
+        self._is_running = self._has_begun = False
+
+    def restore(self, record: dict[str, str]) -> None:
+        spider = self._crawler.spider
+        if "state" in record:
+            try:
+                spider.state = self._job.values.loads(record["state"])
+            except Exception as error:
+                raise ConfigurationError(f"Cannot read the job's spider.state: {error}") from error
+        elif not hasattr(spider, "state"):
+            spider.state = {}
+        if "feeds" in record:
+            self._restore_feeds(json.loads(record["feeds"]))
+
+    def begin(self) -> Deferred[None]:
+        """The first checkpoint marks where the feeds start, so nothing may be written before it."""
+        self._is_running = self._has_begun = True
+        return self._take_in_turn()
+
+    def hurry(self) -> None:
+        if self._timer is not None:
+            self._timer.reset(0)
+
+    def end(self) -> Deferred[None] | None:
+        self._is_running = False
+        if self._timer is not None:
+            self._timer.cancel()
+            self._timer = None
+        return self._take_in_turn() if self._has_begun else None
+
+    @inlineCallbacks
+    def add_last_words(self, reason: str) -> Generator[Any, Any, bool]:
+        """Commits what changed while the spider and the stores closed. False if the job's figures are not final."""
+        if self._has_begun and not self._job.has_failed:
+            yield self._commit([], self._spider_state() | {"reason": reason})
+        return self._has_begun and not self._job.has_failed
+
+    def _restore_feeds(self, state: dict[str, Any]) -> None:
+        if self._feeds is None:
+            raise ConfigurationError(f"This job was writing to {', '.join(state['feeds'])}: name the same feeds")
+        self._feeds.restore(state)
+
+    def _on_timer(self) -> None:
+        self._timer = None
+        self._take_in_turn()
+
+    def _take_in_turn(self) -> Deferred[None]:
+        taken = self._turns.run(self._take)
+        return taken.addErrback(lambda failure: self._job.fail(_FAILED.format(failure.value)))
+
+    @inlineCallbacks
+    def _take(self) -> Steps:
+        if self._job.has_failed:
+            return
+        began = time.thread_time()
+        works, record = self._job.take_acknowledged(), self._spider_state()
+        self._cost = time.thread_time() - began
+        feeds = yield self._flush_stores()
+        if feeds is not None:
+            record["feeds"] = json.dumps(feeds)
+        yield self._commit(works, record | {"reason": ""})
+        if self._is_running:
+            self._timer = self._crawler.reactor.callLater(max(self._interval, self._cost / _MAX_SHARE), self._on_timer)
+            self._job.hurry_if_idle()
+
+    @inlineCallbacks
+    def _flush_stores(self) -> Generator[Any, Any, Any]:
+        """Fires with the feeds' state."""
+        hooks = [("the feeds", self._feeds.checkpoint if self._feeds else lambda: None), *self._hooks]
+        outcomes = yield DeferredList([call_deferred(hook) for _, hook in hooks], consumeErrors=True)
+        for (name, _), (succeeded, outcome) in zip(hooks, outcomes, strict=True):
+            if not succeeded:
+                raise OSError(f"{name} could not flush: {outcome.value!r}")
+        for name, store in self._crawler.ledger.stores.items():
+            if store.saved:
+                raise OSError(f"{name} could not take its rows")
+        return outcomes[0][1]
+
+    def _commit(self, works: list[Work], record: dict[str, str]) -> Any:
+        if self._job.has_failed:
+            return None
+        counts, rest = unattributed_counts(self._crawler.ledger), Work(b"")
+        rest.counts, self._unattributed = counts - self._unattributed, counts
+        changes = {name: text for name, text in record.items() if self._committed.get(name) != text}
+        self._committed |= changes
+        return self._job.frontier.commit([*works, rest], changes)
+
+    def _spider_state(self) -> dict[str, str]:
+        state = getattr(self._crawler.spider, "state", {})
+        try:
+            return {"state": self._job.values.dumps(state)}
+        except Unserializable:
+            pairs = state.items() if isinstance(state, dict) else [("", state)]
+            return {"state": self._job.values.dumps(dict(filter(self._can_save, pairs)))}
+
+    def _can_save(self, pair: tuple[Any, Any]) -> bool:
+        try:
+            self._job.values.plain([list(pair)])
+        except Unserializable as error:
+            if (name := repr(pair[0])) not in self._unsaved:
+                self._unsaved.add(name)
+                logger.error("spider.state[%s] is not saved, because it holds %s", name, error)
+            return False
+        return True

@@ -1,0 +1,161 @@
+"""Decides whether a job takes a request, and hands it to the frontier.
+
+Every request has keys, and is taken if none of them was seen before. One that the stock filter checked has
+its fingerprint. Any other has a key of its birth, so that a parent that runs again does not double it.
+"""
+
+import logging
+import os
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+from twscrape.http import Request
+from twscrape.scheduler.dupefilter import RFPDupeFilter
+from twscrape.scheduler.jobs.requests import encode_request
+from twscrape.scheduler.jobs.values import Unserializable
+from twscrape.scheduler.jobs.work import KEY_SIZE, Entry, Frontier, Work, make_key
+
+if TYPE_CHECKING:
+    from twscrape.scheduler.jobs.job import Job
+
+logger = logging.getLogger("twscrape.core.scheduler")
+
+_MAX_FRESH = 200
+_MAX_PRIORITY = 1 << 50
+_MAX_REPORTS = 100
+
+
+class Fingerprints:
+    """Stands in for a duplicate filter's set. What is added for a request is stored with that request."""
+
+    def __init__(self, frontier: Frontier) -> None:
+        self._frontier = frontier
+        self._last: tuple[Any, bytes] = (None, b"")
+        # The keys of requests that have not reached the frontier yet.
+        self.fresh: set[bytes] = set()
+        # Those added while a request is being checked, or else None.
+        self.added: list[bytes] | None = None
+        self.local = set[bytes]()
+
+    def __contains__(self, fingerprint: Any) -> bool:
+        key = self._key(fingerprint)
+        return key in self.fresh or key in self.local or self._frontier.has_seen(key)
+
+    def add(self, fingerprint: Any) -> None:
+        if self.added is None:
+            self.local.add(self._key(fingerprint))
+        else:
+            self.added.append(self._key(fingerprint))
+
+    def update(self, fingerprints: Iterable[Any]) -> None:
+        for fingerprint in fingerprints:
+            self.add(fingerprint)
+
+    def _key(self, fingerprint: Any) -> bytes:
+        if fingerprint is not self._last[0]:
+            self._last = (fingerprint, make_key(str(fingerprint), b"fingerprint"))
+        return self._last[1]
+
+
+class Intake:
+    def __init__(self, job: "Job", scheduler: Any) -> None:
+        self._job = job
+        self._scheduler = scheduler
+        self._frontier = job.frontier
+        self._filter = scheduler.df
+        self._count = job.crawler.stats.inc_value
+        self._is_stock = getattr(self._filter.request_seen, "__func__", None) is RFPDupeFilter.request_seen
+        self._fingerprints = Fingerprints(job.frontier)
+        self._step, self._start_step = _steps(job.crawler.settings)
+        self._reported: set[str] = set()
+        # Not written down at once, because a callback may change a request just after yielding it.
+        self.fresh: list[tuple[Request, list[bytes], Work | None]] = []
+
+    def adopt_filter(self) -> None:
+        own = getattr(self._filter, "fingerprints", None)
+        if isinstance(self._filter, RFPDupeFilter) and type(own) is set:
+            self._fingerprints.update(own)
+            self._filter.fingerprints = self._fingerprints  # type: ignore[assignment]
+
+    def enqueue(self, request: Request, parent: Work | None) -> bool:
+        keys = [] if request.dont_filter else self._filter_keys(request)
+        if keys is None:
+            self._filter.log(request, self._job.crawler.spider)
+            return False
+        if not (keys and self._is_stock) and parent is not None and not parent.is_superseded:
+            keys.insert(0, parent.birth_key(_description(request)))
+            if self._frontier.has_seen(keys[0]):
+                self._count("scheduler/known")
+                return False
+        if len(self.fresh) >= _MAX_FRESH:
+            self.flush()
+        self._fingerprints.fresh.update(keys)
+        self.fresh.append((request, keys, parent))
+        self._count("scheduler/enqueued")
+        return True
+
+    def flush(self) -> None:
+        fresh, self.fresh = self.fresh, []
+        self._fingerprints.fresh.clear()
+        for request, keys, parent in fresh:
+            self._store(request, keys, parent)
+
+    def _filter_keys(self, request: Request) -> list[bytes] | None:
+        fingerprints = self._fingerprints
+        keys = fingerprints.added = []
+        try:
+            if not self._filter.request_seen(request):
+                return keys
+        finally:
+            fingerprints.added = None
+        fingerprints.local.update(keys)
+        return None
+
+    def _store(self, request: Request, keys: list[bytes], parent: Work | None) -> None:
+        replaces = parent if parent is not None and parent.is_superseded else None
+        lineage = replaces.lineage if replaces else keys[0] if keys else os.urandom(KEY_SIZE)
+        text = None if replaces and not replaces.entry else self._encode(request)
+        if text is None:
+            self._job.keep_in_memory(request, lineage, keys, parent)
+            return
+        rank = -2 * max(-_MAX_PRIORITY, min(int(request.priority), _MAX_PRIORITY))
+        step = self._step
+        if self._start_step and request.meta.get("is_start_request"):
+            rank, step = rank + 1, self._start_step
+        host = str(self._scheduler._slot_key(request))
+        self._frontier.push(request, Entry(host, rank, step, lineage, text), keys, replaces)
+        self._count("scheduler/enqueued/disk")
+
+    def _encode(self, request: Request) -> str | None:
+        try:
+            return encode_request(request, self._job.values)
+        except Exception as error:
+            self._count("scheduler/unserializable")
+            self._report(request, str(error) if isinstance(error, Unserializable) else f"a fault, {error!r}")
+            return None
+
+    def _report(self, request: Request, reason: str) -> None:
+        is_new = reason not in self._reported and len(self._reported) < _MAX_REPORTS
+        if is_new:
+            self._reported.add(reason)
+        if is_new or self._job.crawler.settings.getbool("SCHEDULER_DEBUG"):
+            logger.warning(
+                "Unable to serialize request: %(request)s - reason: it holds %(reason)s. It waits in memory, and "
+                "the request that made it is not acknowledged until it is done (SCHEDULER_DEBUG names them all)",
+                {"request": request, "reason": reason},
+                extra={"spider": self._job.crawler.spider},
+            )
+
+
+def _description(request: Request) -> str:
+    """Leaves out meta, which often holds times and latencies."""
+    callback = getattr(request.callback, "__name__", "")
+    return f"{request.method} {request.url} {callback} {request.body.hex()}"
+
+
+def _steps(settings: Any) -> tuple[int, int | None]:
+    """Scrapy's queue classes count only for the order that their names give."""
+    queue = (settings["SCHEDULER_DISK_QUEUE"], settings["SCHEDULER_MEMORY_QUEUE"])
+    start_queue = settings["SCHEDULER_START_MEMORY_QUEUE"] and settings["SCHEDULER_START_DISK_QUEUE"]
+    step, start_step = (1 if "fifo" in str(name).lower() else -1 for name in (queue, start_queue))
+    return step, start_step if start_queue else None

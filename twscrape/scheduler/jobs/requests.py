@@ -1,0 +1,85 @@
+"""A request as one line of JSON: ``[version, url, {whatever differs from a bare Request}]``."""
+
+from typing import Any
+
+from twscrape.http import Headers, Request
+from twscrape.scheduler.jobs.values import Unserializable, Values, attributes, class_name, find_class, restore
+
+VERSION = 1
+MAX_SIZE = 64 << 20
+_VERBATIM = {"verbatim_url": True}
+
+
+def encode_request(request: Request, values: Values) -> str:
+    """Raises Unserializable."""
+    fields = _routing(request, values)
+    if request._meta:
+        fields["m"] = values.plain(request._meta)
+    if request._headers:
+        fields["h"] = _header_texts(request._headers)
+    if request._cb_kwargs:
+        fields["k"] = values.plain(request._cb_kwargs)
+    if type(request) is not Request:
+        fields["class"] = class_name(type(request))
+    if rest := _seldom_used(request):
+        fields["rest"] = values.plain(rest)
+    text = values.write([VERSION, request._url, fields])
+    if len(text) > MAX_SIZE:
+        raise Unserializable(f"more than {MAX_SIZE >> 20} MB of data")
+    return text
+
+
+def decode_request(text: str, values: Values) -> Request:
+    """Subclasses' constructors are not run again: they would encode a form twice, or want other arguments."""
+    version, url, fields = values.loads(text)
+    if version > VERSION:
+        raise ValueError(f"it was written by a newer twscrape (format {version})")
+    request = Request("data:,", meta=_VERBATIM)
+    request._url, request._meta, request._cb_kwargs = url, fields.get("m"), fields.get("k")
+    request.priority, request.dont_filter = fields.get("p", 0), "d" in fields
+    if "c" in fields:
+        request.callback = values.method(fields["c"])
+    if "e" in fields:
+        request.errback = values.method(fields["e"])
+    if "class" in fields:
+        request = restore(object.__new__(find_class(fields["class"], _is_request)), attributes(request))
+    if "rest" in fields:
+        restore(request, fields["rest"])
+    if "h" in fields:
+        request._headers = _headers(fields["h"], request._encoding)
+    return request
+
+
+def _routing(request: Request, values: Values) -> dict[str, Any]:
+    fields: dict[str, Any] = {}
+    if request.callback is not None:
+        fields["c"] = values.method_name(request.callback)
+    if request.errback is not None:
+        fields["e"] = values.method_name(request.errback)
+    if request.priority:
+        fields["p"] = request.priority
+    if request.dont_filter:
+        fields["d"] = 1
+    return fields
+
+
+def _seldom_used(request: Request) -> dict[str, Any]:
+    rest = dict(request.__dict__) if type(request) is Request else attributes(request, beyond=Request)
+    if request.method != "GET" or request._encoding != "utf-8":
+        rest.update(method=request.method, _encoding=request._encoding)
+    if request._body or request._cookies or request._flags:
+        rest.update(_body=request._body, _cookies=request._cookies, _flags=request._flags)
+    return rest
+
+
+def _header_texts(headers: Headers) -> list[list[str]]:
+    return [[part.decode("latin-1") for part in (name, *values)] for name, values in dict.items(headers)]
+
+
+def _headers(texts: list[list[str]], encoding: str) -> Headers:
+    fields = {name.encode("latin-1"): [value.encode("latin-1") for value in values] for name, *values in texts}
+    return Headers.from_normalized(fields) if encoding == "utf-8" else Headers(fields, encoding)
+
+
+def _is_request(cls: type) -> bool:
+    return issubclass(cls, Request)

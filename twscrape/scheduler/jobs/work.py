@@ -1,0 +1,157 @@
+"""The unit of work, and what a job asks of the place where its requests are kept."""
+
+import sqlite3
+from collections.abc import Callable, Iterable
+from hashlib import blake2b
+from typing import Any, NamedTuple, Protocol
+
+from twisted.internet.defer import Deferred
+
+from twscrape.http import Request
+
+KEY_SIZE = 16
+_MAX_TALLIED_IN_MEMORY = 50_000
+
+
+def make_key(text: str, salt: bytes = b"") -> bytes:
+    """Jobs store these, so never change it."""
+    return blake2b(salt + text.encode("utf-8", "surrogatepass"), digest_size=KEY_SIZE).digest()
+
+
+class Entry(NamedTuple):
+    """A stored request. A host's entries leave by lowest ``rank``, and then by lowest ``place``."""
+
+    host: str
+    # Twice the negated priority, plus one for a start request.
+    rank: int
+    # Unique once stored. Until then 1 for first in, first out, or -1 for last in, first out.
+    place: int
+    # Identifies the request through its redirects and retries, and in every run.
+    lineage: bytes
+    text: str
+
+
+class Births:
+    """Gives each output of one parent a key that is the same whenever that parent runs again.
+
+    Equal outputs are told apart by counting them. Past a point the counts go to a temporary file.
+    """
+
+    def __init__(self, lineage: bytes) -> None:
+        self._lineage = lineage
+        self._counts: dict[bytes, int] = {}
+        self._older: sqlite3.Connection | None = None
+
+    def key(self, description: str) -> bytes:
+        first = make_key(description, self._lineage)
+        earlier = self._counts.get(first) or self._older_count(first)
+        self._counts[first] = earlier + 1
+        if len(self._counts) > _MAX_TALLIED_IN_MEMORY:
+            self._spill()
+        return make_key(str(earlier), first) if earlier else first
+
+    def close(self) -> None:
+        if self._older is not None:
+            self._older.close()
+            self._older = None
+
+    def _older_count(self, key: bytes) -> int:
+        row = self._older and self._older.execute("SELECT count FROM births WHERE key = ?", (key,)).fetchone()
+        return int(row[0]) if row else 0
+
+    def _spill(self) -> None:
+        if self._older is None:
+            self._older = sqlite3.connect("")
+            self._older.execute("CREATE TABLE births (key BLOB PRIMARY KEY, count) WITHOUT ROWID")
+        with self._older:
+            self._older.executemany("REPLACE INTO births VALUES (?, ?)", sorted(self._counts.items()))
+        self._counts.clear()
+
+
+class Lease:
+    """A worker's hold on all the work that it has in hand."""
+
+    is_lost = False
+
+
+class Work:
+    """A request that was handed out, or an item of ``start()``, with all that comes of it.
+
+    It is acknowledged once it has run, and every child that exists only in memory has been acknowledged.
+    It is confirmed by the next checkpoint. Work that is never confirmed runs again.
+    """
+
+    __slots__ = ("births", "callbacks", "counts", "entry", "is_superseded", "lease", "lineage", "parent", "unfinished")
+
+    def __init__(self, lineage: bytes, entry: Entry | None = None, parent: "Work | None" = None) -> None:
+        self.lineage = lineage
+        self.entry = entry
+        self.parent = parent
+        self.unfinished = 1
+        self.births: Births | None = None
+        self.callbacks: list[Callable[[], object]] = []
+        # Its share of the ledger.
+        self.counts: dict[tuple[str, ...], int] = {}
+        # It ended in a redirect or a retry, which takes its place.
+        self.is_superseded = False
+        self.lease: Lease | None = parent.lease if parent else None
+
+    def on_acknowledge(self, callback: Callable[[], object]) -> None:
+        self.callbacks.append(callback)
+
+    def is_abandoned(self) -> bool:
+        """Whether it has been given to another worker."""
+        return self.lease is not None and self.lease.is_lost
+
+    def birth_key(self, description: str) -> bytes:
+        if self.births is None:
+            self.births = Births(self.lineage)
+        return self.births.key(description)
+
+
+def total_counts(works: Iterable[Work]) -> dict[tuple[str, ...], int]:
+    totals: dict[tuple[str, ...], int] = {}
+    for work in works:
+        for key, count in work.counts.items():
+            totals[key] = totals.get(key, 0) + count
+    return totals
+
+
+class Frontier(Protocol):
+    """Waiting requests and the set of keys seen, kept outside the process.
+
+    A key stands for a fingerprint, a birth or an item's key. After a fault that it cannot get over, a frontier
+    calls the job's ``fail()``, commits nothing more, and answers as if it were empty.
+    """
+
+    #: The job's ledger as of the last commit, by the names in ``accounts``.
+    totals: dict[str, int]
+
+    def open(self) -> dict[str, str] | Deferred[dict[str, str]]:
+        """The record that was last committed."""
+
+    def __len__(self) -> int: ...
+
+    def has_pending(self) -> bool: ...
+
+    def has_seen(self, key: bytes) -> bool:
+        """May miss a key, provided that ``push`` and ``claim`` do not."""
+
+    def push(self, request: Request, entry: Entry, keys: list[bytes], replaces: Work | None) -> None:
+        """Stores an entry and its keys, and removes the entry that it replaces, all or nothing."""
+
+    def pop(self, has_room: Callable[[str], bool]) -> Work | None: ...
+
+    def claim(self, key: bytes, work: Work, insist: bool = False) -> bool | Deferred[bool]:
+        """Whether the key is new. It is forgotten again unless ``work`` is confirmed.
+
+        With ``insist``, a key that another worker has claimed is asked for until that claim is settled.
+        """
+
+    def release(self, work: Work) -> None:
+        """The work needs its host no longer."""
+
+    def commit(self, works: list[Work], record: dict[str, str]) -> Any:
+        """Confirms works and updates the record, all or nothing. May return a Deferred."""
+
+    def close(self) -> Any: ...

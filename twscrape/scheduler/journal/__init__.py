@@ -1,0 +1,1 @@
+"""The frontier of a resumable job: a SQLite file in ``JOBDIR``."""

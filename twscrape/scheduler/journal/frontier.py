@@ -1,0 +1,191 @@
+"""Keeps a job in its journal.
+
+The reactor's thread works in one open transaction, which each checkpoint commits to the write-ahead log.
+Another thread then copies the log into the file and waits for the disk. Most requests are handed out and
+confirmed between two commits, so only the rest are written to ``running``, and their keys to ``claims``.
+"""
+
+import json
+import logging
+import sqlite3
+import time
+from collections import Counter
+from collections.abc import Callable
+from contextlib import closing
+from functools import wraps
+from typing import Any
+
+from twisted.internet.defer import Deferred
+from twisted.internet.threads import deferToThreadPool
+
+from twscrape.http import Request
+from twscrape.scheduler.jobs.accounts import named_counts
+from twscrape.scheduler.jobs.job import Job
+from twscrape.scheduler.jobs.work import KEY_SIZE, Entry, Work
+from twscrape.scheduler.journal.backlog import Backlog
+from twscrape.scheduler.journal.folder import JobFolder, explaining
+from twscrape.scheduler.journal.seen import SeenTable
+
+logger = logging.getLogger("twscrape.core.scheduler")
+
+_ADVICE = "Once that is put right, the same command goes on from the last checkpoint"
+_SETUP = """
+PRAGMA synchronous = NORMAL; PRAGMA cache_size = -32000; PRAGMA wal_autocheckpoint = 16000;
+BEGIN;
+CREATE TABLE IF NOT EXISTS waiting (host, rank, place, lineage, text, PRIMARY KEY (host, rank, place)) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS running (host, rank, place, lineage, text);
+CREATE TABLE IF NOT EXISTS seen (key PRIMARY KEY) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS claims (work, keys);
+CREATE INDEX IF NOT EXISTS claims_of_work ON claims (work);
+"""
+
+
+def _guarded(otherwise: Any) -> Callable[[Any], Any]:
+    """After an error SQLite may have rolled back, so the first one ends the run."""
+
+    def decorate(method: Any) -> Any:
+        @wraps(method)
+        def guarded(self: "Journal", *args: Any, **kwargs: Any) -> Any:
+            if self._job.has_failed or self._is_closed:
+                return otherwise
+            try:
+                return method(self, *args, **kwargs)
+            except (sqlite3.Error, UnicodeError) as error:
+                self._job.fail(f"Cannot write to JOBDIR {self._folder.path}: {error}. {_ADVICE}")
+                return otherwise
+
+        return guarded
+
+    return decorate
+
+
+class Journal:
+    def __init__(self, job: Job) -> None:
+        self._job = job
+        self._folder = JobFolder(job.crawler.settings["JOBDIR"], job.crawler.spider.name, "job")
+        self._db = self._folder.db
+        self._execute = self._db.cursor().execute
+        record = self._folder.record
+        self.totals: dict[str, int] = Counter(json.loads(record.get("ledger", "{}")))
+        self._figures = Counter(json.loads(record.get("figures", "{}")))
+        self._waiting, self._serial = self._figures["waiting"], self._figures["serial"]
+        self._backlog = Backlog(self._db)
+        self._seen = SeenTable(self._db, is_empty=not self._figures["runs"])
+        self._out: dict[int, Entry] = {}
+        self._claims: dict[Work, bytearray] = {}
+        self._claims_on_disk: set[Work] = set()
+        self._is_closed = False
+        try:
+            with explaining(self._folder.path):
+                self._recover()
+        except Exception:
+            self.close()
+            raise
+
+    def open(self) -> dict[str, str]:
+        record, extra = self._folder.record, {"spider": self._job.crawler.spider}
+        if self._waiting:
+            logger.info("Resuming crawl (%(queuesize)d requests scheduled)", {"queuesize": self._waiting}, extra=extra)
+        elif record.get("reason") == "finished":
+            message = "The job in %s has finished, so only new start requests run. To crawl again, use another JOBDIR"
+            logger.warning(message, self._folder.path, extra=extra)
+        return record
+
+    def __len__(self) -> int:
+        return self._waiting
+
+    def has_pending(self) -> bool:
+        return self._waiting > 0
+
+    @_guarded(otherwise=False)
+    def has_seen(self, key: bytes) -> bool:
+        return key in self._seen
+
+    @_guarded(otherwise=None)
+    def push(self, request: Request, entry: Entry, keys: list[bytes], replaces: Work | None) -> None:
+        host, rank, step, lineage, text = entry
+        for key in keys:
+            self._seen.add(key)
+        self._serial += 1
+        self._backlog.push(Entry(host, rank, step * self._serial, lineage, text))
+        self._waiting += 1
+        if replaces is not None and replaces.entry is not None:
+            self._out.pop(replaces.entry.place, None)
+
+    def pop(self, has_room: Callable[[str], bool]) -> Work | None:
+        return self._pop(has_room) if self._waiting else None  # type: ignore[no-any-return]
+
+    @_guarded(otherwise=True)
+    def claim(self, key: bytes, work: Work, insist: bool = False) -> bool:
+        if key in self._seen:
+            return False
+        self._seen.add(key)
+        self._claims.setdefault(work, bytearray()).extend(key)
+        return True
+
+    def release(self, work: Work) -> None:
+        """The downloader's own slots are all the limit that one process needs."""
+
+    @_guarded(otherwise=None)
+    def commit(self, works: list[Work], record: dict[str, str]) -> Deferred[None]:
+        for work in works:
+            self._confirm(work)
+        self._backlog.write()
+        self._seen.write()
+        self._write_unconfirmed()
+        self.totals.update(named_counts(works))
+        self._write(record)
+        reactor = self._job.crawler.reactor
+        return deferToThreadPool(reactor, reactor.getThreadPool(), self._sync)
+
+    def close(self) -> None:
+        self._is_closed = True
+        self._folder.close()
+
+    def _recover(self) -> None:
+        """One transaction, so a kill in the middle of it changes nothing."""
+        self._db.executescript(_SETUP)
+        self._waiting += self._execute("INSERT INTO waiting SELECT * FROM running").rowcount
+        for (keys,) in self._db.execute("SELECT keys FROM claims"):
+            unclaimed = [(keys[at : at + KEY_SIZE],) for at in range(0, len(keys), KEY_SIZE)]
+            self._db.executemany("DELETE FROM seen WHERE key = ?", unclaimed)
+        self._execute("DELETE FROM running")
+        self._execute("DELETE FROM claims")
+        self._figures["runs"] += 1
+        self._write({})
+
+    @_guarded(otherwise=None)
+    def _pop(self, has_room: Callable[[str], bool]) -> Work | None:
+        entry = self._backlog.pop(has_room)
+        if entry is None:
+            return None
+        self._waiting -= 1
+        self._out[entry.place] = entry
+        return Work(entry.lineage, entry)
+
+    def _confirm(self, work: Work) -> None:
+        if work.entry is not None and work.entry.place in self._out:
+            del self._out[work.entry.place]
+            self._figures["done"] += 1
+        self._claims.pop(work, None)
+        if work in self._claims_on_disk:
+            self._claims_on_disk.remove(work)
+            self._execute("DELETE FROM claims WHERE work = ?", (id(work),))
+
+    def _write_unconfirmed(self) -> None:
+        self._execute("DELETE FROM running")
+        self._db.executemany("INSERT INTO running VALUES (?, ?, ?, ?, ?)", self._out.values())
+        self._db.executemany("INSERT INTO claims VALUES (?, ?)", [(id(w), keys) for w, keys in self._claims.items()])
+        self._claims_on_disk.update(self._claims)
+        self._claims.clear()
+
+    def _write(self, record: dict[str, str]) -> None:
+        now = {"waiting": self._waiting, "running": len(self._out), "serial": self._serial, "time": int(time.time())}
+        figures = json.dumps({**self._figures, **now})
+        self._folder.write(record | {"figures": figures, "ledger": json.dumps(self.totals)})
+        # Reading outside a transaction would lock and unlock the file for every statement.
+        self._execute("BEGIN")
+
+    def _sync(self) -> None:
+        with closing(sqlite3.connect(self._folder.journal)) as db:
+            db.execute("PRAGMA wal_checkpoint(PASSIVE)")

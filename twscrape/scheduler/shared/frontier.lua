@@ -1,0 +1,275 @@
+-- Everything that a worker does in Redis. Each call is atomic. KEYS[1] is the prefix of a crawl's keys:
+--
+--   meta            hash    version, id, serial, waiting, leased, done, tick
+--   seen            set     the keys of stored requests, and those of confirmed items
+--   claims          hash    key -> session, until that session confirms it
+--   queue:HOST      zset    place .. lineage .. request, by rank
+--   hosts           hash    host -> JSON of its limits and of the leases that are downloading from it
+--   ready           zset    the hosts that may be served, by priority and then by turn
+--   resting         zset    the hosts that sit out their delay, by its end
+--   workers         zset    session, by the end of its leases
+--   session:SESSION hash    its last exchange and the answer, so that one sent twice is applied once
+--   leases:SESSION  hash    place -> JSON of host, rank and queue member
+--   names           hash    a worker's lasting name -> its latest session
+--   record:NAME     hash    that worker's feed positions and spider.state
+--   ledger          hash    counts of confirmed work
+
+local VERSION = 1
+local PLACE_SIZE, MIDDLE_PLACE = 16, 5e15
+local TURNS, MAX_PRECEDENCE = 2 ^ 32, 2 ^ 20 - 1
+
+local prefix, call = KEYS[1], cjson.decode(ARGV[1])
+local session = call.session
+local clock = redis.call('TIME')
+local now = clock[1] + clock[2] / 1e6
+
+local function run(command, key, ...)
+  return redis.call(command, prefix .. key, ...)
+end
+
+local function whole(number)
+  return string.format('%.0f', number)
+end
+
+local function fields(key)
+  local flat, found = run('HGETALL', key), {}
+  for i = 1, #flat, 2 do found[flat[i]] = flat[i + 1] end
+  return found
+end
+
+local meta = fields('meta')
+local serial, waiting, leased = tonumber(meta.serial or 0), tonumber(meta.waiting or 0), tonumber(meta.leased or 0)
+
+-- Hosts are read once a call, and written back at its end.
+
+local hosts = {}
+
+local function host(name)
+  if not hosts[name] then
+    local stored = run('HGET', 'hosts', name)
+    hosts[name] = stored and cjson.decode(stored) or {limit = 1, delay = 0, free_at = 0, active = 0, held = {}}
+  end
+  return hosts[name]
+end
+
+local function line_up(name)
+  local h, best = host(name), run('ZRANGE', 'queue:' .. name, 0, 0, 'WITHSCORES')[2]
+  h.is_empty = not best
+  if h.free_at > now then run('ZADD', 'resting', h.free_at, name) end
+  if h.is_empty or h.free_at > now or h.unsent or h.active >= h.limit then
+    return run('ZREM', 'ready', name)
+  end
+  local precedence = math.max(-MAX_PRECEDENCE, math.min(math.floor(best / 2), MAX_PRECEDENCE))
+  local score = run('ZSCORE', 'ready', name)
+  if not score or math.floor(score / TURNS) ~= precedence then
+    serial = serial + 1
+    run('ZADD', 'ready', whole(precedence * TURNS + serial % TURNS), name)
+  end
+end
+
+local function line_up_all()
+  for name in pairs(hosts) do line_up(name) end
+end
+
+local function save()
+  for name, h in pairs(hosts) do
+    if h.is_empty and h.active == 0 and h.free_at <= now then
+      run('HDEL', 'hosts', name)
+    else
+      run('HSET', 'hosts', name, cjson.encode(h))
+    end
+  end
+  run('HSET', 'meta', 'serial', whole(serial), 'waiting', whole(waiting), 'leased', whole(leased), 'tick', now)
+end
+
+-- A delay counts from when a request is sent, which may be well after it was leased.
+local function start_delay(h, place)
+  if h.unsent == place then h.unsent, h.free_at = nil, now + h.delay end
+end
+
+local function free(name, place, was_sent)
+  local h = host(name)
+  if h.held[place] then h.held[place], h.active = nil, h.active - 1 end
+  if was_sent then start_delay(h, place) elseif h.unsent == place then h.unsent = nil end
+end
+
+local function end_lease(place)
+  leased = leased - run('HDEL', 'leases:' .. session, place)
+end
+
+-- Workers
+
+local function retire(other)
+  for place, lease in pairs(fields('leases:' .. other)) do
+    local name, rank, member = unpack(cjson.decode(lease))
+    run('ZADD', 'queue:' .. name, rank, member)
+    free(name, place, true)
+    waiting, leased = waiting + 1, leased - 1
+  end
+  for key, owner in pairs(fields('claims')) do
+    if owner == other then run('HDEL', 'claims', key) end
+  end
+  run('DEL', 'leases:' .. other)
+  run('DEL', 'session:' .. other)
+  run('ZREM', 'workers', other)
+end
+
+local function keep_alive()
+  run('ZADD', 'workers', now + call.lease, session)
+  -- A long silence from everyone is an outage, and says nothing about any one of them.
+  if now - (meta.tick or now) > call.lease / 2 then
+    for _, other in ipairs(run('ZRANGEBYSCORE', 'workers', '-inf', now + call.lease)) do
+      run('ZADD', 'workers', now + call.lease, other)
+    end
+  end
+end
+
+-- Operations, which an exchange applies in order. Each answers with a number.
+
+local TAKEN, NEW, CLAIMED_ELSEWHERE = 0, 1, 2
+local operations = {}
+
+function operations.push(name, limit, delay, rank, step, text, keys, replaced)
+  if replaced then end_lease(replaced) end
+  for _, key in ipairs(keys) do
+    if run('SISMEMBER', 'seen', key) == 1 then return TAKEN end
+  end
+  for _, key in ipairs(keys) do run('SADD', 'seen', key) end
+  serial, waiting = serial + 1, waiting + 1
+  run('ZADD', 'queue:' .. name, rank, whole(MIDDLE_PLACE + step * serial) .. text)
+  local h = host(name)
+  if not h.is_measured then h.limit, h.delay = limit, delay end
+  return NEW
+end
+
+function operations.claim(key)
+  if run('SISMEMBER', 'seen', key) == 1 then return TAKEN end
+  if run('HSETNX', 'claims', key, session) == 1 then return NEW end
+  return run('HGET', 'claims', key) == session and TAKEN or CLAIMED_ELSEWHERE
+end
+
+function operations.sent(name, place)
+  start_delay(host(name), place)
+end
+
+-- A worker that has downloaded from a host knows its limits best, as when AutoThrottle has changed them.
+function operations.free(name, place, limit, delay)
+  local h = host(name)
+  h.limit, h.delay, h.is_measured = limit, delay, true
+  free(name, place, false)
+end
+
+function operations.commit(places, keys, counts, record)
+  local before = leased
+  for _, place in ipairs(places) do end_lease(place) end
+  run('HINCRBY', 'meta', 'done', whole(before - leased))
+  for _, key in ipairs(keys) do
+    run('HDEL', 'claims', key)
+    run('SADD', 'seen', key)
+  end
+  for name, count in pairs(counts) do run('HINCRBY', 'ledger', name, whole(count)) end
+  for name, text in pairs(record) do run('HSET', 'record:' .. call.name, name, text) end
+end
+
+function operations.skip() end
+
+-- Leasing
+
+local function has_my_share(h, workers)
+  local mine = 0
+  for _, owner in pairs(h.held) do
+    if owner == session then mine = mine + 1 end
+  end
+  return mine >= math.ceil(h.limit / workers)
+end
+
+local function lease_from(name)
+  local h, member, rank = host(name), unpack(run('ZPOPMIN', 'queue:' .. name))
+  local place = string.sub(member, 1, PLACE_SIZE)
+  run('HSET', 'leases:' .. session, place, cjson.encode({name, rank, member}))
+  h.held[place], h.active = session, h.active + 1
+  if h.delay > 0 then h.unsent = place end
+  waiting, leased = waiting - 1, leased + 1
+  run('ZREM', 'ready', name)
+  line_up(name)
+  return {name, member, h.delay > 0}
+end
+
+local function lease(wanted)
+  for _, name in ipairs(run('ZRANGEBYSCORE', 'resting', '-inf', now, 'LIMIT', 0, 1000)) do
+    run('ZREM', 'resting', name)
+    host(name)
+  end
+  line_up_all()
+  local leases, passed_over, workers = {}, 0, run('ZCARD', 'workers')
+  while #leases < wanted do
+    local name = run('ZRANGE', 'ready', passed_over, passed_over)[1]
+    if not name then break end
+    if has_my_share(host(name), workers) then
+      passed_over = passed_over + 1
+    else
+      leases[#leases + 1] = lease_from(name)
+    end
+  end
+  return leases
+end
+
+-- Calls
+
+local calls = {}
+
+function calls.join()
+  if not meta.id then
+    meta.id = session
+    run('HSET', 'meta', 'version', VERSION, 'id', meta.id)
+  end
+  keep_alive()
+  local earlier = call.replaces or (call.name and run('HGET', 'names', call.name))
+  if earlier and earlier ~= session then retire(earlier) end
+  if call.name then run('HSET', 'names', call.name, session) end
+  run('HSET', 'session:' .. session, 'number', 0)
+  line_up_all()
+  save()
+  local record = call.name and fields('record:' .. call.name) or {}
+  local is_finished = serial > 0 and waiting + leased == 0 and run('ZCARD', 'workers') == 1
+  return cjson.encode({id = meta.id, record = record, is_finished = is_finished})
+end
+
+function calls.beat()
+  if run('EXISTS', 'session:' .. session) == 1 then
+    keep_alive()
+    run('HSET', 'meta', 'tick', now)
+  end
+  return '{}'
+end
+
+function calls.exchange()
+  local number = tonumber(run('HGET', 'session:' .. session, 'number'))
+  if number == call.number then return run('HGET', 'session:' .. session, 'answer') end
+  if number ~= call.number - 1 then return cjson.encode({fault = 'forgotten', number = number}) end
+  keep_alive()
+  for _, other in ipairs(run('ZRANGEBYSCORE', 'workers', '-inf', now)) do retire(other) end
+  local results = {}
+  for i, operation in ipairs(call.operations) do
+    results[i] = operations[operation[1]](unpack(operation, 2)) or 0
+  end
+  local leases = lease(call.wanted)
+  local rested = run('ZRANGE', 'resting', 0, 0, 'WITHSCORES')[2]
+  save()
+  local answer = cjson.encode({
+    results = results, leases = leases, waiting = waiting, leased = leased, rested_in = rested and rested - now,
+  })
+  run('HSET', 'session:' .. session, 'number', whole(call.number), 'answer', answer)
+  return answer
+end
+
+function calls.leave()
+  retire(session)
+  line_up_all()
+  save()
+  return cjson.encode({ledger = fields('ledger')})
+end
+
+if tonumber(meta.version or VERSION) > VERSION then return cjson.encode({fault = 'newer', version = meta.version}) end
+if call.crawl and call.crawl ~= meta.id then return cjson.encode({fault = 'empty'}) end
+return calls[call.kind]()

@@ -1,0 +1,106 @@
+"""A worker's membership of a shared crawl: joining it, exchanging with it in order, and leaving it."""
+
+import logging
+import secrets
+from collections.abc import Generator
+from typing import Any
+
+from twisted.internet.defer import Deferred, inlineCallbacks
+
+from twscrape.base.protocols import Crawler
+from twscrape.exceptions import ConfigurationError
+from twscrape.scheduler.journal.folder import JobFolder, explaining
+from twscrape.scheduler.shared.link import Link, Message, RedisFault
+
+logger = logging.getLogger("twscrape.core.scheduler")
+
+_MIN_LEASE = 0.5
+
+
+class Session:
+    """With ``JOBDIR`` a worker has a lasting name, under which Redis keeps its feeds' positions and its state."""
+
+    def __init__(self, crawler: Crawler) -> None:
+        settings = crawler.settings
+        lease = settings.getfloat("FRONTIER_LEASE")
+        if not _MIN_LEASE <= lease <= 86_400:
+            raise ConfigurationError(f"FRONTIER_LEASE must be from {_MIN_LEASE} seconds to a day, not {lease}")
+        self._crawl_name = settings["FRONTIER_NAME"] or crawler.spider.name
+        self._patience = settings.getfloat("FRONTIER_CONNECT_TIMEOUT")
+        self._link = Link(str(settings["FRONTIER_URL"]), self._crawl_name, lease, crawler.reactor)
+        self._link.identity = {"session": secrets.token_hex(8)}
+        self._crawler = crawler
+        self._folder: JobFolder | None = None
+        self._has_joined = False
+        self.number = 0
+
+    @property
+    def keeps_record(self) -> bool:
+        return self._folder is not None
+
+    @inlineCallbacks
+    def join(self) -> Generator[Any, Any, dict[str, str]]:
+        """Fires with this worker's last record. Fails with ConfigurationError."""
+        self._take_folder()
+        try:
+            answer = self._checked((yield self._link.call("join", self._patience)))
+        except RedisFault as fault:
+            raise ConfigurationError(str(fault)) from None
+        self._has_joined = True
+        self._link.identity = self._link.identity | {"crawl": answer["id"]}
+        if self._folder is not None:
+            with explaining(self._folder.path):
+                self._folder.write({"crawl": answer["id"], "name": self._link.identity["name"], "reason": ""})
+        if answer["is_finished"]:
+            message = "The crawl %r in Redis has finished, so only new start requests run. %s"
+            logger.warning(message, self._crawl_name, "To crawl again, set another FRONTIER_NAME")
+        return answer["record"] or {}
+
+    def rejoin(self) -> Deferred[Message]:
+        """Gives up every lease and claim, and goes on as a new session."""
+        earlier = self._link.identity["session"]
+        self._link.identity, self.number = self._link.identity | {"session": secrets.token_hex(8)}, 0
+        return self._link.call("join", replaces=earlier).addCallback(self._checked)
+
+    def exchange(self, operations: list[list[Any]], wanted: int) -> Deferred[Message]:
+        """One at a time. The answer has a ``fault`` if Redis has forgotten this session or its last exchanges."""
+        self.number += 1
+        sent = self._link.call("exchange", number=self.number, operations=operations, wanted=wanted)
+        return sent.addCallback(self._checked)
+
+    @inlineCallbacks
+    def leave(self, reason: str, must_answer: bool) -> Generator[Any, Any, dict[str, int]]:
+        """Returns the unfinished leases to the queue. Fires with the crawl's ledger."""
+        try:
+            if not self._has_joined:
+                return {}
+            if self._folder is not None and must_answer:
+                self._folder.write({"reason": reason})
+            answer = self._checked((yield self._link.call("leave", float("inf") if must_answer else 0)))
+            return {name: int(count) for name, count in (answer["ledger"] or {}).items()}
+        except RedisFault:
+            if must_answer:
+                raise
+            return {}
+        finally:
+            self._link.close()
+            if self._folder is not None:
+                self._folder.close()
+
+    def _take_folder(self) -> None:
+        if path := self._crawler.settings["JOBDIR"]:
+            self._folder = JobFolder(path, self._crawler.spider.name, "worker")
+            known = {name: self._folder.record[name] for name in ("crawl", "name") if name in self._folder.record}
+            self._link.identity = self._link.identity | {"name": secrets.token_hex(8)} | known
+
+    def _checked(self, answer: Message) -> Message:
+        crawl = f"the crawl {self._crawl_name!r}"
+        if answer.get("fault") == "newer":
+            raise RedisFault(f"In Redis {crawl} was written by a newer twscrape (format {answer['version']})")
+        if answer.get("fault") == "empty":
+            advice = "Restore its data, or crawl afresh" + (" with an empty JOBDIR" if self._folder else "")
+            raise RedisFault(
+                f"Redis at {self._link.place} no longer holds {crawl}: it came back empty or was flushed. "
+                f"{advice}. With 'appendonly yes' Redis keeps a crawl through a restart"
+            )
+        return answer

@@ -1,0 +1,36 @@
+"""Copies a shared crawl's progress from Redis into a job's folder, where ``twscrape jobs`` reads it."""
+
+import json
+import sqlite3
+import time
+from contextlib import suppress
+from typing import Any
+
+from twscrape.scheduler.journal.folder import JobFolder
+from twscrape.scheduler.shared.link import connect, key_prefix, redis
+
+_INTERVAL = 1.0
+
+
+class Watcher:
+    def __init__(self, url: str, crawl_name: str, folder: JobFolder) -> None:
+        self._client: Any = connect(url, timeout=_INTERVAL)
+        self._prefix = key_prefix(crawl_name)
+        self._folder = folder
+        self._runs = json.loads(folder.record.get("figures", "{}")).get("runs", 0) + 1
+        self._next = 0.0
+        folder.write({"reason": ""})
+
+    def note_progress(self, at_once: bool) -> None:
+        if at_once or time.monotonic() >= self._next:
+            # The workers report a fault of either.
+            with suppress(redis.RedisError, sqlite3.Error):
+                self._folder.write(self._read())
+            self._next = time.monotonic() + _INTERVAL
+
+    def _read(self) -> dict[str, str]:
+        counts = self._client.hmget(f"{self._prefix}meta", "done", "leased", "waiting")
+        figures = {name: int(count or 0) for name, count in zip(("done", "running", "waiting"), counts, strict=True)}
+        ledger = {name.decode(): int(count) for name, count in self._client.hgetall(f"{self._prefix}ledger").items()}
+        figures |= {"runs": self._runs, "time": int(time.time())}
+        return {"figures": json.dumps(figures), "ledger": json.dumps(ledger)}
