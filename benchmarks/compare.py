@@ -41,7 +41,7 @@ def fastest_scrapy(case):
 def compare(case, engines, rounds, scale):
     workload, _, style = case.partition(":")
     runs = defaultdict(list)
-    with serving(tls=style == "https") as site:
+    with serving(tls=style == "https", dense=style == "dense") as site:
         for _ in range(rounds):
             for name in engines:
                 run = measure(ENGINES[name], workload, site, max(1, round(SIZES[workload] * scale)), style)

@@ -51,11 +51,12 @@ ENGINES = {
 
 
 @contextmanager
-def serving(tls=False):
+def serving(tls=False, dense=False):
     """The address of the workloads' server, which runs in a process of its own."""
     with tempfile.TemporaryDirectory() as folder:
         command = [sys.executable, PROGRAMS / "server.py", *([_certificate(folder)] if tls else [])]
-        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as server:
+        environment = {**os.environ, "DENSE_PAGES": "1" if dense else ""}
+        with subprocess.Popen(command, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as server:
             yield f"{'https' if tls else 'http'}://127.0.0.1:{int(server.stdout.readline())}"
 
 

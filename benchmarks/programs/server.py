@@ -1,6 +1,7 @@
 """The keep-alive server that the workloads crawl. Usage: server.py [CERTIFICATE_AND_KEY]. Prints its port."""
 
 import asyncio
+import os
 import ssl
 import sys
 from functools import cache
@@ -10,7 +11,9 @@ import uvloop
 
 MANUAL = Path("/usr/share/doc/python3.11/html")
 BOOKS_A_LISTING = 20
-PARAGRAPH = '<p class="text">Lorem ipsum <b>dolor</b> sit amet, consectetur adipiscing elit, sed do eiusmod.</p>\n'
+SENTENCE = "Lorem ipsum dolor sit amet, consectetur adipiscing elit. "
+PARAGRAPH = f'<p class="text"><b>Note:</b> {SENTENCE * 5}</p>\n'
+DENSE_PARAGRAPH = f'<p class="text"><b>Note:</b> {SENTENCE}</p>\n'
 
 
 def answer(body: bytes, status: bytes = b"200 OK") -> bytes:
@@ -18,13 +21,14 @@ def answer(body: bytes, status: bytes = b"200 OK") -> bytes:
     return head % (status, len(body)) + body
 
 
-def document(content: str, size: int) -> bytes:
-    filling = PARAGRAPH * ((size - len(content)) // len(PARAGRAPH))
+def document(content: str, size: int, paragraph: str = PARAGRAPH) -> bytes:
+    filling = paragraph * ((size - len(content)) // len(paragraph))
     return f"<html><head><title>Shop</title></head><body>{content}{filling}</body></html>".encode()
 
 
 PAGE = answer(document("<h1>A page</h1>", 2048))
-BOOK = document('<h1> Book NUMBER </h1><p class="price">£NUMBER.99</p><p class="stock">In stock</p>', 8192)
+FIELDS = '<h1> Book NUMBER </h1><p class="price">£NUMBER.99</p><p class="stock">In stock</p>'
+BOOK = document(FIELDS, 8192, DENSE_PARAGRAPH if os.environ.get("DENSE_PAGES") else PARAGRAPH)
 
 
 def listing(number: int) -> bytes:

@@ -2,33 +2,44 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from typing import Any
+from typing import Any, TypeGuard
 
 from twisted.internet.defer import Deferred, fail, succeed
 from twisted.python.failure import Failure
 
 from twscrape.base.coroutines import event_loop, start_coroutine
 
-_PENDING_BY_TYPE: dict[type, bool] = {}
+# Deferred and Awaitable are abstract base classes, which makes isinstance() slow.
+_VALUE, _DEFERRED, _OTHER_AWAITABLE = range(3)
+_KINDS: dict[type, int] = {}
 _MAX_REMEMBERED_TYPES = 10_000
+
+
+def _kind(result: object) -> int:
+    kind = _KINDS.get(type(result))
+    if kind is None:
+        kind = (
+            _DEFERRED if isinstance(result, Deferred) else _OTHER_AWAITABLE if isinstance(result, Awaitable) else _VALUE
+        )
+        if len(_KINDS) < _MAX_REMEMBERED_TYPES:
+            _KINDS[type(result)] = kind
+    return kind
 
 
 def is_pending(result: object) -> bool:
     """Whether this is a Deferred, coroutine or Future rather than a value."""
-    pending = _PENDING_BY_TYPE.get(type(result))
-    if pending is None:
-        pending = isinstance(result, Awaitable)
-        if len(_PENDING_BY_TYPE) < _MAX_REMEMBERED_TYPES:
-            _PENDING_BY_TYPE[type(result)] = pending
-    return pending
+    return _kind(result) != _VALUE
+
+
+def is_deferred(result: object) -> TypeGuard[Deferred[Any]]:
+    return _kind(result) == _DEFERRED
 
 
 def as_deferred(result: Any) -> Deferred[Any]:
-    if isinstance(result, Deferred):
-        return result
-    if not is_pending(result):
+    kind = _kind(result)
+    if kind == _VALUE:
         return fail(result) if isinstance(result, Failure) else succeed(result)
-    return start_coroutine(result)
+    return result if kind == _DEFERRED else start_coroutine(result)  # type: ignore[no-any-return]
 
 
 def call_deferred(f: Callable[..., Any], /, *args: Any, **kw: Any) -> Deferred[Any]:
@@ -48,7 +59,7 @@ def has_value(deferred: Any) -> bool:
 
 def then(outcome: Any, step: Callable[..., Any], *args: Any) -> Any:
     """``addBoth`` for an outcome that is a value, a Failure or a Deferred, and that gives one of the three."""
-    if isinstance(outcome, Deferred):
+    if _kind(outcome) == _DEFERRED:
         if not has_value(outcome):
             return outcome.addBoth(step, *args)
         outcome = outcome.result

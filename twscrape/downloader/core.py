@@ -7,7 +7,7 @@ from twisted.internet.defer import Deferred, fail
 from twisted.python.failure import Failure
 
 from twscrape import signals
-from twscrape.base.awaiting import as_deferred
+from twscrape.base.awaiting import as_deferred, is_deferred
 from twscrape.base.protocols import Crawler, Spider
 from twscrape.downloader.handlers import DownloadHandlers
 from twscrape.downloader.limits import SlotLimits
@@ -52,7 +52,7 @@ class Downloader:
         try:
             if answer is None:
                 outcome = self._enqueue_request(request)
-            elif isinstance(answer, Deferred):
+            elif is_deferred(answer):
                 outcome = self._enqueue_when_released(answer, request)
             else:
                 outcome = as_deferred(answer)
@@ -102,7 +102,7 @@ class Downloader:
 
     def _conclude(self, result: Any, request: Request) -> Any:
         result = self.middleware.run_result_hooks(result, request)
-        if isinstance(result, Deferred):
+        if is_deferred(result):
             # The slot has room already, and the middleware may be waiting for a request that needs it.
             self._wake_engine()
             return result.addBoth(self._deactivate, request)

@@ -100,7 +100,7 @@ class ExecutionEngine:
         """Fetches a request past the scheduler and the spider middlewares, whatever the back-pressure."""
         if self.spider is None:
             raise RuntimeError(f"No open spider to crawl: {request}")
-        return self._traffic.download(request)
+        return self._download(request)
 
     def pause(self) -> None:
         self.paused = True
@@ -155,29 +155,57 @@ class ExecutionEngine:
     async def download_async(self, request: Request) -> Response:
         return await maybe_deferred_to_future(self.download(request))  # type: ignore[no-any-return]
 
+    @inlineCallbacks
+    def _download(self, first: Request) -> Generator[Any, Any, Response]:
+        result: Any = first
+        self._traffic.enter(first)
+        try:
+            while isinstance(request := result, Request):
+                yield self._traffic.back_off(request)
+                result = self._traffic.noted((yield call_deferred(self.downloader.fetch, request)), request)
+            return result  # type: ignore[no-any-return]
+        finally:
+            self._traffic.leave(first)
+
     def _open(self, close_if_idle: bool) -> Steps:
         spider = self.crawler.spider
         logger.info("Spider opened", extra={"spider": spider})
         self.scheduler = _build_scheduler(self.crawler)
-        self._traffic = Traffic(self.crawler, self.scheduler, self._work)
+        self._traffic = Traffic(self.crawler, self.scheduler, self._on_progress)
         self._start = StartReader(self.crawler, self.scheduler)
         self._close_if_idle = close_if_idle
         self._start.prepare()
         if hasattr(self.scheduler, "open"):
             yield call_deferred(self.scheduler.open, spider)
+        yield self._open_job()
         self.spider = spider
         yield self.scraper.open_spider()
         adapt_hook(self.crawler.stats.open_spider, (), spider)()
         yield self.signals.send_catch_log_deferred(signals.spider_opened, spider=spider)
+
+    def _open_job(self) -> Any:
+        if self.crawler.job is not None:
+            return self.crawler.job.open()
+        complaint = f"needs twscrape's Scheduler or a subclass of it, which {type(self.scheduler).__name__} is not"
+        if self.settings["FRONTIER_URL"]:
+            raise ConfigurationError(f"FRONTIER_URL {complaint}")
+        if self.settings["JOBDIR"]:
+            logger.warning("Resuming after a crash %s", complaint)
+        return None
+
+    def _on_progress(self) -> None:
+        # Not at once: a turn's responses, and then its requests, are cheaper handled together than alternately.
+        if not self._is_awake:
+            self.wake()
+        if self._quiet is not None:
+            self._check_if_quiet()
 
     def _work_on_waking(self) -> None:
         self._is_awake = False
         self._work()
 
     def _work(self) -> None:
-        if not self.running:
-            self._check_if_quiet()
-        elif self._dispatch():
+        if self._dispatch():
             if self._start.room is not None:
                 self._start.resume_if_room()
             if not self._traffic.inprogress and self._close_if_idle and self.spider_is_idle():
@@ -251,6 +279,7 @@ class ExecutionEngine:
         yield from self._attempt("Scraper close failure", self.scraper.close_spider)
         yield from self._attempt("Scheduler close failure", getattr(self.scheduler, "close", None), reason)
         yield self.signals.send_catch_log_deferred(signals.spider_closed, spider=spider, reason=reason)
+        yield from self._attempt("Job close failure", getattr(self.crawler.job, "close", None), reason)
         for key, count in self.crawler.ledger.as_stats().items():
             stats.set_value(key, count)
         yield from self._attempt("Stats close failure", _stats_closer(stats, spider), reason)

@@ -1,15 +1,15 @@
 """Carries each request from the scheduler, through the downloader and the Scraper, to its acknowledgement."""
 
 import logging
-from collections.abc import Callable, Generator
+from collections.abc import Callable
 from typing import Any
 
-from twisted.internet.defer import Deferred, inlineCallbacks
+from twisted.internet.defer import Deferred
 from twisted.internet.task import deferLater
 from twisted.python.failure import Failure
 
 from twscrape import signals
-from twscrape.base.awaiting import as_deferred, call_deferred
+from twscrape.base.awaiting import as_deferred, call_deferred, then
 from twscrape.base.logformatter import is_overridden, log_formatted
 from twscrape.base.origin import origin
 from twscrape.exceptions import IgnoreRequest
@@ -20,6 +20,7 @@ logger = logging.getLogger("twscrape.core.engine")
 
 class Traffic:
     def __init__(self, crawler: Any, scheduler: Any, on_progress: Callable[[], None]) -> None:
+        self._crawler = crawler
         self._spider = crawler.spider
         self._reactor = crawler.reactor
         self._scheduler = scheduler
@@ -49,23 +50,11 @@ class Traffic:
 
     def start(self, request: Request) -> None:
         """Sets a scheduled request on its way."""
-        self._enter(request)
+        self.enter(request)
+        if self._crawler.job is not None:
+            self._crawler.job.begin(request)
         fetched = call_deferred(self._downloader.fetch, request)
-        fetched.addBoth(self._handle_download, request).addBoth(self._finish, request)
-
-    @inlineCallbacks
-    def download(self, request: Request) -> Generator[Any, Any, Response]:
-        """Fetches a request that bypasses the scheduler, with its redirects and retries."""
-        first = result = request
-        self._enter(first)
-        try:
-            while isinstance(result, Request):
-                request = result
-                yield self._back_off(request)
-                result = self._noted((yield call_deferred(self._downloader.fetch, request)), request)
-            return result
-        finally:
-            self._leave(first)
+        fetched.addBoth(self._handle_download, request)
 
     def release_retries(self) -> None:
         """Ends every back-off, so that a closing crawl need not sit them out."""
@@ -73,21 +62,21 @@ class Traffic:
         for pause in list(self._pauses):
             pause.cancel()
 
-    def _handle_download(self, result: Any, request: Request) -> Any:
+    def _handle_download(self, result: Any, request: Request) -> None:
         try:
-            result = self._noted(result, request)
+            result = self.noted(result, request)
         except Exception:
             result = Failure()
         if isinstance(result, Request):
-            handled = as_deferred(self._back_off(result)).addCallback(self._reschedule, result, request)
+            handled = as_deferred(self.back_off(result)).addCallback(self._reschedule, result, request)
         else:
             handled = self._scraper.enqueue_scrape(result, request)
         if not handled.called:
             # The downloader has room already.
             self._on_progress()
-        return handled
+        then(handled, self._finish, request)
 
-    def _noted(self, result: Any, request: Request) -> Any:
+    def noted(self, result: Any, request: Request) -> Any:
         if isinstance(result, Response):
             if result.request is None:
                 result.request = request
@@ -98,7 +87,7 @@ class Traffic:
             raise TypeError(f"Incorrect type: expected Response or Request, got {type(result)}: {result!r}")
         return result
 
-    def _back_off(self, request: Request) -> Deferred[None] | None:
+    def back_off(self, request: Request) -> Deferred[None] | None:
         seconds = request.meta.pop("retry_delay", None)
         if not seconds or not self._holds_retries:
             return None
@@ -107,6 +96,8 @@ class Traffic:
         return pause.addBoth(lambda _: self._pauses.discard(pause))
 
     def _reschedule(self, _: None, successor: Request, request: Request) -> None:
+        if self._crawler.job is not None:
+            self._crawler.job.supersede(request)
         outer = origin.set(request)
         try:
             self.schedule(successor)
@@ -115,18 +106,18 @@ class Traffic:
 
     def _finish(self, outcome: Any, request: Request) -> None:
         try:
-            if outcome is not None and isinstance(outcome, Failure):
-                outcome.raiseException()
             if self._acknowledge is not None:
                 self._acknowledge(request)
+            if outcome is not None and isinstance(outcome, Failure):
+                outcome.raiseException()
         except Exception:
             logger.exception("Error while handling downloader output for %s", request, extra={"spider": self._spider})
-        self._leave(request)
+        self.leave(request)
 
-    def _enter(self, request: Request) -> None:
+    def enter(self, request: Request) -> None:
         self.inprogress[request] = self.inprogress.get(request, 0) + 1
 
-    def _leave(self, request: Request) -> None:
+    def leave(self, request: Request) -> None:
         if (count := self.inprogress.pop(request)) > 1:
             self.inprogress[request] = count - 1
         self._on_progress()

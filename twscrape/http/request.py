@@ -11,7 +11,7 @@ from twscrape.http.curl import curl_to_request_kwargs
 from twscrape.http.headers import Headers, HeaderSource
 from twscrape.http.message import Message
 from twscrape.http.shortcuts import safe_url
-from twscrape.http.urls import Origin, origin_of, target_of
+from twscrape.http.urls import Origin, split_url
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -65,6 +65,7 @@ class Request(Message):
         "_meta",
         "_origin",
         "_origin_url",
+        "_target",
         "_url",
         "callback",
         "dont_filter",
@@ -74,6 +75,7 @@ class Request(Message):
     )
 
     _origin: Origin
+    _target: str
 
     def __init__(
         self,
@@ -136,14 +138,19 @@ class Request(Message):
     def origin(self) -> Origin:
         # Compared each time, because middlewares in the wild assign to _url.
         if self._origin_url is not self._url:
-            self._origin = origin_of(self._url)
-            self._origin_url = self._url
+            self._split_url()
         return self._origin
 
     @property
     def target(self) -> str:
         """The path and query. Those of a verbatim URL are not escaped."""
-        return target_of(self._url)
+        if self._origin_url is not self._url:
+            self._split_url()
+        return self._target
+
+    def _split_url(self) -> None:
+        self._origin, self._target = split_url(self._url)
+        self._origin_url = self._url
 
     @property
     def meta(self) -> dict[str, Any]:

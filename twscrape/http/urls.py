@@ -46,14 +46,14 @@ def _parse_origin(url: str) -> Origin:
     return Origin(parts.scheme, parts.hostname or "", port, netloc, userinfo if at else None)
 
 
-def target_of(url: str) -> str:
-    """The path and query of *url*, as they stand in a request line."""
+def split_url(url: str) -> tuple[Origin, str]:
+    """The origin of *url*, and its path and query as they stand in a request line."""
     root = _match_root(url)
     if root:
-        target = url[root.end() :].partition("#")[0]
+        origin, target = _parse_origin(root[0]), url[root.end() :].partition("#")[0]
     else:
-        target = urlsplit(url)._replace(scheme="", netloc="", fragment="").geturl()
-    return target if target[:1] == "/" else "/" + target
+        origin, target = origin_of(url), urlsplit(url)._replace(scheme="", netloc="", fragment="").geturl()
+    return origin, target if target[:1] == "/" else "/" + target
 
 
 def urlparse_cached(request_or_response: _HasUrl) -> ParseResult:
