@@ -1,4 +1,5 @@
 import os
+import signal
 import sys
 from argparse import REMAINDER, ArgumentParser, Namespace
 from pathlib import Path
@@ -34,6 +35,8 @@ class Command(ScrapyCommand):
         command = opts.command[1:] if opts.command[:1] == ["--"] else opts.command
         if not command:
             raise UsageError("missing the command", print_help=False)
+        # Python ignores this signal, and the command would inherit that.
+        signal.signal(signal.SIGPIPE, signal.SIG_DFL)
         try:
             # In place of this process, so that signals and the exit status need no passing on.
             os.execvpe(command[0], command, _environment())

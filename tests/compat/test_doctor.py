@@ -1,0 +1,131 @@
+import codecs
+import re
+
+import pytest
+
+SPIDER = "import scrapy\nclass S(scrapy.Spider):\n    name = 's'\n"
+
+
+def findings(result, *levels):
+    """Those of these levels, by default errors and warnings."""
+    wanted = "|".join(levels or ("error", "warning"))
+    return [line for line in result.stdout.splitlines() if re.search(rf":\d+: ({wanted}): ", line)]
+
+
+def add_settings(project, text):
+    project.write("proj/settings.py", project.read("proj/settings.py") + text)
+
+
+def test_a_sound_project_passes_without_a_request(project, site):
+    project.write("proj/spiders.py", SPIDER + f"    start_urls = [{site.url()!r}]\n    def start_requests(self): pass")
+    result = project.run("doctor", cwd="proj")
+    assert (result.returncode, findings(result), site.paths) == (0, [], [])
+    assert "spiders.py:5: note: start_requests() runs here, as on Scrapy 2.11" in result.stdout
+
+
+@pytest.mark.parametrize(
+    ("source", "finding"),
+    [
+        ("from scrapy.mail import MailSender", "4: error: twscrape does not support scrapy.mail: send mail"),
+        ("def f():\n    return scrapy.utils.boto.x()", "5: error: twscrape does not support scrapy.utils.boto"),
+        ("def f():\n    import scrapy.pqueues as q", "5: error: twscrape does not support scrapy.pqueues"),
+        ("print 'a'", "4: error: Python 2 syntax: Missing parentheses"),
+        ("try: 1\nexcept OSError, e: 2", "5: error: Python 2 syntax"),
+        ("import urlparse", "4: error: urlparse is a module of Python 2"),
+        ("x = (", "4: error: syntax error"),
+        ("import not_installed", "4: error: No module named 'not_installed'"),
+        ("raise SystemExit('no')", "4: error: SystemExit: no"),
+        ("scrapy.crawler.CrawlerProcess().crawl(S)", "4: error: importing this module starts a crawl"),
+        ("    custom_settings = {'FEEDS': {'s3://b/k': {}}}", "4: error: FEEDS: twscrape does not support s3://"),
+        ("    custom_settings = {'ITEM_PIPELINES': {\n'proj.gone.P': 1}}", "5: error: ITEM_PIPELINES: No module"),
+    ],
+)
+def test_what_stops_a_project_is_given_once_with_its_line(project, source, finding):
+    project.write("proj/spiders.py", SPIDER + source)
+    result = project.run("doctor")
+    (only,) = findings(result)
+    assert (result.returncode, only[: len(finding) + 16]) == (1, f"proj/spiders.py:{finding}")
+
+
+def test_settings_are_given_with_their_lines_and_only_once(project):
+    project.write("proj/spiders.py", SPIDER + "class T(S):\n    name = 't'")
+    handler = "scrapy.core.downloader.handlers.http2.H2DownloadHandler"
+    add_settings(project, f"MAIL_HOST = 'm'\nDOWNLOAD_HANDLERS = {{\n'https': {handler!r}}}\nDOWNLOAD_DELY = 1\n")
+    add_settings(project, "REFERRER_POLICY = 'no-referrer'\nITEM_PIPELINES = {'proj.gone.P': None}")
+    result = project.run("doctor")
+    assert (result.returncode, findings(result)) == (
+        0,
+        [
+            "proj/settings.py:4: warning: MAIL_HOST has no effect: twscrape does not support mail",
+            "proj/settings.py:6: warning: twscrape does not support HTTP/2, so H2DownloadHandler downloads over HTTP/1.1",
+            "proj/settings.py:7: warning: DOWNLOAD_DELY is unknown. Did you mean DOWNLOAD_DELAY?",
+        ],
+    )
+
+
+def test_a_remote_media_store_is_an_error(project):
+    add_settings(project, "ITEM_PIPELINES = {'scrapy.pipelines.files.FilesPipeline': 1}\nFILES_STORE = 'gs://b'")
+    assert findings(project.run("doctor")) == [
+        "proj/settings.py:5: error: FILES_STORE: twscrape does not support gs:// storage"
+    ]
+
+
+def test_settings_that_do_not_load_are_reported(project):
+    add_settings(project, "KEY = {}['missing']")
+    result = project.run("doctor")
+    assert (result.returncode, findings(result)) == (1, ["proj/settings.py:4: error: KeyError: 'missing'"])
+
+
+def test_every_broken_spider_module_is_reported(project):
+    (project.path / "proj/spiders.py").unlink()
+    for name, source in {"__init__": "", "a": "import gone_a", "b": "import gone_b"}.items():
+        project.write(f"proj/spiders/{name}.py", source)
+    assert [line.split(":")[0] for line in findings(project.run("doctor"))] == [
+        "proj/spiders/a.py",
+        "proj/spiders/b.py",
+    ]
+
+
+def test_guarded_imports_unused_files_and_environments_do_not_fail_it(project):
+    project.write("proj/spiders.py", "try:\n    import scrapy.mail\nexcept ImportError:\n    pass")
+    project.write("old.py", "print 'a'")
+    project.write("env/pyvenv.cfg", "")
+    project.write("env/lib/x.py", "print 'a'")
+    result = project.run("doctor")
+    assert (result.returncode, [line[:34] for line in findings(result)]) == (0, ["old.py:1: warning: Python 2 syntax"])
+
+
+def test_differences_in_a_script_are_listed_without_running_it(folder):
+    source = """\
+        import os, scrapy.utils.url
+        from scrapy.crawler import CrawlerProcess
+        os.system("scrapy crawl s")
+        scrapy.utils.url.strip_url = str
+        quiet = lambda record: record.name != "scrapy.core.scraper"
+        open("ran", "w")
+    """
+    folder.write("run.py", source)
+    result = folder.run("doctor", "run.py")
+    places = [line.split(": ")[:2] for line in findings(result, "warning", "note")]
+    assert places == [["run.py:2", "note"], ["run.py:3", "note"], ["run.py:4", "warning"], ["run.py:5", "warning"]]
+    assert (result.returncode, (folder.path / "ran").exists()) == (0, False)
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        codecs.BOM_UTF8 + "# é\nimport scrapy.mail\n".encode(),
+        "# é\r\nimport scrapy.mail\r\n".encode(),
+        "# -*- coding: gbk -*- 书\nimport scrapy.mail".encode("gbk"),
+    ],
+)
+def test_how_a_file_was_saved_makes_no_difference(project, saved):
+    (project.path / "proj/spiders.py").write_bytes(saved)
+    (project.path / "scrapy.cfg").write_bytes(codecs.BOM_UTF8 + b"[settings]\r\ndefault = proj.settings\r\n")
+    (only,) = findings(project.run("doctor"))
+    assert only.startswith("proj/spiders.py:2: error: twscrape does not support scrapy.mail")
+
+
+@pytest.mark.parametrize("words", [[], ["gone.py"], ["."], ["--what"]])
+def test_having_nothing_to_inspect_is_wrong_usage(folder, words):
+    assert folder.run("doctor", *words).returncode == 2
