@@ -3,6 +3,10 @@ import re
 
 import pytest
 
+from twscrape.compat.absent import H2DownloadHandler
+
+pytestmark = pytest.mark.once
+
 SPIDER = "import scrapy\nclass S(scrapy.Spider):\n    name = 's'\n"
 
 
@@ -57,7 +61,7 @@ def test_settings_are_given_with_their_lines_and_only_once(project):
         0,
         [
             "proj/settings.py:4: warning: MAIL_HOST has no effect: twscrape does not support mail",
-            "proj/settings.py:6: warning: twscrape does not support HTTP/2, so H2DownloadHandler downloads over HTTP/1.1",
+            f"proj/settings.py:6: warning: {H2DownloadHandler.lack}",
             "proj/settings.py:7: warning: DOWNLOAD_DELY is unknown. Did you mean DOWNLOAD_DELAY?",
         ],
     )

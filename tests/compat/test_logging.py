@@ -1,5 +1,7 @@
 import pytest
 
+pytestmark = pytest.mark.once
+
 PROGRAM = """
 import logging, logging.config, sys, twscrape.compat
 from logging import getLogger

@@ -21,6 +21,7 @@ IN_USE = """
     commands.genspider.render_templatefile commands.genspider.string_camelcase command.ScrapyCommand
     core.downloader.handlers.http.HTTPDownloadHandler settings.default_settings.RETRY_EXCEPTIONS
     settings.default_settings.REQUEST_FINGERPRINTER_CLASS settings.default_settings.TWISTED_REACTOR
+    __file__ xlib.tx.ResponseFailed utils.markup.remove_tags utils.http.headers_dict_to_raw
     utils.reqser.request_to_dict utils.python.to_native_str utils.project.Settings pipelines.images.DropItem
 """
 

@@ -10,6 +10,8 @@ from tests.compat.conftest import complaints
 from tests.compat.test_names import EXEC
 from tests.support import oracle_python, run_twscrape
 
+pytestmark = pytest.mark.once
+
 SPIDER = """
 import asyncio, scrapy
 from scrapy.crawler import *
@@ -116,7 +118,6 @@ if __name__ == "__main__":
 }
 
 
-@pytest.mark.once
 @pytest.mark.parametrize("way", WAYS)
 def test_a_way_of_running(script, way):
     result = script(SPIDER + WAYS[way], python=EXEC)
@@ -153,7 +154,6 @@ process.start()
     ]
 
 
-@pytest.mark.once
 def test_every_way_of_starting_scrapy_is_covered_in_children(project, real_scrapy):
     # The first is ours, the second the real one's script.
     commands = ["scrapy", f"python {oracle_python('2.17.0').with_name('scrapy')}", "python -m scrapy"]

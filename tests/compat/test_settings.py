@@ -114,7 +114,8 @@ def test_scrapys_defaults_read_the_same(script):
             return load_object(value) if str(value).startswith(("scrapy.", "twscrape.")) else value
 
         for name, value in json.loads(sys.argv[1]).items():
-            if name not in ours or not (name.endswith("_BASE") or ours[name] == value or meaning(ours[name]) == meaning(value)):
+            is_same = ours[name] == value or name.endswith("_BASE") or meaning(ours[name]) == meaning(value)
+            if not is_same:
                 print(name)
     """
     differing = set(script(compare, theirs, python=EXEC).stdout.split())

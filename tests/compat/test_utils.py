@@ -16,7 +16,8 @@ from twscrape.exceptions import NotSupported
 OBSERVATIONS = r"""
 import functools, io, os, re, warnings
 warnings.simplefilter("ignore")
-from scrapy import Request, Spider
+from scrapy import Request, Selector, Spider
+from scrapy.downloadermiddlewares.retry import RetryMiddleware
 from scrapy.http import Response
 from scrapy.settings import Settings
 from scrapy.utils import conf, datatypes, decorators, deprecate, job, misc, python, request, response, spider, test, url
@@ -37,7 +38,8 @@ class Built:
 
 post = Request("http://a.example/x?b=1&a=2#f", method="POST", body=b"x", headers={"X-A": "1", "b": ["2", "3"]})
 request.request_authenticate(post, "u", "p")
-cache, weak, caseless = datatypes.LocalCache(2), datatypes.LocalWeakReferencedCache(2), datatypes.CaselessDict({"Ab": 1})
+cache, weak = datatypes.LocalCache(2), datatypes.LocalWeakReferencedCache(2)
+caseless = datatypes.CaselessDict({"Ab": 1})
 cache.update(a=1, b=2, c=3)
 weak[post] = weak[1] = "kept"
 caseless.setdefault("CD", 2)
@@ -49,7 +51,12 @@ chain.extend([3], [4])
 built = misc.create_instance(Built, Settings(), None, 1)
 crawler = test.get_crawler(settings_dict={"A": 1})
 Old = deprecate.create_deprecated_class("Old", Built)
+page = Selector(text="<p>a<b>b</b>c</p>")
+page.css("b").remove()
+failed = Response(post.url, status=503)
+retry = RetryMiddleware(Settings()).process_response(post, failed, Spider.from_crawler(test.get_crawler(), "s"))
 for value in [
+    page.css("p").get(), retry.meta["retry_times"],
     request.request_fingerprint(post), request.request_fingerprint(post, ["b", "X-A", "none"], True),
     post.headers["Authorization"], response.response_httprepr(Response("http://a", status=699)),
     response.response_httprepr(Response("http://a", status=404, headers={"a": "b"}, body=b"x")),

@@ -57,6 +57,7 @@ _CORE = {
     | _at("signals", stats_spider_closing="spider_closed", stats_spider_closed="spider_closed"),
     "squeues": _at("scheduler.queues", "FifoMemoryQueue LifoMemoryQueue"),
     "statscollectors": _all_of("base.stats"),
+    "xlib.tx": {EVERYTHING: "twisted.web.client"},
     "xlib.pydispatch.dispatcher": _all_of("compat.dispatcher"),
 }
 
@@ -154,6 +155,7 @@ _UTILS = {
     "utils.display": _at("compat.utils.log", "pformat pprint"),
     "utils.engine": _at("engine.status", "get_engine_status format_engine_status print_engine_status"),
     "utils.gz": _at("http.compression", "gunzip gzip_magic_number"),
+    "utils.http": {EVERYTHING: "w3lib.http"},
     "utils.httpobj": _at("http.urls", "urlparse_cached"),
     "utils.iterators": _at("spiders.iterators", "csviter xmliter_lxml", xmliter="xmliter_lxml"),
     "utils.job": _at("compat.utils.misc", "job_dir"),
@@ -164,6 +166,7 @@ _UTILS = {
     | _at("compat.utils.log", "DEFAULT_LOGGING log_reactor_info")
     | _at("extensions.logcount", "LogCounterHandler")
     | _at("spiders.spider", "SpiderLoggerAdapter"),
+    "utils.markup": {EVERYTHING: "w3lib.html"},
     "utils.ossignal": _at("compat.utils.signal", "install_shutdown_handlers signal_names"),
     "utils.project": _all_of("base.project"),
     "utils.reqser": _at("compat.utils.request", "request_to_dict", request_from_dict="request_from_old_dict"),
@@ -233,6 +236,7 @@ MODULES["scrapy"] = (
     | _at("http", "Request FormRequest Selector")
     | _at("base.items", "Item Field")
     | _at("spiders", "Spider")
+    | {"__file__": "twscrape.__file__"}
 )
 MODULES["pydispatch.dispatcher"] = _all_of("compat.dispatcher")
 

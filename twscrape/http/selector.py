@@ -31,6 +31,10 @@ class SelectorList(parsel.SelectorList["Selector"]):
 
     select = xpath  # its name before Scrapy 1.0
 
+    def remove(self) -> None:  # type: ignore[override]
+        for selector in self:
+            selector.remove()
+
 
 class Selector(parsel.Selector):
     """Selects from a response, or from whatever parsel's Selector takes."""
@@ -117,6 +121,10 @@ class Selector(parsel.Selector):
 
     extract = get
     select = xpath  # its name before Scrapy 1.0
+
+    def remove(self) -> None:
+        """The older ``drop()``, which takes the text that follows the element with it."""
+        self.root.getparent().remove(self.root)
 
 
 def _adopt(node: Any, markup: str, query: str | None) -> Selector:

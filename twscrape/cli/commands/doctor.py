@@ -77,5 +77,5 @@ def _is_error(finding: Finding) -> bool:
 
 def _weighed(finding: Finding, in_use: Container[Path | None]) -> Finding:
     if _is_error(finding) and finding.place.file not in in_use:
-        return Finding(finding.place, Level.WARNING, f"{finding.message} (a crawl starts without this file)")
+        return Finding(finding.place, Level.WARNING, f"{finding.message} (this file was not imported)")
     return finding

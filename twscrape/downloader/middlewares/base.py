@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from twscrape import signals
@@ -41,5 +42,6 @@ class Middleware:
 
     def _call_override(self, method: Callable[..., Any], spider: Spider | None, **arguments: Any) -> Any:
         """Call a method that a subclass may have overridden with or without `spider`."""
-        hook = adapt_hook(method, tuple(arguments), self._current_spider(spider))
+        # A bare built-in method would be left to find the spider, which it cannot outside a crawl.
+        hook = adapt_hook(partial(method), tuple(arguments), self._current_spider(spider))
         return hook(*arguments.values())
