@@ -54,7 +54,7 @@ def test_runspider_takes_arguments_settings_and_feeds(folder, runspider):
     items = json.loads(done.stdout)
     assert [(item["n"], item["mood"]) for item in items] == [(0, "a=b"), (1, "a=b")]
     assert [json.loads(line)["n"] for line in folder.read("kept.jl").splitlines()] == ["earlier", 0, 1]
-    assert "Asyncio" not in items[0]["reactor"], "the reactor that the spider's module imported is the one that runs"
+    assert "Asyncio" in items[0]["reactor"], "the spider module's import installs TWISTED_REACTOR"
 
 
 def test_overwriting_a_feed_whose_format_is_named(folder, runspider):
