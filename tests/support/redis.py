@@ -35,9 +35,9 @@ class RedisServer:
         self.client.close()
         shutil.rmtree(self.folder)
 
-    def start(self):
+    def start(self, *options):
         command = [self._program, "--bind", "127.0.0.1", "--port", self.port, "--dir", self.folder, "--save", ""]
-        command += ["--requirepass", PASSWORD, "--appendonly", "yes", *self._options]
+        command += ["--requirepass", PASSWORD, "--appendonly", "yes", *self._options, *options]
         self._process = subprocess.Popen([str(word) for word in command], stdout=subprocess.DEVNULL)
         deadline = time.monotonic() + 60
         while not self._answers():

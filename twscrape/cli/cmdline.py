@@ -107,6 +107,7 @@ def _run(command: ScrapyCommand, name: str, words: list[str], settings: Settings
     command.add_options(parser)
     try:
         opts, args = parser.parse_known_args(words)
+        opts.command_line = [name, *words]
         command.process_options(args, opts)
         _run_prepared(command, args, opts)
     except UsageError as error:

@@ -1,7 +1,6 @@
 """The processes that a supervisor starts: workers, and perhaps a Redis of their own."""
 
 import ctypes
-import os
 import shutil
 import signal
 import subprocess
@@ -53,10 +52,13 @@ class PrivateRedis(Child):
         self.log = folder / "log"
         # Not in the folder, because the path of a socket has to be short.
         self._sockets = tempfile.mkdtemp(prefix="twscrape-")
-        socket = os.path.join(self._sockets, "redis")
+        self._socket = socket = Path(self._sockets, "redis")
         self.url = f"unix://{socket}"
         options = {"port": 0, "unixsocket": socket, "dir": folder, "logfile": self.log, "save": "", "appendonly": "yes"}
         super().__init__("Redis", [program, *(word for name, v in options.items() for word in (f"--{name}", str(v)))])
+
+    def is_listening(self) -> bool:
+        return self._socket.exists()
 
     def end(self, number: int = signal.SIGTERM) -> None:
         super().end(number)

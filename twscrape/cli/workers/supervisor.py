@@ -72,7 +72,7 @@ class Supervisor:
         if self._settings["FRONTIER_URL"]:
             return str(self._settings["FRONTIER_URL"])
         self._redis = PrivateRedis(self._path / "redis")
-        while not Path(self._redis.url.removeprefix("unix://")).exists():
+        while not self._redis.is_listening():
             self._check_redis()
             time.sleep(_POLL_SECONDS / 5)
         return self._redis.url

@@ -66,7 +66,11 @@ class Checkpoints:
     def begin(self) -> Deferred[None]:
         """The first checkpoint marks where the feeds start, so nothing may be written before it."""
         self._is_running = self._has_begun = True
-        return self._take_in_turn()
+        return self.take_now()
+
+    def take_now(self) -> Deferred[None]:
+        taken = self._turns.run(self._take)
+        return taken.addErrback(lambda failure: self._job.fail(_FAILED.format(failure.value)))
 
     def hurry(self) -> None:
         if self._timer is not None:
@@ -74,10 +78,7 @@ class Checkpoints:
 
     def end(self) -> Deferred[None] | None:
         self._is_running = False
-        if self._timer is not None:
-            self._timer.cancel()
-            self._timer = None
-        return self._take_in_turn() if self._has_begun else None
+        return self.take_now() if self._has_begun else None
 
     @inlineCallbacks
     def add_last_words(self, reason: str) -> Generator[Any, Any, bool]:
@@ -91,16 +92,11 @@ class Checkpoints:
             raise ConfigurationError(f"This job was writing to {', '.join(state['feeds'])}: name the same feeds")
         self._feeds.restore(state)
 
-    def _on_timer(self) -> None:
-        self._timer = None
-        self._take_in_turn()
-
-    def _take_in_turn(self) -> Deferred[None]:
-        taken = self._turns.run(self._take)
-        return taken.addErrback(lambda failure: self._job.fail(_FAILED.format(failure.value)))
-
     @inlineCallbacks
     def _take(self) -> Steps:
+        if self._timer is not None and self._timer.active():
+            self._timer.cancel()
+        self._timer = None
         if self._job.has_failed:
             return
         began = time.thread_time()
@@ -111,7 +107,7 @@ class Checkpoints:
             record["feeds"] = json.dumps(feeds)
         yield self._commit(works, record | {"reason": ""})
         if self._is_running:
-            self._timer = self._crawler.reactor.callLater(max(self._interval, self._cost / _MAX_SHARE), self._on_timer)
+            self._timer = self._crawler.reactor.callLater(max(self._interval, self._cost / _MAX_SHARE), self.take_now)
             self._job.hurry_if_idle()
 
     @inlineCallbacks

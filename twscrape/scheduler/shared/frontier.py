@@ -144,7 +144,9 @@ class SharedFrontier:
     def lose_leases(self, last_known: int | None) -> list[Operation]:
         """Redis took this worker for dead, or lost its exchanges after ``last_known``. Returns what to send again."""
         if last_known is not None and last_known < self._repeatable_after:
-            raise RedisFault("Redis came back with old data, and has lost start requests")
+            raise RedisFault("Redis came back with old data, and has lost start requests: run the same command again")
+        if self._crawler.engine.close_reason == "finished":
+            raise RedisFault("Redis lost this worker's last writes as the crawl closed: run the same command again")
         logger.warning(
             "Redis %s. The requests that this worker had in hand run again, so its feeds may repeat a few items",
             "took this worker for dead" if last_known is None else "has lost its latest writes",

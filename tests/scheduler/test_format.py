@@ -1,0 +1,218 @@
+import dataclasses
+import enum
+import json
+import sys
+import threading
+from collections import Counter, OrderedDict, defaultdict, deque, namedtuple
+from datetime import date, datetime, time, timedelta, timezone
+from decimal import Decimal
+from pathlib import Path
+from uuid import UUID
+from zoneinfo import ZoneInfo
+
+import attrs
+import pydantic
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.support import PlainSpider
+from twscrape import Item, Request
+from twscrape.base.items import Field
+from twscrape.http import FormRequest, Headers, JsonRequest, Link, Selector
+from twscrape.scheduler.jobs.requests import decode_request, encode_request
+from twscrape.scheduler.jobs.values import Unserializable, Values
+
+
+class Book(Item):
+    title = Field()
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class Offer:
+    price: Decimal
+    book: Book | None = None
+
+    def __post_init__(self):
+        built.append(self)
+
+
+@attrs.define
+class Shelf:
+    books: list
+
+
+class Review(pydantic.BaseModel):
+    stars: int
+
+
+class Colour(enum.IntEnum):
+    RED = 1
+
+
+class Rendered(Request):
+    def __init__(self, url, *, wait, **options):
+        super().__init__(url + "#once", **options)
+        self.wait = wait
+
+
+class Methods(PlainSpider):
+    def parse_book(self, response):
+        pass
+
+    def __private(self, failure):
+        pass
+
+    @property
+    def trap(self):
+        raise AssertionError
+
+
+Point = namedtuple("Point", "x y")
+built = []
+spider = Methods()
+values = Values(spider)
+
+atoms = st.one_of(
+    *(st.none(), st.booleans(), st.integers(), st.floats(allow_nan=False), st.text(), st.just("$"), st.binary()),
+    *(st.decimals(allow_nan=False), st.dates(), st.datetimes(), st.times(), st.timedeltas(), st.uuids()),
+)
+nested = st.recursive(
+    atoms,
+    lambda inner: st.lists(inner) | st.tuples(inner, inner) | st.dictionaries(atoms | st.tuples(atoms), inner),
+    max_leaves=10,
+)
+
+
+@given(nested)
+def test_nested_values_come_back_with_their_types(value):
+    text = values.dumps(value)
+    assert text.isascii()
+    assert repr(values.loads(text)) == repr(value)
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        *({1, "a", (2,)}, frozenset("ab"), bytearray(b"\xff"), deque([1], 3), 10**5000, "\udc80", {"$": ["set", []]}),
+        *(OrderedDict(b=1, a=2), Counter("aab"), defaultdict(list, a=[1]), Headers({"A": ["1", "2"]}), Path("a/b")),
+        datetime(2024, 10, 27, 2, 30, fold=1, tzinfo=ZoneInfo("Europe/Berlin")),
+        *(datetime(2024, 1, 1, tzinfo=timezone.utc), time(1, tzinfo=timezone(timedelta(hours=-3))), date.min),
+        *(Book(title=("a",)), Offer(Decimal("1.10"), Book(title="b")), Shelf([Book()]), Review(stars=3)),
+        *(Colour.RED, Point(1, (2,)), Link("http://a/", "text"), UUID(int=5), spider.parse_book),
+    ],
+    ids=lambda value: type(value).__name__,
+)
+def test_what_people_keep_in_meta(value):
+    built.clear()
+    back = values.loads(values.dumps(value))
+    assert (back == value, type(back), built) == (True, type(value), [])
+    for detail in ("tzinfo", "fold", "maxlen", "default_factory"):
+        assert getattr(back, detail, None) == getattr(value, detail, None)
+
+
+def test_text_from_lxml_is_text():
+    (smart,) = Selector(text="<p>a</p>").root.xpath("//p/text()")
+    assert values.loads(values.dumps([smart])) == ["a"]
+
+
+def local_item():
+    @dataclasses.dataclass
+    class Local:
+        pass
+
+    return Local()
+
+
+def cycle():
+    members = []
+    members.append((members,))
+    return members
+
+
+@pytest.mark.parametrize(
+    ("value", "named"),
+    [
+        (threading.Lock(), "a lock"),
+        (lambda: None, "<lambda>, which is not a method of the spider"),
+        (Methods().parse_book, "not a method of the spider"),
+        (local_item(), "cannot be found by its name"),
+        (cycle(), "contains itself"),
+        (defaultdict(lambda: 1), "a defaultdict of"),
+    ],
+    ids=["lock", "lambda", "another spider", "local class", "cycle", "factory"],
+)
+def test_what_cannot_be_stored_is_named(value, named):
+    with pytest.raises(Unserializable, match=named):
+        values.dumps({"key": value})
+
+
+@pytest.mark.parametrize(
+    "tagged",
+    [
+        ["object", ["subprocess:Popen", {"args": "true"}]],
+        ["object", ["this:Anything", {}]],
+        ["enum", ["os:getcwd", None]],
+        ["namedtuple", ["builtins:tuple", []]],
+        ["method", "trap"],
+        ["method", "__init__"],
+    ],
+    ids=str,
+)
+def test_reading_builds_only_data_and_imports_nothing(tagged):
+    with pytest.raises(ValueError, match=r"not a class that may|is not loaded|has no method"):
+        values.loads(json.dumps({"$": tagged}))
+    assert "this" not in sys.modules
+
+
+def described(request):
+    return type(request), {name: getattr(request, name) for name in request.attributes}, vars(request)
+
+
+def with_attribute():
+    request = Request("http://a/")
+    request.mark = (1,)
+    return request
+
+
+@pytest.mark.parametrize(
+    "request_",
+    [
+        Request("http://a/"),
+        Request(
+            "http://a/é?q=é",
+            spider.parse_book,
+            "PUT",
+            {"A": [b"\xff", "2"], "B": None},
+            b"\x00\xff",
+            [{"name": "a", "value": b"b"}],
+            {"book": Book(title="t"), 1: 2},
+            "latin-1",
+            -5,
+            True,
+            spider._Methods__private,
+            ["flag"],
+            {"pair": (1, 2)},
+        ),
+        Request("http://a/b c", meta={"verbatim_url": True}),
+        FormRequest("http://a/", formdata={"a": "b c"}),
+        JsonRequest("http://a/", data={"b": 1}, dumps_kwargs={"indent": 2}),
+        Rendered("http://a/", wait=timedelta(seconds=2)),
+        with_attribute(),
+    ],
+    ids=["bare", "everything", "verbatim", "form", "json", "subclass", "attribute"],
+)
+def test_requests_come_back_whole(request_):
+    back = decode_request(encode_request(request_, values), Values(spider))
+    assert described(back) == described(request_)
+    assert back.origin == request_.origin
+
+
+def test_the_first_format_stays_readable():
+    request = decode_request('[1,"http://a/",{"c":"parse_book","p":2,"m":{"a":{"$":["tuple",[1]]}}}]', values)
+    assert (request.callback, request.priority, request.meta) == (spider.parse_book, 2, {"a": (1,)})
+
+
+def test_a_newer_format_is_refused():
+    with pytest.raises(ValueError, match=r"newer twscrape \(format 2\)"):
+        decode_request('[2,"http://a/",{}]', values)

@@ -1,0 +1,91 @@
+"""Workers as real processes: by hand on one Redis, and under ``--workers``."""
+
+import json
+import os
+import re
+import signal
+from collections import Counter
+
+import pytest
+
+from tests.scheduler.web import SPIDER, Web, keys_in, wait_until
+from tests.support import run_twscrape
+from tests.support.mariadb import free_port
+from tests.support.redis import RedisServer
+
+pytestmark = pytest.mark.once
+
+
+def log_of(folder):
+    return (folder / "log").read_text()
+
+
+def worker_ids(folder):
+    return [int(number) for number in re.findall(r"as process (\d+)", log_of(folder))]
+
+
+def test_a_killed_worker_a_late_one_and_a_restart_of_redis(mysql_database, tmp_path):
+    with RedisServer() as redis, Web(1500) as web:
+        settings = {"FRONTIER_URL": redis.url, "FRONTIER_LEASE": 3, "DATABASE_URL": mysql_database.url}
+        settings |= {"CHECKPOINT_INTERVAL": 0.3}
+        doomed, steady = (web.launch(tmp_path, f"--stats-json={name}.json", **settings) for name in ("0", "steady"))
+        wait_until(lambda: len(redis.client.keys("*:leases:*")) == 2)
+        web.wait_for(200, doomed, steady)
+        doomed.kill()
+        late = web.launch(tmp_path, "--stats-json=late.json", **settings)
+        web.wait_for(200, steady)
+        redis.kill()
+        wait_until(lambda: "Waiting for Redis" in log_of(tmp_path))
+        redis.start()
+        assert [process.wait(120) for process in (doomed, steady, late)] == [-9, 0, 0], log_of(tmp_path)[-3000:]
+    assert Counter(key for (key,) in mysql_database.query("SELECT `key` FROM items")) == web.expected()
+    for name in ("steady", "late"):
+        ledger = json.loads((tmp_path / f"{name}.json").read_text())["ledger"]
+        assert (ledger["scraped"], ledger["dropped"]) == (web.expected().total(), 1500 - 40)
+
+
+def test_the_supervisor_restarts_a_killed_worker_and_merges_the_feeds(tmp_path, monkeypatch):
+    (tmp_path / "tmp").mkdir()
+    monkeypatch.setenv("TMPDIR", str(tmp_path / "tmp"))
+    feeds = ["items.jl", "items.csv", "items.json"]
+    with Web(600) as web:
+        supervisor = web.launch(tmp_path, "--workers=2", "--stats-json=stats.json", *(f"-O{name}" for name in feeds))
+        web.wait_for(300, supervisor)
+        os.kill(worker_ids(tmp_path)[0], signal.SIGKILL)
+        assert supervisor.wait(120) == 0, log_of(tmp_path)[-3000:]
+    for name in [*feeds, "items.db"]:
+        assert keys_in(tmp_path / name) == web.expected(), name
+    items, log = web.expected().total(), log_of(tmp_path)
+    assert "Worker 1 was killed, and starts again" in log and log.count("Items: ") == 1
+    assert f"feed items.csv: {items:,} offered = {items:,} stored" in log
+    assert json.loads((tmp_path / "stats.json").read_text())["ledger"]["scraped"] == items
+    assert list((tmp_path / "tmp").iterdir()) == []
+
+
+def test_with_a_jobdir_the_supervisor_resumes_too(tmp_path):
+    (tmp_path / "items.jl").write_text('{"key": "old", "check": "dlo"}\n')
+    with Web(900) as web:
+        for number, status in ((signal.SIGINT, 0), (signal.SIGKILL, -9), (None, 0)):
+            supervisor = web.launch(tmp_path, "--workers=2", "-oitems.jl", JOBDIR="job", FRONTIER_LEASE=2)
+            if number:
+                web.wait_for(150, supervisor)
+                supervisor.send_signal(number)
+            assert supervisor.wait(120) == status, log_of(tmp_path)[-3000:]
+    assert keys_in(tmp_path / "items.jl") == web.expected() + Counter(["old"])
+    shown = run_twscrape("jobs", tmp_path / "job").stdout
+    assert "web: finished\nRuns: 3" in shown and f"{web.expected().total():,} scraped" in shown
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ([], "--workers needs Redis or Valkey. Install one"),
+        (["-Oout-%(batch_id)d.jl", "-sFEED_EXPORT_BATCH_ITEM_COUNT=5"], "--workers cannot merge the feed"),
+        (["-sFRONTIER_URL=redis://127.0.0.1:{closed}", "-sFRONTIER_CONNECT_TIMEOUT=0"], "Connection refused"),
+    ],
+)
+def test_what_the_supervisor_cannot_do_is_named(tmp_path, options, message):
+    options = [option.format(closed=free_port()) for option in options]
+    ran = run_twscrape("runspider", SPIDER, "--workers=1", *options, cwd=tmp_path, env={"PATH": "", "TMPDIR": "."})
+    assert (ran.returncode, message in ran.stderr, "Traceback" in ran.stderr) == (1, True, False), ran.stderr
+    assert list(tmp_path.iterdir()) == []
