@@ -3,6 +3,8 @@
 from typing import Any
 
 from twisted.internet import defer, error
+from twisted.python.failure import Failure
+from twisted.web._newclient import ResponseFailed, ResponseNeverReceived
 
 
 class ConfigurationError(ValueError):
@@ -94,11 +96,20 @@ class DownloadCancelledError(_DownloadError, defer.CancelledError):
     """The download was abandoned, usually for its size."""
 
 
-class DownloadFailedError(_DownloadError, error.ConnectionLost):
+class _BrokenResponseError(_DownloadError, error.ConnectionLost, ResponseFailed):
+    response = None
+
+    @property
+    def reasons(self) -> list[Failure]:
+        """What errbacks written for ``ResponseFailed`` look into."""
+        return [Failure(self.__cause__ or error.ConnectionLost(str(self)))]
+
+
+class DownloadFailedError(_BrokenResponseError, ResponseNeverReceived):
     """The connection ended, or the server spoke nonsense, before a whole response came."""
 
 
-class ResponseDataLossError(_DownloadError, error.ConnectionLost):
+class ResponseDataLossError(_BrokenResponseError):
     """Only a part of the body arrived."""
 
 

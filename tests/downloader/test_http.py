@@ -1,12 +1,14 @@
 """The HTTP client against untidy and broken servers, each case in plain text and over TLS."""
 
 import ipaddress
+import time
 
 import pytest
 from pytest_twisted import ensureDeferred
 from twisted.internet import error, reactor
 from twisted.internet.defer import CancelledError
 from twisted.internet.task import LoopingCall
+from twisted.web.client import ResponseFailed, ResponseNeverReceived
 from twisted.web.iweb import UNKNOWN_LENGTH
 
 from tests.downloader.answers import BAD_BODIES, BAD_HEADS, CHUNKED, ENDED_BY_CLOSE, HELLO, OK, READABLE
@@ -21,6 +23,7 @@ from twscrape.exceptions import (
     StopDownload,
 )
 from twscrape.http import HtmlResponse, Request
+from twscrape.http.responsetypes import responsetypes
 
 CUT_SHORT = [OK + b"Content-Length: 9\r\n\r\nhello", CHUNKED + b"5\r\nhello\r\n", CHUNKED + b"9\r\nhello"]
 
@@ -289,4 +292,42 @@ async def test_cancelling_at_any_stage_leaves_no_socket(get, wire):
         download.cancel()
         with pytest.raises(CancelledError):
             await download
+    await until(lambda: not wire.open)
+
+
+@pytest.mark.parametrize("kept", [3, 5, 20, -1])
+@ensureDeferred
+async def test_a_close_inside_a_tls_record_is_data_loss(serve, site_identity, downloader, kept):
+    def answer(connection, request):
+        connection.write(b"HTTP/1.0 200 OK\r\n\r\n" + bytes(100_000))
+        record = (b"\x17\x03\x03\x01\x00" + bytes(256))[:kept]
+        reactor.callLater(0.01, lambda tcp: (tcp.write(record), tcp.loseConnection()), connection.transport.transport)
+
+    with pytest.raises(ResponseDataLossError, match=r"after 100000 bytes.*inside a TLS record"):
+        await downloader.fetch(Request(serve(answer, tls=site_identity).url()))
+
+
+@pytest.mark.parametrize(("answer", "twin"), [(b"", ResponseNeverReceived), (CUT_SHORT[0], ResponseFailed)])
+@ensureDeferred
+async def test_old_errbacks_recognise_a_broken_response(get, answer, twin):
+    (failure,) = await get(then_close(answer)).addErrback(lambda failure: [failure])
+    assert failure.check(ResponseNeverReceived, ResponseFailed) is twin
+    assert [reason.type for reason in failure.value.reasons] == [error.ConnectionLost]
+
+
+@ensureDeferred
+async def test_a_stray_answer_that_a_busy_reactor_has_not_read_is_nobodys(serve, downloader):
+    wire = serve()
+    await downloader.fetch(Request(wire.url()))
+    for connection in wire.open:
+        connection.transport.getHandle().send(OK + b"Content-Length: 5\r\n\r\nstray")
+    time.sleep(0.02)  # a slow callback
+    assert (await downloader.fetch(Request(wire.url()))).body == b"hello"
+
+
+@ensureDeferred
+async def test_a_response_that_cannot_be_built_fails_at_once(get, wire, monkeypatch):
+    monkeypatch.setattr(responsetypes, "from_args", lambda *args: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        await get(download_timeout=5)
     await until(lambda: not wire.open)

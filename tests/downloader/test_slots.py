@@ -177,6 +177,16 @@ def test_requests_held_by_a_middleware_count_against_their_slot():
     assert bench.downloader.has_room("a")
 
 
+def test_a_host_that_waits_for_a_slow_download_elsewhere_takes_no_more_than_its_share():
+    bench = Bench()
+    bench.fetch("a", hold=True, times=8)
+    bench.fetch("where-its-robots-txt-moved")
+    bench.clock.advance(60)
+    assert not bench.downloader.has_room("a")
+    bench.finish()
+    assert bench.downloader.has_room("a")
+
+
 def test_a_middleware_that_does_the_downloads_is_not_limited_by_the_slot():
     bench = Bench()
     bench.fetch(hold=True, times=12)

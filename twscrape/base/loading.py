@@ -36,6 +36,14 @@ def load_object(path: Any) -> Any:
         raise NameError(f"Module '{module_name}' doesn't define any object named '{name}'{reason}") from None
 
 
+def load_setting(settings: "BaseSettings", name: str) -> Any:
+    """The class that a setting names."""
+    try:
+        return load_object(settings[name])
+    except (ImportError, NameError, TypeError, ValueError) as error:
+        raise ConfigurationError(f"{name} names {settings[name]!r}, which cannot be loaded: {error}") from error
+
+
 def load_if_present(path: Any) -> Any:
     """The object at a path, or else the path itself: what is switched off need not exist."""
     try:

@@ -18,6 +18,7 @@ from twscrape.exceptions import CannotResolveHostError, DownloadCancelledError
 from twscrape.http import Request, Response
 
 _SLOT_IDLE_SECONDS = 60.0
+_STALL_SECONDS = 1.0
 
 
 class Downloader:
@@ -80,8 +81,13 @@ class Downloader:
         if slot is None:
             return True
         if slot.approaching and not slot.transferring and not slot.queue:
-            return slot.admits_another_approach(self.total_concurrency // 2, self._now())
+            return slot.admits_another_approach(self.total_concurrency // 2) or self._is_stalled(slot)
         return slot.has_room()
+
+    def _is_stalled(self, slot: Slot) -> bool:
+        """While anything is downloading, the middleware may be waiting for that, as for a slow robots.txt."""
+        is_overdue = self._now() - slot.last_approach > _STALL_SECONDS
+        return is_overdue and not any(each.transferring for each in self.slots.values())
 
     def slot_limits(self, key: str) -> tuple[int, float]:
         """The concurrency and delay that hold for a slot now, whether or not it has been used."""

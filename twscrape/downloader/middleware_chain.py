@@ -13,7 +13,7 @@ from twscrape.base.awaiting import as_deferred, call_deferred, is_pending, maybe
 from twscrape.base.hooks import Hook, adapt_hook
 from twscrape.base.loading import ComponentManager
 from twscrape.base.protocols import Spider
-from twscrape.exceptions import InvalidOutput
+from twscrape.exceptions import InvalidOutput, ResponseDataLossError
 from twscrape.http import Request, Response
 
 _ARGUMENTS = {
@@ -100,8 +100,12 @@ class DownloaderMiddlewareManager(ComponentManager):
                 if result is not response:
                     return self._check_response(result, hook, hooks, request)
         except BaseException:
-            return Failure()
+            return self._response_failed(Failure(), request)
         return response
+
+    def _response_failed(self, failure: Failure, request: Request) -> Any:
+        """A body that proves cut short only when it is decoded is a failed download like any other."""
+        return self.run_result_hooks(failure, request) if failure.check(ResponseDataLossError) else failure
 
     def _check_response(self, result: Any, hook: Hook, rest: Iterator[Hook], request: Request) -> Any:
         if isinstance(result, Response):
@@ -109,7 +113,9 @@ class DownloaderMiddlewareManager(ComponentManager):
         if isinstance(result, (Request, Failure)):
             return result
         if is_pending(result):
-            return as_deferred(result).addCallback(self._check_response, hook, rest, request)
+            return as_deferred(result).addCallbacks(
+                self._check_response, self._response_failed, (hook, rest, request), errbackArgs=(request,)
+            )
         return self._invalid(hook, "Response or Request", result)
 
     def _invalid(self, hook: Hook, expected: str, got: object) -> Failure:

@@ -9,9 +9,9 @@ from twisted.internet.defer import Deferred, TimeoutError, succeed
 from twisted.python.failure import Failure
 
 from twscrape.base.awaiting import call_deferred
+from twscrape.base.loading import load_setting
 from twscrape.base.protocols import Crawler
 from twscrape.base.settings import BaseSettings
-from twscrape.downloader.loading import load_setting
 from twscrape.exceptions import CannotResolveHostError
 
 _CACHE_SECONDS = 300.0

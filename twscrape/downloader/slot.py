@@ -9,8 +9,6 @@ from twisted.internet.defer import Deferred
 
 from twscrape.http import Request
 
-_STALL_SECONDS = 1.0
-
 
 class Slot:
     """``concurrency``, ``delay`` and ``randomize_delay`` may be changed while the crawl runs."""
@@ -46,10 +44,9 @@ class Slot:
             return False
         return len(self.transferring) + self.approaching < self.concurrency
 
-    def admits_another_approach(self, share: int, now: float) -> bool:
+    def admits_another_approach(self, share: int) -> bool:
         """For a slot whose requests are all held by a middleware, which may be waiting for a later one."""
-        has_stalled = now - self.last_approach > _STALL_SECONDS
-        return self.is_bypassed or has_stalled or self.approaching < max(self.concurrency, share)
+        return self.is_bypassed or self.approaching < max(self.concurrency, share)
 
     def is_unused_since(self, moment: float) -> bool:
         return not (self.transferring or self.queue or self.approaching) and self.lastseen + self.delay * 1.5 < moment

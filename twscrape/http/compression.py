@@ -46,8 +46,9 @@ class _Output:
     def add(self, piece: bytes) -> None:
         self.size += len(piece)
         if 0 < self._max_size < self.size:
-            # The traceback keeps this object alive for as long as an errback keeps the failure.
+            # The traceback keeps this frame alive until the failure is collected.
             self._pieces.clear()
+            del piece
             raise DecompressionMaxSizeExceeded(self.size, self._max_size)
         self._pieces.append(piece)
 
@@ -111,10 +112,10 @@ def unbrotli(data: bytes, *, max_size: int = 0) -> bytes:
     decoder = brotli.Decompressor()
     try:
         while not decoder.is_finished():
-            piece = decoder.process(data, output_buffer_limit=_BROTLI_OUTPUT_STEP)
-            if not (piece or data or decoder.is_finished()):
+            size_before = output.size
+            output.add(decoder.process(data, output_buffer_limit=_BROTLI_OUTPUT_STEP))
+            if output.size == size_before and not data and not decoder.is_finished():
                 raise output.damaged(_ENDS_EARLY)
-            output.add(piece)
             data = b""
     except brotli.error as error:
         raise output.damaged(error) from None

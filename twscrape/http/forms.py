@@ -63,7 +63,8 @@ class FormRequest(Request):
         form = _find_form(response, formname, formid, xpath, formnumber)
         fields = _fill_in(form, formdata, None if dont_click else _clicked(form, clickdata))
         url = _submission_url(form, get_base_url(response), kwargs.pop("url", None))
-        method = (kwargs.pop("method", form.method) or "POST").upper()
+        method = kwargs.pop("method", form.method)
+        method = "POST" if method is None else method.upper()
         kwargs.setdefault("encoding", response.encoding)
         method = method if method in cls.valid_form_methods else "GET"
         return cls(url=url, method=method, formdata=fields, **kwargs)

@@ -72,13 +72,12 @@ def test_entries_expire(open_cache, kind, monkeypatch):
 
 
 @each_storage
-def test_a_newer_format_is_refused(open_cache, kind, monkeypatch):
-    cache = open_cache(*kind)
+def test_a_newer_format_is_refused_at_the_start(open_cache, kind, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(storages, "_FORMAT_VERSION", 2)
-        cache.store()
+        open_cache(*kind)
     with pytest.raises(ConfigurationError, match="has format 2"):
-        cache.load()
+        open_cache(*kind)
 
 
 @pytest.mark.parametrize("name", ["meta", "response_headers", "response_body"])

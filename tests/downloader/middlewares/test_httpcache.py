@@ -1,11 +1,15 @@
+import gzip
+
 import pytest
 from pytest_twisted import ensureDeferred
 
 from tests.downloader.middlewares.support import fetch, in_turn, redirect, replacing, sent
 from tests.support import Site
 from twscrape import Request
-from twscrape.downloader.cache import RFC2616Policy
+from twscrape.downloader.cache import DbmCacheStorage, FilesystemCacheStorage, RFC2616Policy
 from twscrape.downloader.middlewares.httpcache import HttpCacheMiddleware
+from twscrape.downloader.middlewares.robotstxt import RobotsTxtMiddleware
+from twscrape.exceptions import ConfigurationError, ResponseDataLossError
 
 
 @pytest.fixture
@@ -31,10 +35,29 @@ async def test_half_a_page_is_not_stored(site, cache):
     assert [response.text for response in outcome.responses] == ["half", "whole"]
 
 
+@pytest.mark.parametrize("storage", [FilesystemCacheStorage, DbmCacheStorage])
 @ensureDeferred
-async def test_a_cache_that_cannot_be_written_loses_no_response(site, cache, tmp_path):
+async def test_a_truncated_stream_does_not_stay_in_the_cache(site, cache, storage):
+    whole = gzip.compress(b"whole")
+    site.pages["/"] = in_turn(*[(200, {"Content-Encoding": "gzip"}, body) for body in (whole[:12], whole)])
+    settings = {**cache, "HTTPCACHE_STORAGE": storage, "RETRY_ENABLED": False}
+    assert isinstance((await fetch(site.url(), settings=settings)).error, ResponseDataLossError)
+    outcome = await fetch(site.url(), again(site.url()), settings=settings)
+    assert [(response.text, response.flags) for response in outcome.responses] == [("whole", []), ("whole", ["cached"])]
+
+
+@pytest.mark.parametrize("name", ["HTTPCACHE_POLICY", "HTTPCACHE_STORAGE", "ROBOTSTXT_PARSER"])
+def test_a_misspelt_class_names_its_setting(bare_downloader, cache, name):
+    layers = {HttpCacheMiddleware: 1, RobotsTxtMiddleware: 2}
+    with pytest.raises(ConfigurationError, match=f"{name} names 'no.Such'"):
+        bare_downloader(DOWNLOADER_MIDDLEWARES=layers, ROBOTSTXT_OBEY=True, **cache, **{name: "no.Such"})
+
+
+@pytest.mark.parametrize("storage", [FilesystemCacheStorage, DbmCacheStorage])
+@ensureDeferred
+async def test_a_cache_that_cannot_be_written_loses_no_response(site, cache, tmp_path, storage):
     (tmp_path / "cache").write_text("a file in the way")
-    outcome = await fetch(site.url(), settings=cache)
+    outcome = await fetch(site.url(), settings={**cache, "HTTPCACHE_STORAGE": storage})
     assert (outcome.response.status, outcome.stat("httpcache/store_error")) == (404, 1)
 
 

@@ -1,8 +1,12 @@
 import gzip
+import tracemalloc
 
+import pytest
 from pytest_twisted import ensureDeferred
+from twisted.internet import reactor
+from twisted.internet.task import deferLater
 
-from tests.downloader.middlewares.support import fetch, replacing, sent
+from tests.downloader.middlewares.support import fetch, in_turn, replacing, sent
 from tests.http.test_compression import FORMATS, PAGE
 from twscrape import Request
 from twscrape.downloader.middlewares.httpcompression import HttpCompressionMiddleware
@@ -40,9 +44,9 @@ async def test_members_layers_and_empty_bodies(site):
 @ensureDeferred
 async def test_a_truncated_stream_fails(site):
     outcome = await fetch(*serve_each_format(site, PAGE, cut=1000))
-    assert [type(error) for error in outcome.errors] == [ResponseDataLossError] * 5
+    assert [isinstance(error, ResponseDataLossError) for error in outcome.errors] == [True] * 5
     assert "DOWNLOAD_FAIL_ON_DATALOSS" in str(outcome.errors[0])
-    assert outcome.stat("httpcompression/damaged_count") == 5
+    assert (outcome.stat("httpcompression/damaged_count"), outcome.stat("retry/max_reached")) == (15, 5)
 
 
 @ensureDeferred
@@ -89,3 +93,45 @@ async def test_subclasses_keep_the_limit(site):
     for subclass in (WithOwnConstructor, WithKeywords):
         settings = {"DOWNLOAD_MAXSIZE": 1000, **replacing(HttpCompressionMiddleware, subclass, 590)}
         assert type((await fetch(site.url(), settings=settings)).error) is IgnoreRequest
+
+
+class Awaiting(HttpCompressionMiddleware):
+    async def process_response(self, request, response):
+        await deferLater(reactor, 0)
+        return super().process_response(request, response)
+
+
+@pytest.mark.parametrize("settings", [{}, replacing(HttpCompressionMiddleware, Awaiting, 590)])
+@ensureDeferred
+async def test_a_truncated_stream_is_retried(site, settings):
+    whole = gzip.compress(PAGE)
+    site.pages["/"] = in_turn(*[(200, {"Content-Encoding": "gzip"}, body) for body in (whole[:100], whole)])
+    assert (await fetch(site.url(), settings=settings)).response.body == PAGE
+
+
+class Forgiving(HttpCompressionMiddleware):
+    def process_response(self, request, response, spider):
+        try:
+            return super().process_response(request, response, spider)
+        except gzip.BadGzipFile:
+            return response
+
+
+@ensureDeferred
+async def test_a_subclass_can_catch_a_mislabelled_body(site):
+    site.pages["/"] = (200, {"Content-Encoding": "gzip"}, b"plain")
+    outcome = await fetch(site.url(), settings=replacing(HttpCompressionMiddleware, Forgiving, 590))
+    assert outcome.response.body == b"plain"
+
+
+@pytest.mark.parametrize(("cut", "maxsize"), [(0, 100_000), (4, 0)], ids=["too large", "cut short"])
+@ensureDeferred
+async def test_a_kept_failure_keeps_no_decoded_bytes(site, cut, maxsize):
+    urls = serve_each_format(site, bytes(8_000_000), cut)
+    tracemalloc.start()
+    try:
+        outcome = await fetch(*urls, settings={"DOWNLOAD_MAXSIZE": maxsize, "RETRY_ENABLED": False})
+        kept = [trace for trace in tracemalloc.take_snapshot().traces if trace.size > 1_000_000]
+    finally:
+        tracemalloc.stop()
+    assert (len(outcome.errors), kept) == (5, [])

@@ -1,3 +1,5 @@
+from ipaddress import ip_address
+
 import pytest
 from pytest_twisted import ensureDeferred
 
@@ -44,6 +46,21 @@ async def test_a_loop_reaches_the_errback(site, pages):
     outcome = await fetch(site.url(), settings={"REDIRECT_MAX_TIMES": 5})
     assert (type(outcome.error), str(outcome.error)) == (IgnoreRequest, "max redirections reached")
     assert (len(site.requests), outcome.stat("redirect/max_reached")) == (6, 1)
+
+
+@pytest.mark.parametrize("size", [2, 3, 7])
+@ensureDeferred
+async def test_a_loop_entered_at_every_point_still_reaches_an_errback(site, size):
+    site.pages.update({f"/{n}": redirect(f"/{(n + 1) % size}") for n in range(size)})
+    outcome = await fetch(*map(site.url, site.pages), together=True)
+    assert (str(outcome.error), outcome.stat("dupefilter/filtered")) == ("max redirections reached", size - 1)
+
+
+@ensureDeferred
+async def test_a_gate_that_is_also_crawled_loses_no_page(site):
+    site.pages.update({"/": in_turn(redirect("/gate"), "inside"), "/gate": redirect("/", Set_Cookie="a=1")})
+    outcome = await fetch(site.url(), site.url("/gate"), together=True, settings={"CONCURRENT_REQUESTS": 1})
+    assert outcome.response.text == "inside"
 
 
 @pytest.mark.parametrize(("dont_filter", "last"), [(False, "/"), (True, "/away")])
@@ -123,6 +140,13 @@ async def test_another_host_gets_its_own_slot_unless_one_was_named(site):
     site.pages["/"] = redirect(f"http://localhost:{site.port}/away")
     outcome = await fetch(site.url(), Request(site.url(), meta={"download_slot": "mine"}, dont_filter=True))
     assert [response.meta["download_slot"] for response in outcome.responses] == ["localhost", "mine"]
+
+
+def test_another_host_leaves_the_slot_of_the_old_address():
+    request = Request("http://a/", meta={"download_slot": "127.0.0.9"})
+    response = Response(request.url, 302, {"Location": "http://b/"}, ip_address=ip_address("127.0.0.9"))
+    redirected = RedirectMiddleware.from_crawler(make_crawler()).process_response(request, response)
+    assert "download_slot" not in redirected.meta
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-be", "gbk"])

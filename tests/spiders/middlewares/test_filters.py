@@ -47,4 +47,4 @@ def test_offsite_requests_are_dropped_unless_exempt(caplog):
     dropped = [Request(f"http://{host}/") for host in ("nota.test", "nota.test", "a.test.org", "c.test")]
     assert list(middleware.process_spider_output(page(), kept + dropped, crawler.spider)) == kept
     assert crawler.stats.get_stats() == {"offsite/filtered": 4, "offsite/domains": 3}
-    assert "'http://c.test' matches nothing" in caplog.text
+    assert "'http://c.test' matches no request" in caplog.text

@@ -1,6 +1,6 @@
 """Where cached responses are kept.
 
-Both layouts are Scrapy's, with a format version and a checksum added, so either program reads
+Both layouts are Scrapy's, with a format version and checksums added, so either program reads
 what the other wrote. Reading never runs code from the cache.
 """
 
@@ -16,6 +16,7 @@ import time
 import uuid
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
@@ -41,6 +42,7 @@ class _Storage:
     def __init__(self, settings: BaseSettings) -> None:
         self.cachedir = data_path(settings["HTTPCACHE_DIR"])
         self.expiration_secs = settings.getint("HTTPCACHE_EXPIRATION_SECS")
+        _agree_on_format(Path(self.cachedir))
 
     def _key(self, spider: Any, request: Request) -> str:
         return str(spider.crawler.request_fingerprinter.fingerprint(request).hex())
@@ -48,24 +50,31 @@ class _Storage:
     def _has_expired(self, stored_at: float) -> bool:
         return 0 < self.expiration_secs < time.time() - stored_at
 
-    def _check_version(self, record: dict[str, Any]) -> None:
-        if record.get("version", 0) > _FORMAT_VERSION:
-            raise ConfigurationError(
-                f"The HTTP cache in {self.cachedir} has format {record['version']}, and this twscrape reads up to "
-                f"{_FORMAT_VERSION}. Upgrade it, or choose another HTTPCACHE_DIR."
-            )
-
     def _unless_damaged(
         self, load: Callable[[Any, Request], Response | None], spider: Any, request: Request
     ) -> Response | None:
         try:
             return load(spider, request)
-        except ConfigurationError:
-            raise
         except Exception as fault:  # Arbitrary bytes can break a parser in arbitrary ways.
             logger.warning("Ignoring a damaged cache entry for %s: %r", request, fault, extra={"spider": spider})
             spider.crawler.stats.inc_value("httpcache/damaged")
             return None
+
+
+def _agree_on_format(directory: Path) -> None:
+    """Refuses a cache in a newer format, and marks any other as being in ours."""
+    marker = directory / ".format"
+    # A cache that cannot be written can still be read.
+    with suppress(OSError):
+        found = marker.read_text(errors="replace").strip() if marker.exists() else ""
+        if not found.isdecimal():
+            directory.mkdir(parents=True, exist_ok=True)
+            marker.write_text(f"{_FORMAT_VERSION}\n")
+        elif int(found) > _FORMAT_VERSION:
+            raise ConfigurationError(
+                f"The HTTP cache in {directory} has format {found}, and this twscrape reads up to "
+                f"{_FORMAT_VERSION}. Upgrade it, or choose another HTTPCACHE_DIR."
+            )
 
 
 def _checksum(url: str, status: int, raw_headers: bytes, body: bytes) -> int:
@@ -86,7 +95,7 @@ def _restore(record: dict[str, Any], url: str, raw_headers: bytes, body: bytes, 
 
 def _seal(response: Response, raw_headers: bytes) -> dict[str, Any]:
     checksum = _checksum(response.url, response.status, raw_headers, response.body)
-    return {"version": _FORMAT_VERSION, "status": response.status, "checksum": checksum}
+    return {"status": response.status, "checksum": checksum}
 
 
 class FilesystemCacheStorage(_Storage):
@@ -122,7 +131,6 @@ class FilesystemCacheStorage(_Storage):
         if not path.exists() or self._has_expired(path.stat().st_mtime):
             return None
         record: dict[str, Any] = ast.literal_eval(self._read(path).decode())
-        self._check_version(record)
         return record
 
     def _read(self, path: Path) -> bytes:
@@ -146,6 +154,10 @@ class FilesystemCacheStorage(_Storage):
         except OSError:
             shutil.rmtree(draft, ignore_errors=True)
             raise
+
+    def _remove(self, spider: Any, request: Request) -> None:
+        for name in ("meta", "pickled_meta"):
+            Path(self._get_request_path(spider, request), name).unlink(missing_ok=True)
 
 
 def _entry_files(request: Request, response: Response) -> dict[str, bytes]:
@@ -194,10 +206,11 @@ class DbmCacheStorage(_Storage):
         logger.debug("Using DBM cache storage in %(cachepath)s", {"cachepath": path}, extra={"spider": spider})
 
     def close_spider(self, spider: Any) -> None:
-        self.db.close()
+        if self.db is not None:
+            self.db.close()
 
     def retrieve_response(self, spider: Any, request: Request) -> Response | None:
-        return self._unless_damaged(self._load, spider, request)
+        return None if self.db is None else self._unless_damaged(self._load, spider, request)
 
     def _load(self, spider: Any, request: Request) -> Response | None:
         record = self._read_data(spider, request)
@@ -210,11 +223,17 @@ class DbmCacheStorage(_Storage):
         if f"{key}_time" not in self.db or self._has_expired(float(self.db[f"{key}_time"])):
             return None
         record: dict[str, Any] = _PlainDataUnpickler(io.BytesIO(self.db[f"{key}_data"])).load()
-        self._check_version(record)
         return record
 
     def store_response(self, spider: Any, request: Request, response: Response) -> None:
+        if self.db is None:
+            raise OSError("its DBM file could not be opened")
         key, headers = self._key(spider, request), dict(response.headers.items())
         record = {"url": response.url, "headers": headers, "body": response.body}
         self.db[f"{key}_data"] = pickle.dumps(record | _seal(response, headers_dict_to_raw(headers)), protocol=4)
         self.db[f"{key}_time"] = str(time.time())
+
+    def _remove(self, spider: Any, request: Request) -> None:
+        key = f"{self._key(spider, request)}_time"
+        if self.db is not None and key in self.db:
+            del self.db[key]

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 from twisted.internet import protocol
 from twisted.internet.defer import Deferred
-from twisted.internet.error import ConnectionDone
+from twisted.internet.error import ConnectionDone, ConnectionLost
 from twisted.python.failure import Failure
 
 from twscrape.downloader.client.route import Route
@@ -50,11 +50,14 @@ class Connection(protocol.Protocol):
             self.listener.received(self, data)
 
     def connectionLost(self, reason: Failure = protocol.connectionDone) -> None:
+        error = None if isinstance(reason.value, ConnectionDone) else reason.value
+        if error is None and any(layer.is_inside_record() for layer in self._layers):
+            error = ConnectionLost("it ended inside a TLS record")
         # OpenSSL's buffers are large, and the garbage collector cannot see that.
         while self._layers:
             self._layers.pop().session.set_app_data(None)
         self.send = self._write
-        self._report_loss(None if isinstance(reason.value, ConnectionDone) else reason.value)
+        self._report_loss(error)
         self.closed.callback(None)
 
     def start_tls(self, creator: Any) -> TlsLayer:

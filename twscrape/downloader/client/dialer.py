@@ -8,13 +8,12 @@ from twisted.internet.defer import Deferred, gatherResults
 from twisted.internet.ssl import Certificate
 from twisted.python.failure import Failure
 
-from twscrape.base.loading import build_from_crawler
+from twscrape.base.loading import build_from_crawler, load_setting
 from twscrape.base.protocols import Crawler
 from twscrape.downloader.client.connection import Connection
 from twscrape.downloader.client.parser import ResponseParser
 from twscrape.downloader.client.route import Hop, Route
 from twscrape.downloader.client.writer import connect_bytes
-from twscrape.downloader.loading import load_setting
 from twscrape.downloader.resolver import address_book
 from twscrape.exceptions import DownloadConnectionRefusedError, DownloadFailedError, DownloadTimeoutError, TunnelError
 

@@ -31,6 +31,8 @@ if TYPE_CHECKING:
 logger = logging.getLogger("twscrape.core.downloader.handlers.http11")
 
 _SAFE_TO_REPEAT = frozenset({"GET", "HEAD", "OPTIONS", "TRACE", "PUT", "DELETE"})
+# After this long, a kept connection may hold a stray answer that a busy reactor has yet to read.
+_SECONDS_UNCHECKED = 0.01
 
 
 class Exchange:
@@ -115,7 +117,9 @@ class Exchange:
     def _kept_connection(self) -> Connection | None:
         connection = self._client.pool.take(self._route, self.started)
         self._may_repeat = self._request.method in _SAFE_TO_REPEAT
-        if connection is None or self._may_repeat or connection.is_quiet():
+        if connection is None:
+            return None
+        if (self._may_repeat and self.started - connection.idle_since < _SECONDS_UNCHECKED) or connection.is_quiet():
             return connection
         connection.close()
         return None
@@ -211,7 +215,11 @@ class Exchange:
     def _succeed(self, flags: list[str] | None) -> None:
         client, connection = self._client, self._connection
         assert connection is not None
-        response = self._response(flags)
+        try:
+            response = self._response(flags)
+        except Exception:
+            self.fail(Failure())
+            return
         del client.deadlines[self]
         if not self._parser.done:
             connection.abort()
@@ -236,8 +244,8 @@ class Exchange:
 
     def _warn_of_size(self, verb: str, size: int, kind: str, limit: int) -> str:
         text = f"{verb} {size} bytes which is larger than download {kind} size ({limit}) in request {self._request}."
-        logger.warning(hide_password(text), extra={"spider": self._client.crawler.spider})
-        return hide_password(text)
+        logger.warning(text, extra={"spider": self._client.crawler.spider})
+        return text
 
     def _shown_url(self) -> str:
         return hide_password(self._request.url)

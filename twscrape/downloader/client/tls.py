@@ -10,6 +10,7 @@ from twisted.protocols.policies import WrappingFactory
 from twisted.python.failure import Failure
 
 _BLOCK = 65536
+_RECORD_HEADER_SIZE = 5
 
 
 class TlsLayer:
@@ -23,6 +24,8 @@ class TlsLayer:
         self.established = False
         self.ended = False
         self.error: BaseException | None = None
+        self._partial_header = b""
+        self._record_remaining = 0
         self.session: SSL.Connection = creator.clientConnectionForTLS(self)
         self.session.set_app_data(self)
         self.session.set_connect_state()
@@ -41,6 +44,7 @@ class TlsLayer:
         pieces = []
         try:
             if data:
+                self._follow_records(data)
                 self.session.bio_write(data)
             if not self.established:
                 self.session.do_handshake()
@@ -56,6 +60,18 @@ class TlsLayer:
             self.error = self.error or error
         self._flush()
         return b"".join(pieces)
+
+    def is_inside_record(self) -> bool:
+        """Many servers close with no alert, but none means to close here. OpenSSL does not tell the two apart."""
+        return bool(self._record_remaining or self._partial_header)
+
+    def _follow_records(self, data: bytes) -> None:
+        data, end = self._partial_header + data, self._record_remaining
+        size = len(data)
+        while end + _RECORD_HEADER_SIZE <= size:
+            end += _RECORD_HEADER_SIZE + data[end + 3] * 256 + data[end + 4]
+        self._partial_header = data[end:]
+        self._record_remaining = end - size if end > size else 0
 
     def say_goodbye(self) -> None:
         with suppress(SSL.Error):

@@ -1,14 +1,16 @@
 from __future__ import annotations
 
 import logging
+from contextlib import suppress
 from email.utils import formatdate
 from typing import TYPE_CHECKING, Any
 
 from twisted.internet import defer, error
 
 from twscrape.base.hooks import accepted_names
-from twscrape.base.loading import load_object
+from twscrape.base.loading import load_setting
 from twscrape.downloader.middlewares.base import Middleware
+from twscrape.downloader.middlewares.httpcompression import UndecodableBodyError
 from twscrape.downloader.middlewares.redirect import is_revisit
 from twscrape.exceptions import IgnoreRequest, NotConfigured
 
@@ -40,8 +42,8 @@ class HttpCacheMiddleware(Middleware):
     def __init__(self, settings: BaseSettings, stats: StatsCollector) -> None:
         if not settings.getbool("HTTPCACHE_ENABLED"):
             raise NotConfigured
-        self.policy = load_object(settings["HTTPCACHE_POLICY"])(settings)
-        self.storage = load_object(settings["HTTPCACHE_STORAGE"])(settings)
+        self.policy = load_setting(settings, "HTTPCACHE_POLICY")(settings)
+        self.storage = load_setting(settings, "HTTPCACHE_STORAGE")(settings)
         self.ignore_missing = settings.getbool("HTTPCACHE_IGNORE_MISSING")
         self.stats = stats
 
@@ -102,11 +104,19 @@ class HttpCacheMiddleware(Middleware):
     def process_exception(
         self, request: Request, exception: Exception, spider: Spider | None = None
     ) -> Response | None:
+        if isinstance(exception, UndecodableBodyError) and not request.meta.get("dont_cache"):
+            self._forget(request, self._current_spider(spider))
         stale: Response | None = request.meta.pop("cached_response", None)
         if stale is None or not isinstance(exception, self.DOWNLOAD_EXCEPTIONS):
             return None
         self.stats.inc_value("httpcache/errorrecovery")
         return stale
+
+    def _forget(self, request: Request, spider: Spider) -> None:
+        """A body is stored before it is decoded, and a damaged one would answer every retry and later crawl."""
+        with suppress(OSError):
+            if hasattr(self.storage, "_remove"):
+                self.storage._remove(spider, request)
 
     def _cache_response(self, *args: Any) -> None:
         """Takes (response, request), or the old (spider, response, request, cachedresponse)."""

@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 import logging
+from gzip import BadGzipFile
 from typing import TYPE_CHECKING, Any
 
 from twscrape import signals
@@ -20,6 +21,10 @@ logger = logging.getLogger("twscrape.downloadermiddlewares.httpcompression")
 
 ACCEPTED_ENCODINGS = [b"gzip", b"deflate", b"br", b"zstd"]
 _MAX_LAYERS = 5
+
+
+class UndecodableBodyError(ResponseDataLossError, BadGzipFile):
+    """Also what code written for Scrapy catches when a body is not the gzip that it claims to be."""
 
 
 class HttpCompressionMiddleware(Middleware):
@@ -110,7 +115,8 @@ class HttpCompressionMiddleware(Middleware):
             return response.flags
         self._count("damaged_count")
         if request.meta.get("download_fail_on_dataloss", self._fail_on_dataloss):
-            raise ResponseDataLossError(
+            damage.partial = b""  # or it lives as long as the failure does
+            raise UndecodableBodyError(
                 f"Could not decompress {response}: {damage}. To receive the part that can be "
                 "read, set DOWNLOAD_FAIL_ON_DATALOSS = False."
             ) from None

@@ -2,13 +2,13 @@ from __future__ import annotations
 
 import logging
 import re
-from contextlib import suppress
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from twscrape import signals
 from twscrape.downloader.middlewares.base import Middleware
 from twscrape.exceptions import IgnoreRequest, NotConfigured
+from twscrape.http.domains import ANY_HOST, allowed_hosts
 
 if TYPE_CHECKING:
     from twscrape.base.protocols import Crawler, Spider
@@ -18,16 +18,14 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger("twscrape.downloadermiddlewares.offsite")
 
-_ANY_HOST = re.compile("")
 _BUILT_IN_PATH = re.compile(r"\b(scrapy|twscrape)\..*\.OffsiteMiddleware")
-_URL_OR_PORT = re.compile(r"/|^[^:]*:\d+$")
 
 
 class OffsiteMiddleware(Middleware):
     """Refuses requests for hosts outside the spider's `allowed_domains`."""
 
     _signals = ("spider_opened",)
-    host_regex = _ANY_HOST
+    host_regex = ANY_HOST
 
     def __init__(self, stats: StatsCollector) -> None:
         self.stats = stats
@@ -44,7 +42,7 @@ class OffsiteMiddleware(Middleware):
 
     def spider_opened(self, spider: Spider) -> None:
         self.host_regex = self.get_host_regex(spider)
-        if self.host_regex is not _ANY_HOST and type(self) is OffsiteMiddleware:
+        if self.host_regex is not ANY_HOST and type(self) is OffsiteMiddleware:
             self._watch_scheduler()
 
     def _watch_scheduler(self) -> None:
@@ -57,7 +55,7 @@ class OffsiteMiddleware(Middleware):
             self._call_override(self.process_request, spider, request=request)
 
     def process_request(self, request: Request, spider: Spider | None = None) -> None:
-        if request.dont_filter or self.should_follow(request, spider or self._current_spider(None)):
+        if request.dont_filter or self.should_follow(request, self._current_spider(spider)):
             return
         if not request.meta.get("allow_offsite"):
             self._report(request, self._current_spider(spider))
@@ -77,31 +75,15 @@ class OffsiteMiddleware(Middleware):
 
     def should_follow(self, request: Request, spider: Spider) -> bool:
         regex = self.host_regex
-        return regex is _ANY_HOST or _matches(regex, request.origin.host)
+        return regex is ANY_HOST or _matches(regex, request.origin.host)
 
     def get_host_regex(self, spider: Spider) -> re.Pattern[str]:
-        allowed = getattr(spider, "allowed_domains", None)
-        if not allowed:
-            return _ANY_HOST
-        domains = [allowed] if isinstance(allowed, str) else filter(None, allowed)
-        alternatives = "|".join(re.escape(_as_host(domain)) for domain in domains)
-        return re.compile(rf"^(.*\.)?({alternatives})$")
+        return allowed_hosts(spider, logger)
 
 
 @lru_cache(maxsize=4096)
 def _matches(regex: re.Pattern[str], host: str) -> bool:
     return regex.search(host) is not None
-
-
-def _as_host(domain: str) -> str:
-    if _URL_OR_PORT.search(domain):
-        logger.warning(
-            "allowed_domains accepts only domains, without a scheme, port or path: %r matches no request.",
-            domain,
-        )
-    with suppress(UnicodeError):
-        domain = domain.encode("idna").decode()
-    return domain.lower()
 
 
 def _is_off_under_its_old_name(settings: BaseSettings) -> bool:

@@ -2,6 +2,8 @@ from __future__ import annotations
 
 import logging
 import re
+from collections import OrderedDict
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urljoin
 
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
 logger = logging.getLogger("twscrape.downloadermiddlewares.redirect")
 
 _REDIRECT_STATUSES = frozenset({301, 302, 303, 307, 308})
+_MAX_REMEMBERED_HOPS = 10_000
 _WEB_SCHEMES = ("http", "https")
 _BODY_HEADERS = (
     b"Content-Type",
@@ -51,6 +54,10 @@ class BaseRedirectMiddleware(Middleware):
     def from_crawler(cls, crawler: Crawler) -> BaseRedirectMiddleware:
         return cls(crawler.settings)._attach(crawler)
 
+    @cached_property
+    def _recent_hops(self) -> _RecentHops:
+        return _RecentHops()
+
     def handle_referer(self, request: Request, response: Response) -> None:
         """Let the Referer spider middleware, if it is on, set the header by its policy."""
         request.headers.pop(b"Referer", None)
@@ -72,7 +79,7 @@ class BaseRedirectMiddleware(Middleware):
         hops_left = meta.setdefault("redirect_ttl", self.max_redirect_times)
         hops = meta.get("redirect_times", 0) + 1
         if not hops_left or hops > self.max_redirect_times:
-            raise _discard(request, spider, "max redirections reached", "max_reached")
+            raise _too_many_hops(request, spider)
         redirected.meta.update(
             redirect_times=hops,
             redirect_ttl=hops_left - 1,
@@ -80,7 +87,8 @@ class BaseRedirectMiddleware(Middleware):
             redirect_reasons=[*meta.get("redirect_reasons", ()), reason],
         )
         redirected.priority = request.priority + self.priority_adjust
-        _exempt_revisit_from_filter(redirected, request)
+        in_loop = self._recent_hops.closes_loop(request.url, redirected.url, self.max_redirect_times)
+        _exempt_revisit_from_filter(redirected, request, in_loop)
         logger.debug(
             "Redirecting (%(reason)s) to %(redirected)s from %(request)s",
             {"reason": reason, "redirected": redirected, "request": request},
@@ -93,8 +101,7 @@ class BaseRedirectMiddleware(Middleware):
     ) -> Request:
         redirected = source_request.replace(url=url, cls=None, cookies=None, **kwargs)
         _drop_credentials(redirected, source_request)
-        if redirected.meta.get("download_slot") == source_request.origin.host != redirected.origin.host:
-            del redirected.meta["download_slot"]  # the new host has limits of its own
+        _leave_slot_of_old_host(redirected, source_request, response)
         if response is not None:
             self.handle_referer(redirected, response)
         return redirected
@@ -113,18 +120,36 @@ class BaseRedirectMiddleware(Middleware):
         return self._redirect_request_using_get(request, url)
 
 
-def _discard(request: Request, spider: Any, reason: str, stat: str) -> IgnoreRequest:
-    logger.debug(
-        "Discarding %(request)s: %(reason)s",
-        {"request": request, "reason": reason},
-        extra={"spider": spider},
-    )
+class _RecentHops:
+    """Shows a loop that was entered at several points, where the duplicate filter would end every chain."""
+
+    def __init__(self) -> None:
+        self._targets: OrderedDict[int, int] = OrderedDict()
+
+    def closes_loop(self, source: str, target: str, longest: int) -> bool:
+        """Notes a hop. True if earlier ones lead from its target back to its source."""
+        targets, start = self._targets, hash(source)
+        step = targets[start] = hash(target)
+        if len(targets) > _MAX_REMEMBERED_HOPS:
+            targets.popitem(last=False)
+        for _ in range(longest):
+            if step not in targets:
+                break
+            if (step := targets[step]) == start:
+                # The target is about to be asked again, and may answer otherwise.
+                del targets[hash(target)]
+                return True
+        return False
+
+
+def _too_many_hops(request: Request, spider: Any) -> IgnoreRequest:
+    logger.debug("Discarding %(request)s: max redirections reached", {"request": request}, extra={"spider": spider})
     if hasattr(spider, "crawler"):
-        spider.crawler.stats.inc_value(f"redirect/{stat}")
-    return IgnoreRequest(reason)
+        spider.crawler.stats.inc_value("redirect/max_reached")
+    return IgnoreRequest("max redirections reached")
 
 
-def _exempt_revisit_from_filter(redirected: Request, request: Request) -> None:
+def _exempt_revisit_from_filter(redirected: Request, request: Request, in_loop: bool) -> None:
     """Keep the duplicate filter from ending a chain that returns to one of its own URLs.
 
     Such a chain has either collected a cookie, or is a loop that should reach the errback. The
@@ -134,13 +159,21 @@ def _exempt_revisit_from_filter(redirected: Request, request: Request) -> None:
     was_forced = meta.pop("_redirect_forced", False) and is_revisit(request)
     redirected.dont_filter = request.dont_filter and not was_forced
     meta.pop("_redirect_revisit", None)
-    if _same_page(redirected.url, *meta["redirect_urls"]):
+    if in_loop or _same_page(redirected.url, *meta["redirect_urls"]):
         meta.update(_redirect_revisit=redirected.url, _redirect_forced=not redirected.dont_filter)
         redirected.dont_filter = True
 
 
 def _same_page(url: str, *others: str) -> bool:
     return url in others or canonicalize_url(url) in map(canonicalize_url, others)
+
+
+def _leave_slot_of_old_host(redirected: Request, source: Request, response: Response | None) -> None:
+    """A new host has limits of its own. A slot that the user chose is kept."""
+    old_host = source.origin.host
+    old_address = str(response.ip_address) if response is not None else old_host
+    if redirected.origin.host != old_host and redirected.meta.get("download_slot") in (old_host, old_address):
+        del redirected.meta["download_slot"]
 
 
 def _drop_credentials(redirected: Request, source: Request) -> None:

@@ -7,7 +7,7 @@ from twisted.internet.defer import Deferred, succeed
 
 from twscrape.base.awaiting import call_deferred
 from twscrape.base.failures import failure_to_exc_info
-from twscrape.base.loading import load_object
+from twscrape.base.loading import load_setting
 from twscrape.downloader.middlewares.base import Middleware, name_in_stats
 from twscrape.exceptions import IgnoreRequest, NotConfigured
 from twscrape.http import NO_CALLBACK, Request
@@ -40,7 +40,7 @@ class RobotsTxtMiddleware(Middleware):
         self.crawler = crawler
         self._default_useragent = settings["USER_AGENT"] or ""
         self._robotstxt_useragent = settings["ROBOTSTXT_USER_AGENT"]
-        self._parserimpl = load_object(settings["ROBOTSTXT_PARSER"])
+        self._parserimpl = load_setting(settings, "ROBOTSTXT_PARSER")
         self._parserimpl.from_crawler(crawler, b"")  # a missing library should stop the start
         self._parsers: dict[str, RobotParser | None] = {}
         self._waiting: dict[str, list[Deferred[RobotParser | None]]] = {}

@@ -7,7 +7,7 @@ import re
 from typing import TYPE_CHECKING, Any
 
 from twscrape import signals
-from twscrape.base.items import arg_to_iter
+from twscrape.http.domains import allowed_hosts
 from twscrape.spiders.middlewares.base import BaseSpiderMiddleware
 
 if TYPE_CHECKING:
@@ -38,12 +38,7 @@ class OffsiteMiddleware(BaseSpiderMiddleware):
         self.domains_seen: set[str] = set()
 
     def get_host_regex(self, spider: Any) -> re.Pattern[str]:
-        allowed = arg_to_iter(getattr(spider, "allowed_domains", None))
-        domains = [domain if domain.isascii() else domain.encode("idna").decode() for domain in allowed if domain]
-        for domain in domains:
-            if re.search(r"://|:\d+$", domain):
-                logger.warning("allowed_domains takes domains, with no scheme or port: %r matches nothing", domain)
-        return re.compile(rf"(.*\.)?({'|'.join(map(re.escape, domains))})$" if domains else "", re.IGNORECASE)
+        return allowed_hosts(spider, logger)
 
     def should_follow(self, request: Request, spider: Spider) -> bool:
         return self.host_regex.match(request.origin.host) is not None

@@ -1,0 +1,28 @@
+"""The hosts that a spider's ``allowed_domains`` stands for."""
+
+import logging
+import re
+from contextlib import suppress
+
+ANY_HOST = re.compile("")
+_URL_OR_PORT = re.compile(r"/|^[^:]*:\d+$")
+
+
+def allowed_hosts(spider: object, logger: logging.Logger) -> re.Pattern[str]:
+    """Matches the allowed domains and their subdomains, in lower-case ASCII. Warns of entries that match nothing."""
+    allowed = getattr(spider, "allowed_domains", None)
+    if not allowed:
+        return ANY_HOST
+    domains = [allowed] if isinstance(allowed, str) else [domain for domain in allowed if domain]
+    for domain in filter(_URL_OR_PORT.search, domains):
+        logger.warning(
+            "allowed_domains accepts only domains, without a scheme, port or path: %r matches no request.", domain
+        )
+    alternatives = "|".join(re.escape(_as_host(domain)) for domain in domains)
+    return re.compile(rf"^(.*\.)?({alternatives})$")
+
+
+def _as_host(domain: str) -> str:
+    with suppress(UnicodeError):
+        domain = domain.encode("idna").decode()
+    return domain.lower()
