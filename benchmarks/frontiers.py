@@ -14,7 +14,8 @@ import twscrape
 
 ROUNDS = 3
 MILLION = 1_000_000
-PARSED_PAGES = 5_000
+PARSED_PAGES = 4_000
+QUERIES = ["b/text()", "text()", "@class", "string()", "normalize-space()", "count(*)", "following-sibling::p[1]", "b"]
 QUEUED_IN_REDIS = 100_000
 
 
@@ -42,8 +43,8 @@ class Frontiers(twscrape.Spider):
         return (response.follow(f"/book/{number}") for number in range(int(self.size)))
 
     def parse(self, response):
-        texts = [(each.css("b::text").get(), each.xpath("string()").get()) for each in response.css("p.text")]
-        return {"url": response.url, "paragraphs": len(texts)}
+        words = [each.xpath(query).getall() for each in response.css("p.text") for query in QUERIES]
+        return {"url": response.url, "words": sum(map(len, words))}
 
     def closed(self, reason):
         print(json.dumps({"peak_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024}))
@@ -83,18 +84,25 @@ def million(site):
 def workers(site):
     ways = {"no workers": [], "1 worker": ["--workers=1"], "2 workers": ["--workers=2"]}
     rounds = [{way: _parse_pages(site, options) for way, options in ways.items()} for _ in range(ROUNDS)]
-    seconds = {way: median(each[way] for each in rounds) for way in ways}
+    seconds, cpu = ({way: median(each[way][clock] for each in rounds) for way in ways} for clock in (0, 1))
     for way, taken in seconds.items():
-        print(f"{way}: {taken:.1f} s, {seconds['1 worker'] / taken:.2f} times the speed of 1 worker")
+        gains = ", ".join(f"{seconds[other] / taken:.2f} times {other}" for other in ("no workers", "1 worker"))
+        print(f"{way}: {taken:.1f} s, {cpu[way]:.1f} s of CPU: {gains}")
 
 
 def _parse_pages(site, options):
+    """Seconds on the clock, and seconds of CPU in all processes but the site's."""
     with tempfile.TemporaryDirectory() as folder:
+        before = _children_cpu()
         seconds, _ = run(folder, site, "-Oitems.jl", *options, mode="parse", size=PARSED_PAGES)
         lines = Path(folder, "items.jl").read_text().splitlines()
         if not len(lines) == len(set(lines)) == PARSED_PAGES:
             raise RuntimeError(f"{options} wrote {len(lines)} items")
-        return seconds
+        return seconds, _children_cpu() - before
+
+
+def _children_cpu():
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
 
 
 def redis(site):

@@ -3,6 +3,7 @@
 import json
 import resource
 import sqlite3
+import sys
 from contextlib import closing
 
 import pytest
@@ -11,6 +12,7 @@ from pytest_twisted import inlineCallbacks
 from tests.scheduler.test_resuming import Resumable, Scripted, once_fetched
 from tests.scheduler.web import SPIDER, Web, keys_in
 from tests.support import run_oracle, run_twscrape
+from tests.support.processes import run
 from twscrape.exceptions import ConfigurationError
 from twscrape.scheduler.journal.progress import progress_lines
 
@@ -82,6 +84,35 @@ def test_scrapys_folder(job, tmp_path):
     (tmp_path / "idle.py").write_text("import scrapy\nclass Idle(scrapy.Spider):\n    name = 'plain'\n")
     run_oracle("2.17.0", "runspider", "idle.py", "-sJOBDIR=job", "-sTELNETCONSOLE_ENABLED=0", cwd=tmp_path, check=True)
     yield from assert_refused(job, tmp_path, "was written by Scrapy")
+
+
+STOPPED_REACTOR = """
+import socket, twscrape
+from twisted.internet import reactor
+from twisted.internet.threads import deferToThread
+
+held = []
+silent = socket.create_server(("127.0.0.1", 0))
+
+class Waiting(twscrape.Spider):
+    name = "waiting"
+    start_urls = [f"http://127.0.0.1:{silent.getsockname()[1]}/"]
+
+def stop(accepted):
+    held.append(accepted)
+    crawler.stop()
+    reactor.callLater(0.05, reactor.stop)
+
+crawler = twscrape.Crawler(Waiting, {"JOBDIR": "job", "RETRY_ENABLED": False})
+crawler.crawl()
+deferToThread(silent.accept).addCallback(stop)
+reactor.run()
+"""
+
+
+def test_a_download_cut_by_the_reactors_end_is_not_done(tmp_path):
+    run(sys.executable, "-c", STOPPED_REACTOR, cwd=tmp_path, check=True)
+    assert progress_lines(tmp_path / "job")[2].startswith("Requests: 0 done")
 
 
 def test_jobs_says_when_there_is_none(tmp_path):

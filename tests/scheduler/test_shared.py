@@ -212,6 +212,16 @@ def test_redis_coming_back_empty_stops_every_worker(site, own_server, tmp_path):
 
 
 @inlineCallbacks
+def test_a_worker_without_a_folder_does_not_overwrite_the_crawls_items(site, redis_server, tmp_path):
+    job = Resumable(site, tmp_path, redis_server.new_crawl() | {"JOBDIR": None})
+    job.feed.write_text("of an older crawl")
+    yield job.run()
+    with pytest.raises(ConfigurationError, match="holds items of this crawl, which would be overwritten"):
+        yield job.run()
+    assert job.names() == ["root"]
+
+
+@inlineCallbacks
 def test_a_newer_format_is_refused(workers):
     workers.client.hset(workers.prefix + "meta", "version", 2)
     with pytest.raises(ConfigurationError, match=r"newer twscrape \(format 2\)"):

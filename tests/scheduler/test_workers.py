@@ -76,6 +76,14 @@ def test_with_a_jobdir_the_supervisor_resumes_too(tmp_path):
     assert "web: finished\nRuns: 3" in shown and f"{web.expected().total():,} scraped" in shown
 
 
+def test_the_supervisor_does_not_overwrite_the_items_of_a_crawl_under_way(tmp_path, redis_server):
+    with Web(40) as web:
+        settings = redis_server.new_crawl()
+        assert [web.launch(tmp_path, "--workers=1", "-Oitems.jl", **settings).wait(120) for _ in range(2)] == [0, 1]
+    assert "may hold items of this crawl" in log_of(tmp_path)
+    assert keys_in(tmp_path / "items.jl") == web.expected()
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

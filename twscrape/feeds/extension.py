@@ -13,6 +13,7 @@ from twscrape.base.text import hide_password
 from twscrape.exceptions import ConfigurationError, NotConfigured
 from twscrape.feeds.feed import Feed
 from twscrape.feeds.options import FeedSpec, configured_feeds
+from twscrape.feeds.outputs import has_content
 from twscrape.feeds.resume import VERSION, Resumer, check_version, sync
 from twscrape.feeds.slot import FeedSlot
 
@@ -76,6 +77,11 @@ class FeedExporter:
     def close_spider(self, spider: Spider | None = None) -> Deferred[Any]:
         closing = gatherResults([feed.close() for feed in self._feeds])
         return closing.addCallback(lambda _: self.crawler.signals.send_catch_log_deferred(signals.feed_exporter_closed))
+
+    def files_to_overwrite(self) -> dict[str, Path]:
+        """By the name of each feed's store. Call it before ``spider_opened``."""
+        paths = {feed.name: feed.new_slot(1).path for feed in self._feeds if feed.spec.options.get("overwrite")}
+        return {name: path for name, path in paths.items() if path and has_content(path)}
 
     def checkpoint(self) -> Deferred[dict[str, Any]]:
         """Takes every feed's position now. Fires with them once the bytes are on the disk, or fails if a feed has."""

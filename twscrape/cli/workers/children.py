@@ -1,6 +1,7 @@
 """The processes that a supervisor starts: workers, and perhaps a Redis of their own."""
 
 import ctypes
+import logging
 import shutil
 import signal
 import subprocess
@@ -9,6 +10,8 @@ import tempfile
 from pathlib import Path
 
 from twscrape.cli.mistakes import CommandError
+
+logger = logging.getLogger("twscrape.crawler")
 
 _MAX_RESTARTS = 5
 _PR_SET_PDEATHSIG = 1
@@ -21,13 +24,13 @@ class Child:
         self._restarts = 0
         self.process = self._start()
 
-    def restart_if_killed(self) -> bool:
-        """A process that chose its own exit status has said why, and would say the same again."""
-        if (self.process.poll() or 0) >= 0 or self._restarts == _MAX_RESTARTS:
-            return False
-        self._restarts += 1
-        self.process = self._start()
-        return True
+    def keep_running(self) -> bool:
+        """Restarts it if it was killed. One that chose its own exit status has said why, and would again."""
+        if (self.process.poll() or 0) < 0 and self._restarts < _MAX_RESTARTS:
+            self._restarts += 1
+            self.process = self._start()
+            logger.warning("%s was killed, and starts again as process %d", self.name, self.process.pid)
+        return self.process.returncode is None
 
     def end(self, number: int) -> None:
         self.process.send_signal(number)
@@ -50,8 +53,8 @@ class PrivateRedis(Child):
         program = find_redis()
         folder.mkdir(exist_ok=True)
         self.log = folder / "log"
-        # Not in the folder, because the path of a socket has to be short.
-        self._sockets = tempfile.mkdtemp(prefix="twscrape-")
+        # Not in the folder or in TMPDIR, because the path of a socket has to be short.
+        self._sockets = tempfile.mkdtemp(prefix="twscrape-", dir="/tmp")
         self._socket = socket = Path(self._sockets, "redis")
         self.url = f"unix://{socket}"
         options = {"port": 0, "unixsocket": socket, "dir": folder, "logfile": self.log, "save": "", "appendonly": "yes"}

@@ -8,6 +8,7 @@ from typing import Any
 from twscrape.exceptions import ConfigurationError
 from twscrape.feeds.merge import can_merge, merge_feed_parts
 from twscrape.feeds.options import FeedSpec, configured_feeds
+from twscrape.feeds.outputs import has_content
 from twscrape.feeds.slot import FeedSlot
 
 
@@ -40,6 +41,14 @@ class MergedFeed:
         except (OSError, ValueError) as error:
             raise ConfigurationError(f"Cannot write feed {spec.name}: {error}") from error
         self._path = slot.path
+
+    def refuse_to_overwrite(self) -> None:
+        """For a crawl that is under way, of which no parts were kept."""
+        if self._path is not None and self.spec.options.get("overwrite") and has_content(self._path):
+            raise ConfigurationError(
+                f"{self._path} may hold items of this crawl, which would be overwritten. Name another file, or append "
+                "to it (-o); for a new crawl, set another FRONTIER_NAME"
+            )
 
     def merge(self, workers: list[Path], job: Path | None) -> None:
         parts = [part for folder in workers if (part := part_of(self.spec.template, folder)).exists()]

@@ -9,7 +9,7 @@ import signal
 import sys
 import tempfile
 import time
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -63,9 +63,9 @@ class Supervisor:
                 cleanup.callback(signal.signal, number, signal.signal(number, self._on_signal))
             cleanup.callback(self._end_children, signal.SIGTERM)
             url = self._frontier_url()
-            watcher = Watcher(url, self._settings["FRONTIER_NAME"] or self._crawler.spider.name, self._folder)
+            self._watch(url)
             self._start_workers(count, url)
-            self._supervise(watcher)
+            self._supervise()
             return self._conclude()
 
     def _frontier_url(self) -> str:
@@ -76,6 +76,13 @@ class Supervisor:
             self._check_redis()
             time.sleep(_POLL_SECONDS / 5)
         return self._redis.url
+
+    def _watch(self, url: str) -> None:
+        self._watcher = Watcher(url, self._settings["FRONTIER_NAME"] or self._crawler.spider.name, self._folder)
+        self._watcher.note_progress(at_once=True)
+        if self._watcher.has_done_work and not any(self._path.glob("worker-*")):
+            for feed in self._feeds:
+                feed.refuse_to_overwrite()
 
     def _start_workers(self, count: int, url: str) -> None:
         # Those of an earlier run have feeds to cut back, so there are never fewer.
@@ -88,35 +95,28 @@ class Supervisor:
             self._workers[folder] = Child(f"Worker {number}", command)
             logger.info("Worker %d started as process %d", number, self._workers[folder].process.pid)
 
-    def _supervise(self, watcher: Watcher) -> None:
-        has_told = False
-        while True:
-            if self._is_stopping and not has_told:
-                has_told = True
-                logger.info("Stopping the workers gracefully. Send the signal again to force")
-                for worker in self._workers.values():
-                    worker.process.terminate()
-            self._check_redis()
-            for worker in () if has_told else self._workers.values():
-                if worker.restart_if_killed():
-                    logger.warning("%s was killed, and starts again as process %d", worker.name, worker.process.pid)
-            is_over = all(worker.process.returncode is not None for worker in self._workers.values())
-            watcher.note_progress(at_once=is_over)
-            if is_over:
-                return
-            time.sleep(_POLL_SECONDS)
-            for worker in self._workers.values() if has_told else ():
-                worker.process.poll()
+    def _supervise(self) -> None:
+        workers = self._workers.values()
+        while not self._is_stopping and sum(worker.keep_running() for worker in workers):
+            self._pause()
+        if self._is_stopping:
+            logger.info("Stopping the workers gracefully. Send the signal again to force")
+        for worker in workers:
+            worker.process.terminate()
+        while any(worker.process.poll() is None for worker in workers):
+            self._pause()
+        self._watcher.note_progress(at_once=True)
+
+    def _pause(self) -> None:
+        time.sleep(_POLL_SECONDS)
+        self._check_redis()
+        self._watcher.note_progress(at_once=False)
 
     def _check_redis(self) -> None:
-        if (
-            self._redis is not None
-            and not self._redis.restart_if_killed()
-            and self._redis.process.returncode is not None
-        ):
+        if self._redis is not None and not self._redis.keep_running():
             self._end_children(signal.SIGKILL)
             said = self._redis.log.read_text(errors="replace").splitlines()[-1:] if self._redis.log.exists() else []
-            raise CommandError(" ".join(["The workers' Redis has stopped.", *said]))
+            raise CommandError(f"The workers' Redis has stopped ({''.join(said)}){self._advice()}")
 
     def _conclude(self) -> CrawlResult:
         folders = list(self._workers)
@@ -126,8 +126,8 @@ class Supervisor:
             for folder in folders
         }
         result = combined_result([folder / _STATS_FILE for folder in folders], names)
-        unsettled = [worker.name for folder, worker in self._workers.items() if not _is_settled(folder)]
-        for problem in self._merge() if not unsettled else [f"{', '.join(unsettled)} did not close properly"]:
+        unsettled = [worker.name for folder, worker in self._workers.items() if not _is_settled(folder, worker)]
+        for problem in [f"{', '.join(unsettled)} did not close properly"] if unsettled else self._merge():
             result.ledger.fail(f"{problem}{self._advice()}")
         self._folder.write({"reason": "" if unsettled else result.reason})
         return result
@@ -143,7 +143,7 @@ class Supervisor:
 
     def _advice(self) -> str:
         """Also keeps a temporary folder, if it holds any of the crawl's work."""
-        if not any(_record(folder).get("crawl") for folder in self._workers):
+        if not self._workers or not self._watcher.has_done_work:
             return ""
         option = f" with -s JOBDIR={self._path}" if self._is_temporary else ""
         self._is_temporary = False
@@ -168,16 +168,16 @@ class Supervisor:
 
 def _create_spider(crawler: Crawler, arguments: dict[str, Any]) -> None:
     """A spider may change the settings as it is made. The extensions are built later, if at all."""
+    crawler._update_root_log_handler()
     crawler.reactor  # noqa: B018
     crawler.spider = crawler._create_spider(**arguments)
 
 
-def _record(folder: Path) -> dict[str, str]:
-    with suppress(ConfigurationError):
-        return inspect_folder(folder)[0]
-    return {}
-
-
-def _is_settled(folder: Path) -> bool:
+def _is_settled(folder: Path, worker: Child) -> bool:
     """Whether the worker's parts hold just what it has confirmed."""
-    return bool(_record(folder).get("reason"))
+    try:
+        record = inspect_folder(folder)[0]
+    except ConfigurationError:
+        record = {}
+    was_stopped_before_joining = "crawl" not in record and worker.process.returncode == -signal.SIGTERM
+    return bool(record.get("reason")) or was_stopped_before_joining

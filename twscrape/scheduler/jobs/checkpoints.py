@@ -49,7 +49,7 @@ class Checkpoints:
         self._committed: dict[str, str] = {}
         self._unattributed: Counter[tuple[str, ...]] = Counter()
         self._unsaved: set[str] = set()
-        self._is_running = self._has_begun = False
+        self._is_running = self._has_begun = self._had_reactor = False
 
     def restore(self, record: dict[str, str]) -> None:
         spider = self._crawler.spider
@@ -62,10 +62,13 @@ class Checkpoints:
             spider.state = {}
         if "feeds" in record:
             self._restore_feeds(json.loads(record["feeds"]))
+        elif self._feeds is not None and self._job.frontier.totals:
+            self._protect_feeds()
 
     def begin(self) -> Deferred[None]:
         """The first checkpoint marks where the feeds start, so nothing may be written before it."""
         self._is_running = self._has_begun = True
+        self._crawler.reactor.callWhenRunning(setattr, self, "_had_reactor", True)
         return self.take_now()
 
     def take_now(self) -> Deferred[None]:
@@ -86,6 +89,15 @@ class Checkpoints:
         if self._has_begun and not self._job.has_failed:
             yield self._commit([], self._spider_state() | {"reason": reason})
         return self._has_begun and not self._job.has_failed
+
+    def _protect_feeds(self) -> None:
+        """A worker without a record cannot go on in a file, and must not overwrite items that will not come again."""
+        for store, path in self._feeds.files_to_overwrite().items():
+            if json.dumps(["offered", store]) in self._job.frontier.totals:
+                raise ConfigurationError(
+                    f"{path} holds items of this crawl, which would be overwritten. Give each worker a file of its "
+                    "own, or append to it (-o); for a new crawl, set another FRONTIER_NAME"
+                )
 
     def _restore_feeds(self, state: dict[str, Any]) -> None:
         if self._feeds is None:
@@ -124,7 +136,8 @@ class Checkpoints:
         return outcomes[0][1]
 
     def _commit(self, works: list[Work], record: dict[str, str]) -> Any:
-        if self._job.has_failed:
+        # A reactor that stops cuts its connections, and the requests that fail by that are not done.
+        if self._job.has_failed or (self._had_reactor and not self._crawler.reactor.running):
             return None
         counts, rest = unattributed_counts(self._crawler.ledger), Work(b"")
         rest.counts, self._unattributed = counts - self._unattributed, counts

@@ -98,7 +98,11 @@ class Intake:
         fresh, self.fresh = self.fresh, []
         self._fingerprints.fresh.clear()
         for request, keys, parent in fresh:
-            self._store(request, keys, parent)
+            try:
+                self._store(request, keys, parent)
+            except Exception as error:
+                # Its parent would be acknowledged without it.
+                self._job.fail(f"Cannot queue {request}: {error!r}")
 
     def _filter_keys(self, request: Request) -> list[bytes] | None:
         fingerprints = self._fingerprints

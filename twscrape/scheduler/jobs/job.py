@@ -1,6 +1,7 @@
 """A crawl whose requests are kept outside the process, and the life of each unit of work in it."""
 
 import logging
+import sqlite3
 from collections.abc import Callable, Generator
 from typing import Any
 
@@ -94,7 +95,11 @@ class Job:
 
     def enqueue(self, request: Request) -> bool:
         source = origin.get()
-        return self._intake.enqueue(request, self._start if source is START else self._running.get(source))
+        try:
+            return self._intake.enqueue(request, self._start if source is START else self._running.get(source))
+        except sqlite3.Error as error:
+            self.fail(f"Cannot write a temporary file: {error}")
+            return False
 
     def next_request(self, has_room: Callable[[str], bool]) -> Request | None:
         if self._intake.fresh:

@@ -232,7 +232,7 @@ function calls.join()
   save()
   local record = call.name and fields('record:' .. call.name) or {}
   local is_finished = serial > 0 and waiting + leased == 0 and run('ZCARD', 'workers') == 1
-  return cjson.encode({id = meta.id, record = record, is_finished = is_finished})
+  return cjson.encode({id = meta.id, record = record, is_finished = is_finished, ledger = fields('ledger')})
 end
 
 function calls.beat()

@@ -49,7 +49,7 @@ class SharedFrontier:
         self._waiting = self._unanswered = 0
         self._is_unfinished = self._was_unfinished = True
         self._reason = ""
-        self.totals: dict[str, int] = {}
+        self.totals = self._session.totals
 
     def open(self) -> Deferred[dict[str, str]]:
         self._crawler.signals.connect(self._on_sent, signals.request_reached_downloader)
@@ -116,8 +116,7 @@ class SharedFrontier:
 
     def close(self) -> Deferred[None]:
         self._exchanges.stop()
-        left = self._session.leave(self._reason, must_answer=bool(self._reason) and not self._job.has_failed)
-        return left.addCallback(self.totals.update)
+        return self._session.leave(self._reason, must_answer=bool(self._reason) and not self._job.has_failed)
 
     def wanted(self) -> int:
         engine = self._crawler.engine

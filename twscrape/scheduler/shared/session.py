@@ -1,6 +1,7 @@
 """A worker's membership of a shared crawl: joining it, exchanging with it in order, and leaving it."""
 
 import logging
+import math
 import secrets
 from collections.abc import Generator
 from typing import Any
@@ -33,6 +34,8 @@ class Session:
         self._folder: JobFolder | None = None
         self._has_joined = False
         self.number = 0
+        #: The crawl's ledger, as of joining and then of leaving.
+        self.totals: dict[str, int] = {}
 
     @property
     def keeps_record(self) -> bool:
@@ -47,6 +50,7 @@ class Session:
         except RedisFault as fault:
             raise ConfigurationError(str(fault)) from None
         self._has_joined = True
+        self._note_ledger(answer)
         self._link.identity = self._link.identity | {"crawl": answer["id"]}
         if self._folder is not None:
             with explaining(self._folder.path):
@@ -69,23 +73,24 @@ class Session:
         return sent.addCallback(self._checked)
 
     @inlineCallbacks
-    def leave(self, reason: str, must_answer: bool) -> Generator[Any, Any, dict[str, int]]:
-        """Returns the unfinished leases to the queue. Fires with the crawl's ledger."""
+    def leave(self, reason: str, must_answer: bool) -> Generator[Any, Any, None]:
+        """Returns the unfinished leases to the queue."""
         try:
             if not self._has_joined:
-                return {}
+                return
             if self._folder is not None and must_answer:
                 self._folder.write({"reason": reason})
-            answer = self._checked((yield self._link.call("leave", float("inf") if must_answer else 0)))
-            return {name: int(count) for name, count in (answer["ledger"] or {}).items()}
+            self._note_ledger(self._checked((yield self._link.call("leave", math.inf if must_answer else 0))))
         except RedisFault:
             if must_answer:
                 raise
-            return {}
         finally:
             self._link.close()
             if self._folder is not None:
                 self._folder.close()
+
+    def _note_ledger(self, answer: Message) -> None:
+        self.totals.update({name: int(count) for name, count in (answer["ledger"] or {}).items()})
 
     def _take_folder(self) -> None:
         if path := self._crawler.settings["JOBDIR"]:

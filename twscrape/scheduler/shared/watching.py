@@ -21,6 +21,10 @@ class Watcher:
         self._next = 0.0
         folder.write({"reason": ""})
 
+    @property
+    def has_done_work(self) -> bool:
+        return bool(json.loads(self._folder.record.get("figures", "{}")).get("done"))
+
     def note_progress(self, at_once: bool) -> None:
         if at_once or time.monotonic() >= self._next:
             # The workers report a fault of either.
