@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from twisted.web._responses import RESPONSES
 from w3lib import html
 
-from twscrape.http.shortcuts import is_ordinary
+from twscrape.http.shortcuts import is_ordinary, query_encoding
 
 if TYPE_CHECKING:
     from twscrape.http.text import TextResponse
@@ -24,7 +24,7 @@ def get_base_url(response: TextResponse) -> str:
     if base is None:
         base, text = response.url, response.text
         if _find_base_tag(text, 0, _HEAD_LENGTH) or not is_ordinary(base):
-            base = html.get_base_url(text[:_HEAD_LENGTH], base, response.encoding)
+            base = html.get_base_url(text[:_HEAD_LENGTH], base, query_encoding(response.encoding))
         response._cached_base_url = base
     return base
 
@@ -34,7 +34,7 @@ def get_meta_refresh(
 ) -> tuple[None, None] | tuple[float, str]:
     """The delay and the target of the page's ``<meta http-equiv="refresh">``."""
     head = response.text[:_HEAD_LENGTH]
-    return html.get_meta_refresh(head, get_base_url(response), response.encoding, ignore_tags)
+    return html.get_meta_refresh(head, get_base_url(response), query_encoding(response.encoding), ignore_tags)
 
 
 def response_status_message(status: bytes | float | str) -> str:

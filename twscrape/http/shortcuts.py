@@ -36,11 +36,13 @@ def is_ordinary(url: str) -> bool:
 
 def safe_url(url: str, encoding: str = "utf-8") -> str:
     """Escape *url* for sending. *encoding* applies to its query and fragment."""
-    if is_ordinary(url):
-        return url
-    # Browsers send UTF-8 from UTF-16 pages; anything else would garble even an ASCII query.
-    wide = codecs.lookup(encoding).name.startswith(("utf-16", "utf-32", "utf-8-sig"))
-    return safe_url_string(url, "utf-8" if wide else encoding)
+    return url if is_ordinary(url) else safe_url_string(url, query_encoding(encoding))
+
+
+def query_encoding(page_encoding: str) -> str:
+    """Browsers send UTF-8 from UTF-16 pages; anything else would garble even an ASCII query."""
+    is_wide = codecs.lookup(page_encoding).name.startswith(("utf-16", "utf-32", "utf-8-sig"))
+    return "utf-8" if is_wide else page_encoding
 
 
 def canonical_url(url: str) -> str:

@@ -70,6 +70,9 @@ class CookiesMiddleware(Middleware):
     def _process_cookies(self, cookies: Iterable[Cookie], *, jar: CookieJar, request: Request) -> None:
         for cookie in cookies:
             domain = cookie.domain.lstrip(".")
+            if "." not in domain and domain == request.origin.host:
+                # Python 3.10 refuses Domain=localhost, but takes the same cookie without a domain.
+                cookie.domain, cookie.domain_specified = f"{domain}.local", False
             for_strangers = cookie.domain_specified and domain != request.origin.host and is_public_suffix(domain)
             if not for_strangers and not _BREAKS_A_HEADER.search(f"{cookie.name}{cookie.value}"):
                 jar.set_cookie_if_ok(cookie, request)
