@@ -5,8 +5,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from lxml.etree import XMLSyntaxError
+from pytest_twisted import inlineCallbacks
+from twisted.internet.defer import succeed
+from twisted.internet.task import deferLater
 
 from tests.spiders.pages import page
+from tests.support import crawl
 from twscrape.exceptions import NotSupported
 from twscrape.http import Response, TextResponse, XmlResponse
 from twscrape.spiders import CSVFeedSpider, XMLFeedSpider
@@ -141,3 +145,47 @@ def test_the_csv_spider_applies_its_options_and_hooks():
             return [*results, "end"]
 
     assert list(Rows()._parse(page("Title\n1;'é, b'\n2;c", cls=TextResponse))) == [ROWS[0], "end", ROWS[1], "end"]
+
+
+def test_a_cell_may_be_larger_than_the_csv_modules_limit():
+    limit = csv.field_size_limit()
+    rows = csviter(f"id,text\n1,{'x' * (limit + 1)}\n2,y\n")
+    assert len(next(rows)["text"]) == limit + 1
+    assert csv.field_size_limit() == limit
+    assert list(rows) == [{"id": "2", "text": "y"}]
+
+
+class AwaitingRows(CSVFeedSpider):
+    name = "rows"
+    start_urls = ["data:text/csv,id%0A1%0A2"]
+
+    async def parse_row(self, response, row):
+        return await deferLater(self.crawler.reactor, 0, dict, row)
+
+
+class StreamingNodes(XMLFeedSpider):
+    name = "nodes"
+    start_urls = ["data:text/xml,<r><item>1</item><item>2</item></r>"]
+
+    async def parse_node(self, response, selector):
+        yield await deferLater(self.crawler.reactor, 0, dict, id=selector.xpath("text()").get())
+
+
+@pytest.mark.parametrize("spidercls", [AwaitingRows, StreamingNodes])
+@inlineCallbacks
+def test_a_records_method_may_be_async(spidercls):
+    class Doubling(spidercls):
+        def process_results(self, response, results):
+            return [{"id": item["id"] * 2} for item in results]
+
+    assert (yield crawl(spidercls))[1] == [{"id": "1"}, {"id": "2"}]
+    assert (yield crawl(Doubling))[1] == [{"id": "11"}, {"id": "22"}]
+
+
+def test_a_deferred_from_a_plain_method_is_refused_clearly():
+    class Deferring(CSVFeedSpider):
+        def parse_row(self, response, row):
+            return succeed(row)
+
+    with pytest.raises(TypeError, match="must be async def"):
+        list(Deferring("rows").parse_rows(page("id\n1", cls=TextResponse)))

@@ -116,3 +116,18 @@ def test_indexes_and_robots_txt_lead_to_more_sitemaps():
     listed = follow(robots, "http://a.test/robots.txt", TextResponse)
     assert urls(indexed + listed) == [TWO, ONE, TWO]
     assert {request.callback.__name__ for request in indexed + listed} == {"_parse_sitemap"}
+
+
+@pytest.mark.parametrize("damage", ["&nbsp;", "\x0b", "<b"])
+def test_damage_leaves_the_escapes_of_later_entries_whole(damage):
+    entries = Sitemap(sitemap(f"{ONE}</loc><title>{damage}</title><loc>{ONE}", "?a=&apos;1&quot;&amp;b=&lt;2&gt;&c=3"))
+    assert {"loc": "?a='1\"&b=<2>&c=3"} in list(entries)
+
+
+def test_a_blank_line_after_the_byte_order_mark_is_no_damage(caplog):
+    assert list(Sitemap(b'\xef\xbb\xbf\n<?xml version="1.0"?>' + sitemap(ONE))) == [{"loc": ONE}]
+    assert caplog.messages == []
+
+
+def test_a_comment_in_robots_txt_is_no_part_of_the_url():
+    assert urls(follow(f"Sitemap: {ONE} # news", "http://a.test/robots.txt", TextResponse)) == [ONE]

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import copy
 import inspect
-from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from twscrape.base.awaiting import is_pending
 from twscrape.base.coroutines import as_async_iterator
 from twscrape.base.items import arg_to_iter
 from twscrape.http import HtmlResponse, Link, Request, Response
 from twscrape.http.linkextractors import LinkExtractor
+from twscrape.spiders.outputs import awaited_outputs, is_asynchronous
 from twscrape.spiders.spider import Spider
 
 if TYPE_CHECKING:
@@ -106,7 +106,7 @@ class CrawlSpider(Spider):
 
     def _handle_failure(self, failure: Failure, errback: Callback | None) -> Any:
         result = errback(failure) if errback else None
-        return result if _is_asynchronous(result) else arg_to_iter(result or ())
+        return result if is_asynchronous(result) else arg_to_iter(result or ())
 
     def _handler(self) -> Callback:
         cls = type(self)
@@ -122,28 +122,14 @@ class CrawlSpider(Spider):
         if callback is None:
             return self._followed(response, follow)
         result = callback(response, **cb_kwargs)
-        if _is_asynchronous(result):
-            return self._awaited_outputs(response, result, follow)
+        if is_asynchronous(result):
+            must_collect = type(self).process_results is not CrawlSpider.process_results
+            return awaited_outputs(result, partial(self._ready_outputs, response, follow=follow), must_collect)
         return self._ready_outputs(response, result, follow)
 
     def _ready_outputs(self, response: Response, result: Any, follow: bool) -> Iterator[Any]:
         yield from arg_to_iter(self.process_results(response, result or ()))
         yield from self._followed(response, follow)
-
-    async def _awaited_outputs(self, response: Response, result: Any, follow: bool) -> AsyncIterator[Any]:
-        if is_pending(result):
-            result = await result
-        if isinstance(result, AsyncIterable):
-            # An overriding process_results() expects something that a plain loop can read.
-            must_collect = type(self).process_results is not CrawlSpider.process_results
-            outputs, result = result, []
-            async for output in outputs:
-                if must_collect:
-                    result.append(output)
-                else:
-                    yield output
-        for output in self._ready_outputs(response, result, follow):
-            yield output
 
     def _followed(self, response: Response, follow: bool) -> Iterator[Any]:
         if follow and self._follow_links:
@@ -181,10 +167,6 @@ class _LazyOutputs:
     async def __aiter__(self) -> AsyncIterator[Any]:
         async for output in as_async_iterator(self._produce()):
             yield output
-
-
-def _is_asynchronous(result: object) -> bool:
-    return hasattr(result, "__aiter__") or is_pending(result)
 
 
 def _method(spider: Spider, wanted: Callback | str | None) -> Any:

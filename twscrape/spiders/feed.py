@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
+from functools import partial
+from inspect import isasyncgenfunction, iscoroutinefunction, unwrap
 from typing import Any
 
 from twscrape.base.items import arg_to_iter
 from twscrape.exceptions import NotSupported
 from twscrape.http import Response, Selector, TextResponse
 from twscrape.spiders.iterators import csviter, xmliter_lxml
+from twscrape.spiders.outputs import awaited_outputs, is_asynchronous
 from twscrape.spiders.spider import Spider
 
 
@@ -25,9 +28,24 @@ class _FeedSpider(Spider):
         """Older spiders name this as the callback for a further feed."""
         return self._parse(response, **kwargs)
 
-    def _parse_each(self, response: Response, records: Iterable[Any], parse: Callable[..., Any]) -> Iterator[Any]:
-        for record in records:
-            yield from arg_to_iter(self.process_results(response, arg_to_iter(parse(response, record))))
+    def _parse_each(self, response: Response, records: Iterable[Any], parse: Callable[..., Any]) -> Any:
+        """A plain generator, which is what overrides of the callers expect, unless ``parse`` is ``async def``."""
+        results = (parse(response, record) for record in records)
+        finish = partial(self._processed, response)
+        if iscoroutinefunction(unwrap(parse)) or isasyncgenfunction(unwrap(parse)):
+            return self._awaited(results, finish)
+        return (output for result in results for output in finish(result))
+
+    async def _awaited(self, results: Iterable[Any], finish: Callable[[Any], Iterable[Any]]) -> AsyncIterator[Any]:
+        must_collect = type(self).process_results is not _FeedSpider.process_results
+        for result in results:
+            async for output in awaited_outputs(result, finish, must_collect):
+                yield output
+
+    def _processed(self, response: Response, result: Any) -> Iterable[Any]:
+        if is_asynchronous(result):
+            raise TypeError(f"{type(self).__name__} got {result!r} for a record: a method that waits must be async def")
+        return arg_to_iter(self.process_results(response, arg_to_iter(result)))
 
 
 class XMLFeedSpider(_FeedSpider):

@@ -6,6 +6,7 @@ import csv
 import logging
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import partial
 from io import BytesIO, StringIO
 from typing import Any
 
@@ -17,6 +18,8 @@ from twscrape.http import Response, Selector, TextResponse
 logger = logging.getLogger("twscrape.utils.iterators")
 
 Feed = Response | str | bytes
+
+_MAX_CELL_SIZE = 2**31 - 1
 
 
 def xmliter_lxml(obj: Feed, nodename: str, namespace: str | None = None, prefix: str = "x") -> Iterator[Selector]:
@@ -62,7 +65,7 @@ def csviter(
     """
     text = to_unicode(_content(obj), encoding).removeprefix("\ufeff")
     reader = csv.reader(StringIO(text, newline=""), delimiter=delimiter or ",", quotechar=quotechar or '"')
-    rows = (row for row in reader if "".join(row).strip())
+    rows = (row for row in iter(partial(_next_row, reader), None) if "".join(row).strip())
     names = headers or _checked_header(next(rows, []), delimiter)
     for row in rows:
         if len(row) == len(names):
@@ -72,6 +75,15 @@ def csviter(
                 "ignoring row %(csvlnum)d (length: %(csvrow)d, should be: %(csvheader)d)",
                 {"csvlnum": reader.line_num, "csvrow": len(row), "csvheader": len(names)},
             )
+
+
+def _next_row(reader: Iterator[list[str]]) -> list[str] | None:
+    # The process-wide limit, 128 KB, is less than a description or an inline image can take.
+    limit = csv.field_size_limit(_MAX_CELL_SIZE)
+    try:
+        return next(reader, None)
+    finally:
+        csv.field_size_limit(limit)
 
 
 def _checked_header(names: list[str], delimiter: str | None) -> list[str]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
 from io import BytesIO
 from typing import Any
@@ -15,7 +16,8 @@ from twscrape.base.text import to_bytes, to_unicode
 
 logger = logging.getLogger("twscrape.utils.sitemap")
 
-_CDATA_OR_BARE_AMPERSAND = re.compile(rb"(<!\[CDATA\[.*?(?:\]\]>|\Z))|&(?!#?\w+;|\x00)", re.DOTALL)
+_CDATA_OR_AMPERSAND = re.compile(rb"(<!\[CDATA\[.*?(?:\]\]>|\Z))|&(amp|apos|gt|lt|quot);|&(?!#?\w+;|\x00)", re.DOTALL)
+_BY_NUMBER = {b"amp": b"&#38;", b"apos": b"&#39;", b"gt": b"&#62;", b"lt": b"&#60;", b"quot": b"&#34;"}
 
 
 class Sitemap:
@@ -26,8 +28,9 @@ class Sitemap:
     """
 
     def __init__(self, xmltext: str | bytes) -> None:
-        # Sites often leave the & of a query unescaped, and recovery would cut the parameter out.
-        self._xml = _CDATA_OR_BARE_AMPERSAND.sub(lambda m: m[1] or b"&amp;", to_bytes(xmltext).lstrip())
+        # Recovery would cut out a query's bare &, and after any damage it drops &amp; too. References by number last.
+        xml = to_bytes(xmltext).removeprefix(BOM_UTF8).lstrip()
+        self._xml = _CDATA_OR_AMPERSAND.sub(lambda m: m[1] or _BY_NUMBER[m[2] or b"amp"], xml)
         try:
             self.type = next((_local_name(root) for _, root in self._events("start")), "")
         except etree.XMLSyntaxError:
@@ -79,6 +82,6 @@ def iterloc(it: Iterable[dict[str, Any]], alt: bool = False) -> Iterator[str]:
 
 def sitemap_urls_from_robots(robots_text: str | bytes, base_url: str | None = None) -> Iterator[str]:
     for line in to_unicode(robots_text, "utf-8-sig", "replace").splitlines():
-        field, _, value = line.partition(":")
+        field, _, value = re.split(r"\s#", line)[0].partition(":")
         if field.strip().lower() == "sitemap" and value.strip():
             yield urljoin(base_url or "", value.strip())
