@@ -70,7 +70,13 @@ def test_jmespath_reads_a_json_page_however_it_is_reached():
     for source in (response, response.selector, Selector(response), Selector(text=text)):
         assert source.jmespath("books").jmespath("title").getall() == ["<b>A</b>", "B"]
     assert page("<p>no json</p>").jmespath("a") == []
-    assert page('<script>{"a": 1}</script>').css("script::text").jmespath("a").get() == 1
+    assert page('<script>{"a": 1}</script>').css("script::text").jmespath("a").get() == "1"
+
+
+def test_jmespath_gives_scalars_as_text_as_scrapy_does():
+    response = page('{"a": [12, 1.5, true, false, null, [2], {"k": 3}]}', JsonResponse)
+    assert response.jmespath("a").getall() == ["12", "1.5", "1", "0", "None", [2], {"k": 3}]
+    assert response.jmespath("a[0]").re(r"\d") == ["1", "2"]
 
 
 def test_a_subclass_gets_results_of_its_own_class():
@@ -100,3 +106,10 @@ def test_a_parsed_page_is_freed_without_the_garbage_collector():
 
 def test_the_old_method_names():
     assert Selector(page("<p>a</p>")).select("//p").select("text()")[0].extract() == "a"
+
+
+@pytest.mark.parametrize("depth", [2000, 2100])
+def test_a_page_too_deep_for_the_parser_is_named(depth, caplog):
+    found = page("</stray>" * 200 + "<font>" * depth + "<p>last").css("p::text").get()
+    warned = "<200 http://a.test/> is nested too deeply at line 1" in caplog.text
+    assert (found, warned) == (("last", False) if depth == 2000 else (None, True))

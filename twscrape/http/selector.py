@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import weakref
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
@@ -15,6 +16,9 @@ from twscrape.http.queries import SMALL_PAGE, compile_css, compile_xpath
 if TYPE_CHECKING:
     from twscrape.http.text import TextResponse
 
+logger = logging.getLogger("twscrape.selector")
+
+_SHORTEST_TOO_DEEP = 2000 * len("<b>")
 _NAMESPACES = dict(parsel.Selector._default_namespaces)
 _HTML_PARSER = html.HTMLParser(recover=True, encoding="utf-8", huge_tree=True)
 
@@ -50,7 +54,7 @@ class Selector(parsel.Selector):
     def __init__(
         self,
         response: TextResponse | None = None,
-        text: str | None = None,
+        text: Any = None,
         type: str | None = None,
         root: Any = parsel.selector._NOT_SET,
         **kwargs: Any,
@@ -117,7 +121,12 @@ class Selector(parsel.Selector):
 
     def get(self) -> Any:
         root = self.root
-        return root if type(root) is str else super().get()
+        if type(root) is str:
+            return root
+        if self.type == "json" and not isinstance(root, (dict, list)):
+            # Spiders get JSON's numbers and booleans as they get XPath's: as text, with true as "1".
+            return str(int(root) if isinstance(root, bool) else root)
+        return super().get()
 
     extract = get
     select = xpath  # its name before Scrapy 1.0
@@ -136,10 +145,10 @@ def _adopt(node: Any, markup: str, query: str | None) -> Selector:
     return selector
 
 
-def _blank_page(text: str, markup: str | None) -> TextResponse:
+def _blank_page(text: str | bytes, markup: str | None) -> TextResponse:
     from twscrape.http.text import HtmlResponse, XmlResponse  # they import this module
 
-    if not isinstance(text, str):
+    if not isinstance(text, str | bytes):
         raise TypeError(f"text argument should be of type str, got {type(text)}")
     page_class = XmlResponse if markup == "xml" else HtmlResponse
     return page_class("about:blank", body=text, encoding="utf-8")
@@ -148,4 +157,15 @@ def _blank_page(text: str, markup: str | None) -> TextResponse:
 def _parse_html(response: TextResponse) -> Any:
     """The page's tree, or None if it has no elements. parsel would set up a parser each time."""
     source = response.text.strip().replace("\x00", "").encode()
-    return etree.fromstring(source, _HTML_PARSER, base_url=get_base_url(response)) if source else None
+    if not source:
+        return None
+    root = etree.fromstring(source, _HTML_PARSER, base_url=get_base_url(response))
+    if len(source) > _SHORTEST_TOO_DEEP:
+        _warn_if_cut(response)
+    return root
+
+
+def _warn_if_cut(response: TextResponse) -> None:
+    last = _HTML_PARSER.error_log.last_error
+    if last is not None and last.message.startswith("Excessive depth"):
+        logger.warning("%s is nested too deeply at line %d: selectors find nothing after that", response, last.line)
