@@ -27,6 +27,7 @@ def crawl_with(folder, site):
         ({"DOWNLOAD_HANDLERS": {"http": H2, "https": H2}}, "does not support HTTP/2"),
         ({"AWS_ACCESS_KEY_ID": "k", "AWS_SECRET_ACCESS_KEY": "hush"}, "AWS_SECRET_ACCESS_KEY have no effect"),
         ({"MAIL_HOST": "m", "STATSMAILER_RCPTS": ["a@b"]}, "does not support mail"),
+        ({"MEMUSAGE_NOTIFY_MAIL": ["a@b"]}, "does not support mail"),
         ({"TELNETCONSOLE_ENABLED": True, "TELNETCONSOLE_PASSWORD": "hush"}, "does not support the telnet console"),
         ({"EXTENSIONS": {"scrapy.extensions.telnet.TelnetConsole": 5}}, "does not support the telnet console"),
         ({"TWISTED_REACTOR_ENABLED": False}, "does not support running without a reactor"),

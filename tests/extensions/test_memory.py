@@ -1,4 +1,7 @@
+import pytest
+
 from twscrape.base.items import Item
+from twscrape.exceptions import ConfigurationError
 from twscrape.extensions.memdebug import MemoryDebugger
 from twscrape.extensions.memusage import MemoryUsage
 
@@ -14,11 +17,10 @@ def test_passing_the_limit_closes_the_crawl(watch):
     assert (watched.closes, watched.stats.get_value("memusage/limit_reached")) == (["memusage_exceeded"], 1)
 
 
-def test_the_warning_comes_once_and_mail_is_said_to_be_unsupported(watch, caplog):
-    watched = watch(MemoryUsage, MEMUSAGE_WARNING_MB=1, MEMUSAGE_NOTIFY_MAIL=["me@a.test"])
+def test_the_warning_comes_once(watch, caplog):
+    watched = watch(MemoryUsage, MEMUSAGE_WARNING_MB=1)
     watched.clock.pump([60, 60])
     assert caplog.messages.count("Memory usage reached 1MiB") == 1
-    assert "MEMUSAGE_NOTIFY_MAIL is not supported" in caplog.text
     assert watched.closes == []
 
 
@@ -30,3 +32,9 @@ def test_the_debugger_counts_what_is_still_held(watch):
     watched.crawler.spider.kept = [Leaked(), Leaked()]
     watched.send("spider_closed")
     assert watched.stats.get_value("memdebug/live_refs/Leaked") == 2
+
+
+@pytest.mark.parametrize("seconds", [0, -1])
+def test_an_interval_that_would_spin_or_never_check_is_refused(watch, seconds):
+    with pytest.raises(ConfigurationError, match="MEMUSAGE_CHECK_INTERVAL_SECONDS"):
+        watch(MemoryUsage, MEMUSAGE_CHECK_INTERVAL_SECONDS=seconds)

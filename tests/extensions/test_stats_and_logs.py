@@ -33,8 +33,9 @@ def test_core_stats_count_and_time_the_crawl(watch):
     }
 
 
-def test_log_count_counts_this_crawls_records_from_its_level_up(watch):
-    other, watched = watch(CoreStats), watch(LogCount, LOG_LEVEL="info")
+@pytest.mark.parametrize("level", ["info", "20", logging.INFO])
+def test_log_count_counts_this_crawls_records_from_its_level_up(watch, level):
+    other, watched = watch(CoreStats), watch(LogCount, LOG_LEVEL=level)
     watched.crawler.spider.logger.debug("too low")
     watched.crawler.spider.logger.error("counted")
     logging.getLogger("library").warning("counted")

@@ -6,7 +6,9 @@ from typing import Any
 
 from twisted.python.failure import Failure
 
+from twscrape.base.settings import BaseSettings
 from twscrape.base.text import hide_password
+from twscrape.exceptions import ConfigurationError
 
 SCRAPEDMSG = "Scraped from %(src)s" + os.linesep + "%(item)s"
 DROPPEDMSG = "Dropped: %(exception)s" + os.linesep + "%(item)s"
@@ -85,3 +87,11 @@ def _line(level: int, msg: str, **args: Any) -> LogFormatterResult:
 def referer_of(request: Any) -> str | None:
     referer = request.headers.get("Referer")
     return None if referer is None else hide_password(referer.decode(errors="replace"))
+
+
+def log_level(settings: BaseSettings) -> int:
+    given = str(settings["LOG_LEVEL"]).upper()
+    level = int(given) if given.isdigit() else logging.getLevelName(given)
+    if not isinstance(level, int):
+        raise ConfigurationError(f"LOG_LEVEL must be DEBUG, INFO, WARNING, ERROR or CRITICAL, not {given!r}")
+    return level

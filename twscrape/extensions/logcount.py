@@ -6,6 +6,7 @@ import logging
 from typing import TYPE_CHECKING
 
 from twscrape import signals
+from twscrape.base.logformatter import log_level
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -28,8 +29,7 @@ class LogCounterHandler(logging.Handler):
 class LogCount:
     def __init__(self, crawler: Crawler) -> None:
         self.crawler = crawler
-        level = crawler.settings["LOG_LEVEL"]
-        self.handler = LogCounterHandler(crawler, level.upper() if isinstance(level, str) else level)
+        self.handler = LogCounterHandler(crawler, log_level(crawler.settings))
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:

@@ -7,7 +7,7 @@ import sys
 from typing import TYPE_CHECKING
 
 from twscrape import signals
-from twscrape.exceptions import NotConfigured
+from twscrape.exceptions import ConfigurationError, NotConfigured
 from twscrape.extensions import _timers
 
 if TYPE_CHECKING:
@@ -26,12 +26,12 @@ class MemoryUsage:
         settings = crawler.settings
         if not settings.getbool("MEMUSAGE_ENABLED") or sys.platform == "win32":
             raise NotConfigured
-        if settings.getlist("MEMUSAGE_NOTIFY_MAIL"):
-            logger.warning("MEMUSAGE_NOTIFY_MAIL is not supported: no mail will be sent")
         self.crawler = crawler
         self.limit = settings.getint("MEMUSAGE_LIMIT_MB") * _MIB
         self.warning = settings.getint("MEMUSAGE_WARNING_MB") * _MIB
         self.check_interval = settings.getfloat("MEMUSAGE_CHECK_INTERVAL_SECONDS")
+        if self.check_interval <= 0:
+            raise ConfigurationError(f"MEMUSAGE_CHECK_INTERVAL_SECONDS must be above 0, not {self.check_interval:g}")
         self.warned = False
         self.tasks: list[LoopingCall] = []
         crawler.signals.connect(self.engine_started, signals.engine_started)

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 logger = logging.getLogger("twscrape.extensions.unsupported")
 
 _COMPONENT_SETTINGS = ("DOWNLOADER_MIDDLEWARES", "SPIDER_MIDDLEWARES", "EXTENSIONS")
+_NEVER_ON = re.compile("Telnet|WebService")
 _DEFAULTS = dict(iter_default_settings())
 
 
@@ -48,7 +49,8 @@ class _Lack(NamedTuple):
 _LACKS = (
     _Lack("TELNETCONSOLE_.*", "twscrape does not support the telnet console", _has_telnet_on),
     _Lack(
-        "MAIL_(FROM|HOST|PORT|USER|PASS|SSL|TLS)|STATSMAILER_RCPTS|MEMDEBUG_NOTIFY", "twscrape does not support mail"
+        "MAIL_(FROM|HOST|PORT|USER|PASS|SSL|TLS)|STATSMAILER_RCPTS|MEMDEBUG_NOTIFY|MEMUSAGE_NOTIFY_MAIL",
+        "twscrape does not support mail",
     ),
     _Lack(
         "AWS_.*|GCS_PROJECT_ID|.*_(S3|GCS)_ACL|FEED_STORAGE_FTP_ACTIVE",
@@ -66,7 +68,6 @@ _LACKS = (
     _Lack(
         "SCHEDULER_PRIORITY_QUEUE",
         "twscrape does not support other priority queues; its own takes turns among the hosts that have room",
-        lambda settings, name: True,
     ),
 )
 
@@ -104,7 +105,7 @@ def _reason_against(settings: BaseSettings, name: str) -> str | None:
 def _vain_switches(name: str, table: Any) -> Iterator[tuple[str, str]]:
     """Scrapy paths that are set to None and lead to none of our classes, so that the built-in stays on."""
     for path, number in table.items() if isinstance(table, BaseSettings) else ():
-        if number is None and isinstance(path, str) and path.startswith("scrapy.") and "Telnet" not in path:
+        if number is None and isinstance(path, str) and path.startswith("scrapy.") and not _NEVER_ON.search(path):
             is_ours = getattr(load_if_present(path), "__module__", "").startswith("twscrape.")
             if not is_ours:
                 advice = "Check its spelling, and that a script calls twscrape.compat.install()"
