@@ -1,0 +1,175 @@
+"""Runs every Python example of the manual as a reader would. An example that no test asks for fails the suite."""
+
+import json
+import shlex
+import sqlite3
+import subprocess
+import sys
+import time
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from tests.docs.pages import PAGES, blocks, fenced
+from tests.support.processes import run
+
+# tests/cli/test_tutorial.py and tests/test_testing.py take every Python block of these.
+RUN_ELSEWHERE = ("docs/tutorial.md", "docs/commands.md")
+PRINT = ("-o", "-:jl")
+CLAIMED = []
+
+
+def example(page, containing):
+    """Gives the test, as ``code``, the page's one Python block that holds this text, or else None."""
+    found = [code for code in blocks(page, "python") if containing in code]
+    CLAIMED.extend(found[:1])
+    return pytest.mark.parametrize("code", [found[0] if len(found) == 1 else None], ids=[page])
+
+
+def run_script(folder, code):
+    folder.write("script.py", code)
+    done = run(sys.executable, "script.py", cwd=folder.path)
+    assert (done.returncode, done.stderr) == (0, "")
+    return done.stdout.splitlines()
+
+
+def run_spider(folder, code, *options):
+    """Returns the items, if ``options`` send them to standard output."""
+    folder.write("spider.py", code)
+    done = folder.run("runspider", "spider.py", "-L", "WARNING", *options)
+    assert done.returncode == 0, done.stderr
+    return [json.loads(line) for line in done.stdout.splitlines()]
+
+
+def run_with_settings(folder, code, url, output, *options):
+    """Crawls one page in a project whose settings module is ``code``."""
+    folder.write("scrapy.cfg", "[settings]\ndefault = example_settings\n")
+    folder.write("example_settings.py", code)
+    spider = f"""
+        import twscrape
+
+        class Probe(twscrape.Spider):
+            name = "probe"
+            start_urls = [{url!r}]
+
+            def parse(self, response):
+                yield from {output}
+    """
+    return run_spider(folder, spider, *options)
+
+
+def query(path, sql):
+    with closing(sqlite3.connect(path)) as database:
+        return database.execute(sql).fetchall()
+
+
+@example("README.md", "class Books")
+def test_the_first_spider_finds_the_priced_books(folder, shop, code):
+    folder.write("books.py", code.replace("http://127.0.0.1:8765/", shop.url))
+    (command,) = [line for line in "".join(blocks("README.md", "sh")).splitlines() if "runspider" in line]
+    assert folder.run(*shlex.split(command, comments=True)[1:]).returncode == 0
+    books = {book["url"]: book for book in map(json.loads, folder.read("books.jsonl").splitlines())}
+    assert len([url for url in books if "/books/" in url]) == 480
+    third = books[f"{shop.url}books/3"]
+    assert (third["title"].strip(), third["price"]) == ("The Last Harbour", " £ 26.11 ")
+
+
+@example("docs/coming-from-scrapy.md", "compat.install()")
+def test_installing_the_alias(folder, code):
+    assert run_script(folder, code + "print(scrapy.__version__)") == ["2.17.0"]
+
+
+@example("docs/scraper.md", "class KeepWhatFailed")
+def test_a_middleware_rescues_a_failed_page(folder, code):
+    number, rescued = sorted(run_spider(folder, code, *PRINT), key=len)
+    assert number == {"number": 1}
+    assert rescued["url"] == "data:,one" and rescued["error"].startswith("ValueError")
+
+
+@example("docs/downloader-middleware.md", "class RetryCaptchas")
+def test_captchas_are_retried(folder, site, code):
+    site.pages["/"] = lambda request: "a captcha" if len(site.requests) == 1 else "the page"
+    assert run_with_settings(folder, code, site.url(), "[{'text': response.text}]", *PRINT) == [{"text": "the page"}]
+
+
+@example("docs/downloader.md", "class Flagging")
+def test_a_handler_flags_responses(folder, site, code):
+    site.pages["/"] = "the page"
+    assert run_with_settings(folder, code, site.url(), "[{'flags': response.flags}]", *PRINT) == [
+        {"flags": ["HTTP/1.1"]}
+    ]
+
+
+@example("docs/feeds.md", "FEEDS = ")
+def test_a_feed_in_batches(folder, code):
+    run_with_settings(folder, code, "data:,", "({'price': n, 'isbn': 1, 'title': 'É'} for n in range(10_001))")
+    assert sorted(path.name for path in (folder.path / "out").iterdir()) == ["probe-001.csv", "probe-002.csv"]
+    assert (folder.path / "out/probe-002.csv").read_bytes() == "Title,Price\r\nÉ,10000\r\n".encode("utf-8-sig")
+
+
+@example("docs/feeds.md", "CsvItemExporter(")
+def test_an_exporter_alone(folder, code):
+    assert run_script(folder, code + "print(file.getvalue().decode())") == ["title", "Emma", ""]
+
+
+@example("docs/pipelines.md", "class Books")
+def test_the_four_pipelines(folder, code):
+    run_spider(folder, code)
+    stored = query(folder.path / "books.db", "select isbn, title, price, currency, in_stock from items")
+    assert stored == [("0141439513", "Emma", "1234.50", "€", 0)]
+
+
+@example("docs/pipelines.md", "class Reviews")
+def test_subclassed_pipelines_fill_two_tables(folder, code):
+    code += "ITEM_PIPELINES = {DedupByTitle: 1, Reviews: 2, DatabasePipeline: 3}"
+    items = [{"title": "Emma", "review": {"review_id": 7, "stars": 5}}, {"title": "EMMA"}, {"title": "Kim"}]
+    run_with_settings(folder, code, "data:,", items)
+    assert query(folder.path / "items.db", "select title from items") == [("Emma",), ("Kim",)]
+    assert query(folder.path / "items.db", "select review_id, stars from reviews") == [(7, 5)]
+
+
+@example("docs/resuming.md", "class TitleFile")
+def test_a_buffering_pipeline_writes_each_title_once(folder, code):
+    code += "ITEM_PIPELINES = {TitleFile: 1}"
+    for _ in range(2):
+        run_with_settings(folder, code, "data:,", [{"title": "Emma"}, {"title": "Kim"}], "-s", "JOBDIR=job")
+    assert folder.read("titles.txt") == "Emma\nKim\n"
+
+
+@example("docs/embedding.md", "Application(")
+def test_the_tac_file_crawls_and_stays_up(folder, code):
+    folder.write("crawler.tac", code)
+    folder.write("twistd.log", "")
+    command = [Path(sys.executable).with_name("twistd"), "-ny", "crawler.tac", "--logfile", "twistd.log"]
+    with subprocess.Popen(command, cwd=folder.path) as twistd:
+        deadline = time.monotonic() + 60
+        while (
+            twistd.poll() is None and time.monotonic() < deadline and "Spider closed" not in folder.read("twistd.log")
+        ):
+            time.sleep(0.05)
+        stayed_up = twistd.poll() is None
+        twistd.terminate()
+    assert stayed_up
+    assert folder.read("greetings.jsonl") == '{"text": "hello"}\n'
+
+
+@example("docs/embedding.md", "iter_items(")
+def test_crawling_inside_a_program(folder, code):
+    assert run_script(folder, code) == ["{'text': 'hello'}", "hello"]
+
+
+@example("docs/embedding.md", "open_scraper(")
+def test_the_scraper_alone(folder, code):
+    assert run_script(folder, code) == ["{'title': 'Home'}", "{'title': 'A'}"]
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if page not in RUN_ELSEWHERE])
+def test_no_example_goes_untested(page):
+    assert [code for code in blocks(page, "python") if code not in CLAIMED] == []
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_every_block_names_a_known_language(page):
+    """Otherwise Python could hide under ``py``, or under no name."""
+    assert {kind for kind, _ in fenced(page)} <= {"python", "sh", "text", "json", "sql", "ini"}

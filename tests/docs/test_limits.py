@@ -1,0 +1,55 @@
+import re
+
+import pytest
+
+from tests.docs.pages import rows, text_of
+from twscrape.base.loading import load_object
+
+PAGE = "docs/limits.md"
+UNITS = {"": 1, "KiB": 2**10, "MiB": 2**20, "GiB": 2**30}
+LIMITS = {
+    "A response's headers, interim answers and trailers together": "downloader.client.parser.MAX_HEAD_SIZE",
+    "A chunk's size line": "downloader.client.parser.MAX_CHUNK_LINE_SIZE",
+    "Layers of compression": "downloader.middlewares.httpcompression._MAX_LAYERS",
+    "robots.txt": "downloader.middlewares.robotstxt._MAX_PARSED_BYTES",
+    "Characters searched for `<base>` and a meta refresh": "http.pages._HEAD_LENGTH",
+    "Characters read as a price, integer or availability": "pipelines.cleaning.text._MAX_LENGTH",
+    "Nesting of a database value": "pipelines.database.values.MAX_NESTING",
+    "Bits in a database integer": "pipelines.database.values._MAX_INT_BITS",
+    "A file for `replay`": "pipelines.database.records.MAX_FILE_SIZE",
+    "Columns of a CSV feed": "feeds.exporters.csv.MAX_COLUMNS",
+    "Nesting in an XML feed": "feeds.exporters.xml.MAX_DEPTH",
+    "Nesting in a job's request or `spider.state`": "scheduler.jobs.values._MAX_DEPTH",
+    "A job's stored request": "scheduler.jobs.requests.MAX_SIZE",
+    "Hosts among which a job's priorities hold": "scheduler.journal.backlog.MAX_HOSTS_IN_LINE",
+    "`--workers`": "cli.command._MAX_WORKERS",
+    "Restarts of one worker": "cli.workers.children._MAX_RESTARTS",
+    "Reasons for drops, or for errors, in the ledger": "base.ledger._MAX_REASONS",
+}
+VERSIONS = {
+    "A job's journal": "scheduler.journal.folder.VERSION",
+    "A stored request": "scheduler.jobs.requests.VERSION",
+    "A job's feed positions": "feeds.resume.VERSION",
+    "A shared crawl in Redis": "scheduler/shared/frontier.lua",
+    "The HTTP cache": "downloader.cache.storages._FORMAT_VERSION",
+    "Rejects and saved rows": "base.rejects.VERSION",
+    "A table that twscrape created": "pipelines.database.table.FORMAT",
+    "`--stats-json`": "cli.summary._FORMAT_VERSION",
+}
+
+
+def in_the_code(place):
+    if place.endswith(".lua"):
+        return int(re.search(r"local VERSION = (\d+)", text_of(f"twscrape/{place}"))[1])
+    return load_object(f"twscrape.{place}")
+
+
+def amount(cell):
+    number, _, unit = cell.partition(" ")
+    return int(number.replace(",", "")) * UNITS[unit]
+
+
+@pytest.mark.parametrize(("table", "places"), [("What", LIMITS), ("Format", VERSIONS)], ids=["limits", "versions"])
+def test_the_figures_are_the_codes(table, places):
+    stated = {label: amount(cell) for label, cell, _ in rows(PAGE, table) if cell[0].isdigit()}
+    assert stated == {label: in_the_code(place) for label, place in places.items()}
