@@ -58,3 +58,12 @@ def test_stopping_gives_up_at_the_deadline_and_says_what_was_left(caplog):
 def test_an_interval_of_zero_is_refused():
     with pytest.raises(ConfigurationError, match="interval"):
         CrawlService(PlainSpider, every=0)
+
+
+def test_stopping_before_the_start_or_twice_is_harmless():
+    clock = Clock()
+    assert CrawlService(PlainSpider).stopService().called
+    service = CrawlService(PlainSpider, every=10, reactor=clock)
+    service.startService()
+    run_for(clock, 1)
+    assert [service.stopService().called, service.stopService().called, clock.getDelayedCalls()] == [True, True, []]

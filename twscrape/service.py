@@ -11,10 +11,11 @@ from twisted.logger import Logger, LogLevel
 from twisted.python.failure import Failure
 
 from twscrape.base.failures import failure_to_exc_info
+from twscrape.base.logformatter import log_level
 from twscrape.base.project import get_project_settings
 from twscrape.base.settings import Settings
 from twscrape.engine import Crawler, CrawlerRunner, CrawlResult
-from twscrape.engine.logs import PasswordHidingFormatter, log_level, log_versions
+from twscrape.engine.logs import PasswordHidingFormatter, log_versions
 from twscrape.exceptions import ConfigurationError
 
 __all__ = ["CrawlService"]
@@ -69,6 +70,8 @@ class CrawlService(Service):
         if self._next_round is not None and self._next_round.active():
             self._next_round.cancel()
         self._runner.stop()
+        if not self._runner.crawlers:
+            return succeed(None)
         stopped: Deferred[None] = Deferred()
         self._round.chainDeferred(stopped)
         deadline = self._runner.settings.getfloat("SHUTDOWN_TIMEOUT")

@@ -1,10 +1,11 @@
 import functools
+from unittest.mock import AsyncMock
 
 import pytest
 from twisted.internet.defer import Deferred
 
 from twscrape.base.awaiting import as_deferred, is_pending
-from twscrape.base.hooks import adapt_hook, adapt_receiver
+from twscrape.base.hooks import adapt_hook, adapt_receiver, run_to_end
 
 
 def decorated(function):
@@ -60,3 +61,41 @@ def test_a_coroutine_hook_is_a_plain_call_only_if_it_cannot_wait():
     outcome = as_deferred(pending)
     later.callback(1)
     assert outcome.result == 2
+
+
+def bare(method):
+    def wrapper(*args, **kwargs):
+        return method(*args, **kwargs)
+
+    return wrapper
+
+
+def with_session(method):
+    return functools.wraps(method)(lambda self, item: method(self, item, "session"))
+
+
+class Decorated:
+    @bare
+    def new(self, item):
+        return item
+
+    @bare
+    def old(self, item, spider):
+        return item, spider
+
+    @with_session
+    def injected(self, item, session):
+        return item, session
+
+
+@pytest.mark.parametrize(
+    ("name", "result"), [("new", "item"), ("old", ("item", "spider")), ("injected", ("item", "session"))]
+)
+def test_decorators_do_not_hide_whether_a_hook_wants_the_spider(name, result):
+    assert adapt_hook(getattr(Decorated(), name), ("item",), "spider")("item") == result
+
+
+def test_an_async_mock_is_a_hook():
+    mock = AsyncMock()
+    run_to_end(adapt_hook(mock, ("item",), "spider")("item"))
+    mock.assert_awaited_once_with("item", "spider")

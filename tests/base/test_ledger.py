@@ -9,7 +9,7 @@ from twscrape.exceptions import DropItem
 def test_drops_are_grouped_by_reason_not_by_the_item_they_quote():
     ledger = Ledger()
     for number in range(3):
-        ledger.count_drop("Prices", DropItem(f"Missing price in {dict(n=number)}"))
+        ledger.count_drop("Prices", DropItem(f"Missing price in { {'n': number} }"))
         ledger.count_drop("Dedup", DropItem(f"Duplicate item found: {number}"))
     ledger.count_drop("Prices", DropItem("whatever", reason="too dear"))
     assert ledger.as_dict()["drops"] == {

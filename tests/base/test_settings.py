@@ -61,3 +61,10 @@ def test_a_component_is_switched_off_under_any_of_its_names():
 def test_a_bad_component_is_named(pipelines, message):
     with pytest.raises(ConfigurationError, match=message):
         component_classes(Settings({"ITEM_PIPELINES": pipelines}), "ITEM_PIPELINES")
+
+
+def test_a_table_or_json_of_the_wrong_shape_is_named():
+    with pytest.raises(ConfigurationError, match="FEEDS"):
+        Settings({"FEEDS": 5})
+    with pytest.raises(ConfigurationError, match="FIELDS"):
+        Settings({"FIELDS": "{name: Name}"}).getdictorlist("FIELDS")

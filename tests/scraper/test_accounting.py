@@ -186,3 +186,24 @@ def test_one_deferred_returned_for_many_items_ends_them_all_alike(bench, outcome
     batch.callback(outcome)
     assert (bench.ledger.scraped, bench.ledger.errored) == counts
     assert None not in bench.items
+
+
+def test_two_closes_at_once_both_fire(bench):
+    bench, slow = bench(), Deferred()
+    bench.scrape(lambda response: slow)
+    closes = [bench.scraper.close_spider(), bench.scraper.close_spider()]
+    slow.callback(None)
+    assert [close.called for close in closes] == [True, True]
+
+
+def test_a_hook_that_is_set_to_none_is_left_out(bench):
+    bench = bench([type("Quiet", (), {"process_item": None, "open_spider": None})])
+    bench.scrape(lambda response: {"kept": True})
+    assert bench.items == [{"kept": True}]
+
+
+def test_a_yielded_deferred_that_fails_is_an_item_in_error(bench):
+    bench, yielded = bench(), Deferred()
+    bench.scrape(lambda response: [yielded])
+    yielded.errback(OSError())
+    assert (bench.ledger.errored, bench.ledger.in_flight, bench.ledger.spider_errors) == (1, 0, 0)

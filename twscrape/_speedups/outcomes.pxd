@@ -5,6 +5,7 @@ cdef class ItemFlow:
     cdef Slot _slot
     cdef Stages _stages
     cdef object _on_progress, _spider, _ledger, _formatter, _is_logging, _scraped, _dropped, _errored, _hints
+    cdef object _crawler
     cdef bint _always_formats
 
     cpdef process(self, item, response)

@@ -46,7 +46,7 @@ def call_deferred(f: Callable[..., Any], /, *args: Any, **kw: Any) -> Deferred[A
     """Calls ``f`` now, and gives its outcome as a Deferred whether it returns, raises or suspends."""
     try:
         return as_deferred(f(*args, **kw))
-    except Exception:
+    except BaseException:
         return fail()
 
 
@@ -65,7 +65,7 @@ def then(outcome: Any, step: Callable[..., Any], *args: Any) -> Any:
         outcome = outcome.result
     try:
         return step(outcome, *args)
-    except Exception:
+    except BaseException:
         return Failure()
 
 

@@ -7,8 +7,8 @@ from typing import Any
 from twisted.internet.defer import Deferred, gatherResults
 from twisted.python.failure import Failure
 
-from twscrape.base.awaiting import as_deferred, is_pending
-from twscrape.base.failures import failure_to_exc_info
+from twscrape.base.awaiting import as_deferred, call_deferred, is_pending
+from twscrape.base.failures import failure_to_exc_info, stop_if_exit
 from twscrape.base.hooks import Hook, accepted_names, adapt_receiver
 from twscrape.exceptions import StopDownload
 
@@ -39,11 +39,11 @@ class Channel:
         for receiver, call in self.receivers:
             try:
                 result = call(*args)
-            except Exception as error:
+            except BaseException as error:
                 is_expected = isinstance(error, (StopDownload, *dont_log))
-                result = Failure() if is_expected else _log_failure(Failure(), receiver)
+                result = Failure() if is_expected else self._log_failure(Failure(), receiver)
             if result is not None and is_pending(result):
-                result = as_deferred(result).addErrback(_log_failure, receiver).addErrback(_ignore)
+                result = as_deferred(result).addErrback(self._log_failure, receiver).addErrback(_ignore)
             results.append((receiver, result))
         return results
 
@@ -53,34 +53,36 @@ class Channel:
         for receiver, call in self.receivers:
             try:
                 result = call(*args)
-            except Exception:
-                _log_failure(Failure(), receiver)
+            except BaseException:
+                self._log_failure(Failure(), receiver)
                 continue
             if result is not None and is_pending(result):
                 waits = waits or []
-                waits.append(paired(as_deferred(result), receiver))
+                waits.append(self._paired(as_deferred(result), receiver))
         return gatherResults(waits) if waits else None
+
+    def send_and_gather(self) -> Deferred[Results]:
+        return gatherResults([self._paired(call_deferred(call), receiver) for receiver, call in self.receivers])
 
     def by_keyword(self, arguments: dict[str, Any]) -> "Channel":
         """This channel as it runs for a sender that chooses its own arguments."""
         named = {**self._constants, **arguments}
-        once = Channel(None, None)
+        once = Channel(None, self._constants["sender"])
         once.receivers = tuple((receiver, _calling_with(receiver, named)) for receiver, _ in self.receivers)
         return once
+
+    def _paired(self, outcome: Deferred[Any], receiver: Hook) -> Deferred[tuple[Hook, Any]]:
+        return outcome.addErrback(self._log_failure, receiver).addBoth(lambda result: (receiver, result))
+
+    def _log_failure(self, failure: Failure, receiver: Hook) -> Failure:
+        message = "Error caught on signal handler: %(receiver)s"
+        logger.error(message, {"receiver": receiver}, exc_info=failure_to_exc_info(failure))
+        stop_if_exit(self._constants["sender"], failure.value)
+        return failure
 
 
 def _calling_with(receiver: Hook, named: dict[str, Any]) -> Callable[[], Any]:
     return lambda: receiver(**{name: named[name] for name in accepted_names(receiver, list(named))})
-
-
-def paired(outcome: Deferred[Any], receiver: Hook) -> Deferred[tuple[Hook, Any]]:
-    return outcome.addErrback(_log_failure, receiver).addBoth(lambda result: (receiver, result))
-
-
-def _log_failure(failure: Failure, receiver: Hook) -> Failure:
-    message = "Error caught on signal handler: %(receiver)s"
-    logger.error(message, {"receiver": receiver}, exc_info=failure_to_exc_info(failure))
-    return failure
 
 
 def _ignore(failure: Failure) -> None:

@@ -73,6 +73,9 @@ def _forwarding(awaitable: Awaitable[Any], loop: asyncio.AbstractEventLoop) -> G
             awaited = steps.send(None) if error is None else steps.throw(error)
         except StopIteration as end:
             return end.value
+        except (SystemExit, KeyboardInterrupt):
+            # A Task lets these two stop the event loop.
+            return Failure()
         error = None
         try:
             if isinstance(awaited, Deferred):

@@ -6,9 +6,10 @@ This is the only place that knows about old and new signatures.
 import dis
 import inspect
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from inspect import Parameter
-from types import CodeType
+from types import CodeType, FunctionType, MethodType
 from typing import Any
 
 Hook = Callable[..., Any]
@@ -24,7 +25,7 @@ def adapt_hook(method: Hook, names: Sequence[str], spider: object) -> Hook:
 
 def with_arguments(call: Hook, names: Sequence[str], spider: object) -> Hook:
     """A callable that takes the arguments ``names`` by position, and adds the spider if the hook wants it."""
-    parameters = _parameters(call)
+    parameters = _parameters(_behind_bare_decorator(call))
     positional = [name for name, parameter in parameters.items() if parameter.kind in _POSITIONAL]
     if positional[: len(names)] != list(names) and parameters.keys() >= set(names):
         extra = {"spider": spider} if "spider" in parameters else {}
@@ -65,7 +66,7 @@ def without_needless_task(function: Hook, call: Hook) -> Hook:
 
 @lru_cache(maxsize=4096)
 def can_suspend(code: CodeType | None) -> bool:
-    if code is None or not code.co_code or "current_task" in code.co_names:
+    if type(code) is not CodeType or not code.co_code or "current_task" in code.co_names:
         return True
     if not code.co_flags & (inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR):
         return True
@@ -85,10 +86,30 @@ def run_to_end(step: Any) -> Any:
 
 
 def _parameters(function: Hook) -> dict[str, Parameter]:
-    try:
-        return dict(inspect.signature(function).parameters)
-    except ValueError:
-        return {}
+    """A wrapper's own if it names them all, for it may supply others itself. If not, those of what it wraps."""
+    parameters: dict[str, Parameter] = {}
+    for follow_wrapped in (False, True):
+        with suppress(ValueError):
+            parameters = dict(inspect.signature(function, follow_wrapped=follow_wrapped).parameters)
+            if not _is_open_ended(parameters):
+                break
+    return parameters
+
+
+def _is_open_ended(parameters: dict[str, Parameter]) -> bool:
+    return any(each.kind in (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD) for each in parameters.values())
+
+
+def _behind_bare_decorator(method: Hook) -> Hook:
+    """A decorator without ``functools.wraps`` shows only ``*args``, but holds the real method in its closure."""
+    if not isinstance(method, MethodType) or not _is_open_ended(_parameters(method)):
+        return method
+    for cell in getattr(method, "__closure__", None) or ():
+        with suppress(ValueError):
+            inner = cell.cell_contents
+            if isinstance(inner, FunctionType) and getattr(method.__self__, inner.__name__, None) == method:
+                return MethodType(inner, method.__self__)
+    return method
 
 
 def _is_wrapped(function: Hook) -> bool:

@@ -49,6 +49,7 @@ class Ledger:
         self.errors: Reasons = Counter()
         self.stores: dict[str, StoreLedger] = {}
         self.spider_errors = 0
+        self.requests_left = 0
         self.failures: list[str] = []
         # A job listens here, to learn which of its requests each count belongs to.
         self.witness: Callable[..., None] = _ignore
@@ -86,6 +87,8 @@ class Ledger:
             lines += [f"{name}: {store}", *(f"  {note}" for note in store.notes)]
         if self.spider_errors:
             lines.append(f"Errors in the spider: {self.spider_errors:,}")
+        if self.requests_left:
+            lines.append(f"Requests left in the scheduler: {self.requests_left:,}")
         return lines + [f"Failed: {message}" for message in self.failures]
 
     def as_dict(self) -> dict[str, Any]:
@@ -95,11 +98,14 @@ class Ledger:
             "errors": _nested(self.errors),
             "stores": {name: asdict(store) for name, store in self.stores.items()},
             "spider_errors": self.spider_errors,
+            "requests_left": self.requests_left,
             "failures": list(self.failures),
         }
 
     def as_stats(self) -> dict[str, int]:
         figures = self._totals()
+        if self.requests_left:
+            figures["requests_left"] = self.requests_left
         for kind, reasons in (("dropped", self.drops), ("errored", self.errors)):
             figures |= {f"{kind}/{name}/{reason}": count for (name, reason), count in reasons.items()}
         for name, store in self.stores.items():

@@ -19,6 +19,8 @@ Priority = int | str
 _T = TypeVar("_T")
 _SettingsT = TypeVar("_SettingsT", bound="BaseSettings")
 _MISSING = object()
+# Scrapy has none of these, and its projects use the names for their own pipelines, with fallbacks of their own.
+_UNSET_UNTIL_CHOSEN = frozenset({"DATABASE_URL", "DATABASE_TABLE", "MYSQL_HOST", "MYSQL_PORT", "MYSQL_PASSWORD"})
 _BOOLEANS = {"True": True, "true": True, "False": False, "false": False}
 
 
@@ -53,17 +55,18 @@ class BaseSettings(MutableMapping[Any, Any]):
         self.update(values, priority)
 
     def __getitem__(self, opt_name: Any) -> Any:
-        return self.attributes[opt_name].value if opt_name in self.attributes else None
+        attribute = self.attributes.get(self._key(opt_name))
+        return None if attribute is None else attribute.value
 
     def __setitem__(self, name: Any, value: Any) -> None:
         self.set(name, value)
 
     def __delitem__(self, name: Any) -> None:
         self._assert_mutability()
-        del self.attributes[name]
+        del self.attributes[self._key(name)]
 
     def __contains__(self, name: object) -> bool:
-        return name in self.attributes
+        return self._key(name) in self.attributes
 
     def __iter__(self) -> Iterator[Any]:
         return iter(self.attributes)
@@ -73,7 +76,7 @@ class BaseSettings(MutableMapping[Any, Any]):
 
     def get(self, name: Any, default: Any = None) -> Any:
         value = self[name]
-        return default if value is None else value
+        return default if value is None or (name in _UNSET_UNTIL_CHOSEN and not self.getpriority(name)) else value
 
     def getbool(self, name: Any, default: bool = False) -> bool:
         return self._converted(name, default, _to_bool, "0, 1, True or False")
@@ -95,7 +98,9 @@ class BaseSettings(MutableMapping[Any, Any]):
         value = self.get(name, default)
         if not isinstance(value, str):
             return list(value) if isinstance(value, tuple) else copy.deepcopy({} if value is None else value)
-        return json.loads(value) if value.lstrip().startswith(("{", "[")) else value.split(",")
+        if value.lstrip().startswith(("{", "[")):
+            return self._converted(name, default, json.loads, "valid JSON")  # type: ignore[no-any-return]
+        return value.split(",")
 
     def getwithbase(self, name: str) -> "BaseSettings":
         merged = BaseSettings(self[f"{name}_BASE"])
@@ -105,7 +110,7 @@ class BaseSettings(MutableMapping[Any, Any]):
     get_component_priority_dict_with_base = getwithbase
 
     def getpriority(self, name: Any) -> int | None:
-        return self.attributes[name].priority if name in self else None
+        return self.attributes[self._key(name)].priority if name in self else None
 
     def maxpriority(self) -> int:
         return max((attribute.priority for attribute in self.attributes.values()), default=0)
@@ -118,8 +123,8 @@ class BaseSettings(MutableMapping[Any, Any]):
             self.attributes[name] = value if is_wrapped else SettingsAttribute(value, strength)
             return
         try:
-            self.attributes[name].set(value, strength)
-        except json.JSONDecodeError as error:
+            self.attributes[self._key(name)].set(value, strength)
+        except (TypeError, ValueError) as error:
             raise ConfigurationError(f"The setting {name} must be a dict or a JSON object: {error}") from None
 
     def setdefault(self, name: Any, default: Any = None, priority: Priority = "project") -> Any:
@@ -143,13 +148,13 @@ class BaseSettings(MutableMapping[Any, Any]):
                 self.set(name, value, priority)
 
     def delete(self, name: Any, priority: Priority = "project") -> None:
-        if get_settings_priority(priority) >= self.attributes[name].priority:
+        if get_settings_priority(priority) >= self.attributes[self._key(name)].priority:
             del self[name]
 
     def pop(self, name: Any, default: Any = _MISSING) -> Any:
         if name not in self and default is not _MISSING:
             return default
-        value = self.attributes[name].value
+        value = self[name]
         del self[name]
         return value
 
@@ -202,6 +207,14 @@ class BaseSettings(MutableMapping[Any, Any]):
 
     def _repr_pretty_(self, p: Any, cycle: bool) -> None:
         p.text(pformat(self.copy_to_dict()))
+
+    def _key(self, name: Any) -> Any:
+        """In a table of built-ins, Scrapy's path for one finds twscrape's."""
+        if name in self.attributes or not (isinstance(name, str) and name.startswith("scrapy.")):
+            return name
+        ending = name[name.rindex(".") :]
+        ours = (key for key in self.attributes if str(key).startswith("twscrape.") and key.endswith(ending))
+        return next((key for key in ours if load_if_present(key) is load_if_present(name)), name)
 
     def _assert_mutability(self) -> None:
         if self.frozen:

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from typing import Any, ClassVar
 from weakref import WeakSet
 
-from twisted.internet.defer import Deferred, gatherResults
+from twisted.internet.defer import Deferred
 from twisted.python.failure import Failure
 
-from twscrape.base.awaiting import call_deferred, maybe_deferred_to_future
-from twscrape.base.channel import Channel, Results, paired
+from twscrape.base.awaiting import maybe_deferred_to_future
+from twscrape.base.channel import Channel, Results
 from twscrape.base.hooks import Hook
 
 
@@ -65,8 +65,7 @@ class SignalManager:
 
     def send_catch_log_deferred(self, signal: object, **kwargs: Any) -> Deferred[Results]:
         """Fires with each receiver's result or Failure, once all have finished."""
-        receivers = self.channel(signal).by_keyword(kwargs).receivers
-        return gatherResults([paired(call_deferred(call), receiver) for receiver, call in receivers])
+        return self.channel(signal).by_keyword(kwargs).send_and_gather()
 
     async def send_catch_log_async(self, signal: object, **kwargs: Any) -> Results:
         results = await maybe_deferred_to_future(self.send_catch_log_deferred(signal, **kwargs))

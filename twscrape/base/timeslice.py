@@ -62,7 +62,7 @@ class TimeSlice:
             context, work = self._waiting.popleft()
             try:
                 context.run(work)
-            except Exception:
+            except BaseException:
                 logger.exception("Engine bug in %r", work)
             if self._now() > self._deadline:
                 break

@@ -6,8 +6,9 @@ import re
 from collections.abc import Generator, Iterable
 from typing import Any
 
-from twisted.internet.defer import Deferred, inlineCallbacks, succeed
+from twisted.internet.defer import CancelledError, Deferred, inlineCallbacks, succeed
 
+from twscrape import signals
 from twscrape.base.awaiting import maybe_deferred_to_future
 from twscrape.base.coroutines import event_loop
 from twscrape.base.ledger import Ledger
@@ -24,6 +25,9 @@ from twscrape.engine.result import CrawlResult
 logger = logging.getLogger("twscrape.crawler")
 
 _SECRET_NAME = re.compile("PASS|SECRET|TOKEN")
+_ADDRESS_NAME = re.compile("_UR[IL]$|MYSQL_OPTIONS")
+# More than hide_password takes from running text: people leave # / ? and spaces unescaped, and mistype addresses.
+_CREDENTIALS = re.compile(r"(^(?:[\w+]+:/+)?[^:/]*:)(?!/).*(?=@)|((?:passw(?:or)?d|pwd)\W+).*", re.I | re.S)
 
 
 class Crawler:
@@ -65,7 +69,10 @@ class Crawler:
         self._apply_settings()
 
     def crawl(self, *args: Any, **kwargs: Any) -> Deferred[None]:
-        """Fires when the crawl has closed and ``result`` is set. Fails if it could not start."""
+        """Fires when the crawl has closed and ``result`` is set. Fails if it could not start.
+
+        Cancelling it stops the crawl gracefully, and then fails it with ``CancelledError``.
+        """
         return self._open(args, kwargs).addCallback(lambda _: self._run(read_start=True))
 
     def stop(self) -> Deferred[None]:
@@ -103,11 +110,19 @@ class Crawler:
             yield self._inside_event_loop()
             if self.engine.close_reason is None:
                 yield self.engine.open_spider(close_if_idle=close_if_idle)
-        except Exception as error:
+        except GeneratorExit:
+            raise
+        except BaseException as error:
             self.ledger.fail(f"Could not start: {error}")
             yield self.stop()
             self._conclude()
             raise
+        logs.fit_level_to_handlers()
+        self.signals.connect(self._notice_new_log_handlers, signals.request_scheduled)
+
+    def _notice_new_log_handlers(self) -> None:
+        """Spiders also add them at the top of start()."""
+        self.signals.disconnect(self._notice_new_log_handlers, signals.request_scheduled)
         logs.fit_level_to_handlers()
 
     def _build(self, args: Any, kwargs: Any) -> None:
@@ -121,8 +136,15 @@ class Crawler:
         loop = event_loop()
         return self.engine._time.next_turn() if loop is not None and not loop.is_running() else None  # type: ignore[no-any-return]
 
-    def _run(self, read_start: bool) -> Deferred[None]:
-        return self.engine.start(read_start).addCallback(lambda _: self._conclude())  # type: ignore[no-any-return]
+    @inlineCallbacks
+    def _run(self, read_start: bool) -> Generator[Any, Any, None]:
+        try:
+            yield self.engine.start(read_start)
+        except CancelledError:
+            yield self.engine.close_spider(reason="cancelled")
+            raise
+        finally:
+            self._conclude()
 
     def _conclude(self) -> None:
         self.crawling = False
@@ -166,5 +188,10 @@ def _first_of(cls: type, components: Iterable[Any]) -> Any:
 
 
 def _printable(settings: Iterable[tuple[str, Any]]) -> str:
-    shown = {name: "***" if _SECRET_NAME.search(name) else value for name, value in settings}
-    return hide_password(pprint.pformat(shown, width=200))
+    return hide_password(pprint.pformat({name: _masked(name, value) for name, value in settings}, width=200))
+
+
+def _masked(name: str, value: Any) -> Any:
+    if _SECRET_NAME.search(name):
+        return "***"
+    return _CREDENTIALS.sub(r"\1\2***", str(value)) if value and _ADDRESS_NAME.search(name) else value

@@ -1,6 +1,7 @@
 """Crawls inside someone else's Twisted program. Nothing here touches logging or signal handlers."""
 
-from collections.abc import AsyncIterator, Callable, Generator
+from collections.abc import Callable, Generator
+from functools import partial
 from importlib import import_module
 from typing import Any
 
@@ -34,32 +35,9 @@ def crawl(
     return finished
 
 
-async def iter_items(spider: Any, settings: Any = None, **arguments: Any) -> AsyncIterator[Any]:
-    """The items of a crawl, which goes no faster than they are read. Closing the iterator stops it."""
-    handovers: DeferredQueue[Any] = DeferredQueue()
-    is_read = True
-
-    def hand_over(item: Any) -> Deferred[None] | None:
-        taken: Deferred[None] = Deferred()
-        handovers.put((item, taken))
-        return taken if is_read else None
-
-    def announce_end(outcome: Any) -> Any:
-        handovers.put(None)
-        return outcome
-
-    finished = crawl(spider, settings, on_item=hand_over, **arguments)
-    finished.addBoth(announce_end)
-    try:
-        while (handover := await maybe_deferred_to_future(handovers.get())) is not None:
-            handover[1].callback(None)
-            yield handover[0]
-    finally:
-        is_read = False
-        finished.cancel()
-        for _, taken in filter(None, list(handovers.pending)):
-            taken.callback(None)
-        await maybe_deferred_to_future(finished)
+def iter_items(spider: Any, settings: Any = None, **arguments: Any) -> "_ItemIterator":
+    """The items of a crawl, which goes no faster than they are read. Closing or dropping the iterator stops it."""
+    return _ItemIterator(partial(crawl, spider, settings, **arguments))
 
 
 @inlineCallbacks
@@ -77,6 +55,65 @@ def open_scraper(
     crawler.engine.scraper.on_request = on_request
     crawler._run(read_start=False)
     return crawler.engine.scraper  # type: ignore[no-any-return]
+
+
+class _Handovers:
+    """Each item waits here until the reader takes it."""
+
+    def __init__(self, start: Callable[..., Deferred[CrawlResult]]) -> None:
+        self.queue: DeferredQueue[Any] = DeferredQueue()
+        self._is_read = True
+        self.finished = start(on_item=self._offer).addBoth(self._announce_end)
+
+    def abandon(self) -> None:
+        if self._is_read:
+            self._is_read = False
+            self.finished.cancel()
+            for _, taken in filter(None, self.queue.pending):
+                taken.callback(None)
+
+    def _offer(self, item: Any) -> Deferred[None] | None:
+        if not self._is_read:
+            return None
+        taken: Deferred[None] = Deferred()
+        self.queue.put((item, taken))
+        return taken
+
+    def _announce_end(self, outcome: Any) -> Any:
+        self.queue.put(None)
+        return outcome
+
+
+class _ItemIterator:
+    """Not an async generator, which outside asyncio cannot clean up after a ``break``."""
+
+    def __init__(self, start: Callable[..., Deferred[CrawlResult]]) -> None:
+        self._start = start
+        self._handovers: _Handovers | None = None
+        self._is_closed = False
+
+    def __aiter__(self) -> "_ItemIterator":
+        return self
+
+    async def __anext__(self) -> Any:
+        if not self._is_closed:
+            handovers = self._handovers = self._handovers or _Handovers(self._start)
+            if (handover := await maybe_deferred_to_future(handovers.queue.get())) is not None:
+                handover[1].callback(None)
+                return handover[0]
+            await self.aclose()
+        raise StopAsyncIteration
+
+    async def aclose(self) -> None:
+        """Stops the crawl, and waits until it has closed."""
+        handovers, self._handovers, self._is_closed = self._handovers, None, True
+        if handovers is not None:
+            handovers.abandon()
+            await maybe_deferred_to_future(handovers.finished)
+
+    def __del__(self) -> None:
+        if self._handovers is not None:
+            self._handovers.abandon()
 
 
 class _StopsWhenCancelled(Deferred[CrawlResult]):

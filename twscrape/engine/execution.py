@@ -5,18 +5,20 @@ from collections.abc import Generator, Sized
 from types import SimpleNamespace
 from typing import Any
 
-from twisted.internet.defer import Deferred, inlineCallbacks, succeed
+from twisted.internet.defer import Deferred, inlineCallbacks
 from twisted.internet.task import LoopingCall
 from twisted.python.failure import Failure
 
 from twscrape import signals
 from twscrape.base.awaiting import call_deferred, maybe_deferred_to_future
-from twscrape.base.hooks import accepted_names, adapt_hook
+from twscrape.base.hooks import adapt_hook
 from twscrape.base.loading import build_from_crawler, load_object
 from twscrape.base.timeslice import TimeSlice
+from twscrape.engine.closing import Closing, Steps
 from twscrape.engine.start import StartReader
 from twscrape.engine.traffic import Traffic
 from twscrape.exceptions import CloseSpider, ConfigurationError, DontCloseSpider
+from twscrape.feeds import FeedExporter
 from twscrape.http import Request, Response
 from twscrape.scraper import Scraper
 
@@ -25,8 +27,6 @@ logger = logging.getLogger("twscrape.core.engine")
 # How often an idle crawl that was kept open looks for work, and sends spider_idle, again.
 _HEARTBEAT_SECONDS = 5.0
 _SCHEDULER_METHODS = ("has_pending_requests", "enqueue_request", "next_request")
-
-Steps = Generator[Any, Any, None]
 
 
 class ExecutionEngine:
@@ -45,19 +45,21 @@ class ExecutionEngine:
         self.scraper = Scraper(crawler)
         self._time: TimeSlice = self.scraper._time
         self._scheduler_empty = self.signals.channel(signals.scheduler_empty)
-        self._heartbeat = LoopingCall(self._work)
+        self._heartbeat = LoopingCall(self.wake)
         self._heartbeat.clock = crawler.reactor
         self._close_if_idle = True
-        self._is_awake = self._is_dispatching = self._is_opening = self._is_closed = False
-        self._quiet: Deferred[None] | None = None
-        self._close_waiters: list[Deferred[None]] = []
+        self._is_awake = self._is_dispatching = self._is_opening = False
+        self._closing = Closing(self)
+        if spider_closed_callback is not None:
+            self._closing.when_over().addCallback(lambda _: call_deferred(spider_closed_callback, crawler.spider))
 
     @inlineCallbacks
     def open_spider(self, spider: Any = None, start_requests: Any = (), close_if_idle: bool = True) -> Steps:
         """Fires once the scheduler and the pipelines are open and ``spider_opened`` is handled."""
         self._is_opening = True
         try:
-            yield from self._open(close_if_idle)
+            with self._closing.awaiting_hooks():
+                yield from self._open(close_if_idle)
         finally:
             self._is_opening = False
             if self.close_reason is not None:
@@ -74,15 +76,18 @@ class ExecutionEngine:
             self._heartbeat.start(_HEARTBEAT_SECONDS, now=False)
             self._start.begin() if _start_request_processing else self._start.stop()
             self.wake()
-        yield self._when_closed()
+        yield self._closing.when_over()
 
     def close_spider(self, spider: Any = None, reason: str = "cancelled") -> Deferred[None]:
-        """Takes no more requests from the scheduler, and fires once all that is under way has finished."""
+        """Takes no more requests from the scheduler, and fires once all that is under way has finished.
+
+        So a callback, or a pipeline with an item in hand, must not wait for it.
+        """
         if self.close_reason is None:
             self.close_reason = reason
             if not self._is_opening:
                 self._close()
-        return self._when_closed()
+        return self._closing.for_caller()
 
     def stop(self) -> Deferred[None]:
         return self.close_spider(reason="shutdown")
@@ -113,7 +118,7 @@ class ExecutionEngine:
         """Looks for work on the reactor's next turn."""
         if not self._is_awake and self.running:
             self._is_awake = True
-            self._time.call_next_turn(self._work_on_waking)
+            self._time.call_next_turn(self._work)
 
     def needs_backout(self) -> bool:
         return not self.running or self.downloader.needs_backout() or self.scraper.needs_backout()
@@ -131,7 +136,7 @@ class ExecutionEngine:
         return SimpleNamespace(
             scheduler=self.scheduler,
             inprogress=self._traffic.inprogress.keys(),
-            closing=None if self.close_reason is None else self._when_closed(),
+            closing=None if self.close_reason is None else self._closing.when_over(),
             close_if_idle=self._close_if_idle,
             nextcall=SimpleNamespace(schedule=lambda delay=0: self.wake()),
         )
@@ -197,14 +202,11 @@ class ExecutionEngine:
         # Not at once: a turn's responses, and then its requests, are cheaper handled together than alternately.
         if not self._is_awake:
             self.wake()
-        if self._quiet is not None:
-            self._check_if_quiet()
-
-    def _work_on_waking(self) -> None:
-        self._is_awake = False
-        self._work()
+        if self._closing.quiet is not None:
+            self._closing.check_if_quiet()
 
     def _work(self) -> None:
+        self._is_awake = False
         if self._dispatch():
             if self._start.room is not None:
                 self._start.resume_if_room()
@@ -243,65 +245,11 @@ class ExecutionEngine:
             reasons = (error.reason for error in raised if isinstance(error, CloseSpider))
             self.close_spider(reason=next(reasons, "finished"))
 
-    def _when_closed(self) -> Deferred[None]:
-        if self._is_closed:
-            return succeed(None)
-        self._close_waiters.append(Deferred())
-        return self._close_waiters[-1]
-
-    def _check_if_quiet(self) -> None:
-        if self._quiet is not None and not self._traffic.inprogress:
-            quiet, self._quiet = self._quiet, None
-            quiet.callback(None)
-
-    @inlineCallbacks
-    def _close(self) -> Steps:
+    def _close(self) -> None:
         self.running = False
         if self._heartbeat.running:
             self._heartbeat.stop()
-        try:
-            if self.spider is not None:
-                yield from self._close_spider(self.spider, str(self.close_reason))
-            yield from self._attempt("Downloader close failure", self.downloader.close)
-            if self.start_time is not None:
-                yield self.signals.send_catch_log_deferred(signals.engine_stopped)
-        finally:
-            self.spider, self._is_closed = None, True
-            self._time.close()
-            while self._close_waiters:
-                self._close_waiters.pop(0).callback(None)
-
-    def _close_spider(self, spider: Any, reason: str) -> Steps:
-        stats = self.crawler.stats
-        logger.info("Closing spider (%(reason)s)", {"reason": reason}, extra={"spider": spider})
-        yield from self._finish_work_in_hand()
-        yield from self._attempt("Scheduler close failure", getattr(self.scheduler, "settle", None), reason)
-        yield from self._attempt("Scraper close failure", self.scraper.close_spider)
-        yield from self._attempt("Scheduler close failure", getattr(self.scheduler, "close", None), reason)
-        yield self.signals.send_catch_log_deferred(signals.spider_closed, spider=spider, reason=reason)
-        yield from self._attempt("Job close failure", getattr(self.crawler.job, "close", None), reason)
-        for key, count in self.crawler.ledger.as_stats().items():
-            stats.set_value(key, count)
-        yield from self._attempt("Stats close failure", _stats_closer(stats, spider), reason)
-        logger.info("Spider closed (%(reason)s)", {"reason": reason}, extra={"spider": spider})
-
-    def _finish_work_in_hand(self) -> Steps:
-        # Whoever asked for the close may be in the middle of an item, or of start().
-        yield self._time.next_turn()
-        self._start.stop()
-        self._traffic.release_retries()
-        quiet = self._quiet = Deferred()
-        self._check_if_quiet()
-        yield quiet
-        yield self.scraper._drain()
-
-    def _attempt(self, complaint: str, step: Any, *args: Any) -> Steps:
-        """One step of closing. If it fails so does the crawl, but the other steps still run."""
-        try:
-            yield step and call_deferred(step, *args)
-        except Exception as error:
-            self.crawler.ledger.fail(f"{complaint}: {error!r}")
-            logger.exception(complaint, extra={"spider": self.crawler.spider})
+        self._closing.run(str(self.close_reason))
 
 
 def _build_scheduler(crawler: Any) -> Any:
@@ -309,8 +257,3 @@ def _build_scheduler(crawler: Any) -> Any:
     if missing := [name for name in _SCHEDULER_METHODS if not hasattr(scheduler, name)]:
         raise ConfigurationError(f"The SCHEDULER {scheduler.__name__} lacks {', '.join(missing)}")
     return build_from_crawler(scheduler, crawler)
-
-
-def _stats_closer(stats: Any, spider: Any) -> Any:
-    offered = accepted_names(stats.close_spider, ["spider", "reason"])
-    return lambda reason: stats.close_spider(**{name: spider if name == "spider" else reason for name in offered})

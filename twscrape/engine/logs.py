@@ -1,15 +1,17 @@
 """Sets up logging for a process that twscrape owns. An embedded crawl calls none of this."""
 
 import logging
+import os
 import platform
 import sys
 from collections.abc import Mapping
 from importlib.metadata import version
 from typing import Any
 
-from twisted.logger import LogLevel, STDLibLogObserver, globalLogPublisher
+from twisted.logger import LogLevel, STDLibLogObserver, globalLogBeginner, globalLogPublisher
 
 from twscrape import __version__, _speedups
+from twscrape.base.logformatter import log_level
 from twscrape.base.settings import BaseSettings, Settings
 from twscrape.base.text import hide_password
 from twscrape.exceptions import ConfigurationError
@@ -81,6 +83,9 @@ def install_scrapy_root_handler(settings: BaseSettings) -> None:
         _root_handler.close()
     _root_handler = handler
     logging.root.addHandler(handler)
+    if type(handler) is logging.StreamHandler:
+        # Until its logging is begun, Twisted prints critical events to stderr itself, which would double them.
+        globalLogPublisher.removeObserver(globalLogBeginner._temporaryObserver)  # type: ignore[arg-type]
     fit_level_to_handlers()
 
 
@@ -103,14 +108,6 @@ def log_versions(settings: BaseSettings) -> None:
         logger.info("Versions: Python %s, %s", platform.python_version(), libraries)
 
 
-def log_level(settings: BaseSettings) -> int:
-    given = str(settings["LOG_LEVEL"]).upper()
-    level = int(given) if given.isdigit() else logging.getLevelName(given)
-    if not isinstance(level, int):
-        raise ConfigurationError(f"LOG_LEVEL must be DEBUG, INFO, WARNING, ERROR or CRITICAL, not {given!r}")
-    return level
-
-
 def _outermost_logger() -> logging.Logger:
     """Under the alias that is the one called scrapy, whose level ours must not hide."""
     ours = logging.getLogger("twscrape")
@@ -125,7 +122,9 @@ def _shows_records(handler: logging.Handler) -> bool:
 def _new_handler(settings: BaseSettings) -> logging.Handler:
     handler: logging.Handler
     if path := settings["LOG_FILE"]:
-        mode = "a" if settings.getbool("LOG_FILE_APPEND") else "w"
+        # The handler is replaced several times in a run, and only the first may empty the file.
+        is_begun = getattr(_root_handler, "baseFilename", None) == os.path.abspath(path)
+        mode = "a" if is_begun or settings.getbool("LOG_FILE_APPEND") else "w"
         try:
             handler = logging.FileHandler(path, mode, settings["LOG_ENCODING"], errors="backslashreplace")
         except OSError as error:

@@ -3,6 +3,7 @@
 import logging
 import signal
 from contextlib import suppress
+from contextvars import Context
 from typing import Any
 
 from twisted.internet.error import ReactorNotRunning
@@ -36,7 +37,7 @@ class CrawlerProcessBase(CrawlerRunnerBase):
         if install_signal_handlers:
             reactor.addSystemEventTrigger("after", "startup", self._install_signal_handlers)
         reactor.suggestThreadPoolSize(self.settings.getint("REACTOR_THREADPOOL_MAXSIZE"))
-        reactor.addSystemEventTrigger("before", "shutdown", self._stop_all)
+        reactor.addSystemEventTrigger("before", "shutdown", self._stop_from_outside)
         reactor.run(installSignalHandlers=install_signal_handlers)
 
     def _install_signal_handlers(self) -> None:
@@ -55,7 +56,11 @@ class CrawlerProcessBase(CrawlerRunnerBase):
 
     def _stop_gracefully(self, name: str) -> None:
         logger.info("Received %(signame)s, shutting down gracefully. Send again to force ", {"signame": name})
-        self._stop_all().addBoth(self._stop_reactor)
+        self._stop_from_outside().addBoth(self._stop_reactor)
+
+    def _stop_from_outside(self) -> Any:
+        """An asyncio timer can inherit a closing hook's context, in which a stop does not wait."""
+        return Context().run(self._stop_all)
 
     def _stop_reactor(self, _: object = None) -> None:
         with suppress(ReactorNotRunning):

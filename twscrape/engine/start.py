@@ -10,6 +10,7 @@ from twisted.internet.defer import Deferred
 
 from twscrape.base.awaiting import as_deferred
 from twscrape.base.coroutines import as_async_iterator
+from twscrape.base.failures import stop_if_exit
 from twscrape.base.origin import START, origin
 from twscrape.exceptions import CloseSpider
 from twscrape.http import Request
@@ -27,6 +28,7 @@ class StartReader:
         self._is_sized = isinstance(scheduler, Sized)
         self._reading: Deferred[None] | None = None
         self._is_stopped = False
+        # The stream itself, and each item of it that is still in the pipelines.
         self._unfinished = 1
         self._outputs: AsyncIterator[Any] | None = None
         self._held: Any = None
@@ -44,7 +46,9 @@ class StartReader:
 
     def begin(self) -> None:
         if self._outputs is not None and not self._is_stopped:
-            self._reading = as_deferred(self._read(self._outputs)).addErrback(lambda _: None)
+            # Only the reader keeps the stream, so that an unfinished start() cleans up as soon as it is left.
+            outputs, self._outputs = self._outputs, None
+            self._reading = as_deferred(self._read(outputs)).addErrback(lambda _: None)
 
     def stop(self) -> None:
         self._is_stopped = self.is_done = True
@@ -73,7 +77,9 @@ class StartReader:
             self._finish_one()
         except CloseSpider as request_to_close:
             self._engine.close_spider(reason=request_to_close.reason or "cancelled")
-        except Exception as error:
+        except GeneratorExit:
+            raise
+        except BaseException as error:
             self._report(error)
         finally:
             self.is_done = True
@@ -91,6 +97,8 @@ class StartReader:
             outer = origin.set(START)
             try:
                 self._send(output)
+            except Exception as error:
+                self._log(error)
             finally:
                 origin.reset(outer)
 
@@ -124,11 +132,15 @@ class StartReader:
         # Requests that wait for a busy host count as if the downloader held them.
         return resuming and self._is_sized and len(self._scheduler) + len(engine.downloader.active) < self._concurrency
 
-    def _report(self, error: Exception) -> None:
+    def _report(self, error: BaseException) -> None:
         if not self._is_stopped:
-            self._crawler.ledger.spider_errors += 1
-            message = f"Error while reading start items and requests: {error}.\n{traceback.format_exc()}"
-            logger.exception("%s", message, extra={"spider": self._crawler.spider})
+            self._log(error)
+            stop_if_exit(self._crawler, error)
+
+    def _log(self, error: BaseException) -> None:
+        self._crawler.ledger.spider_errors += 1
+        message = f"Error while reading start items and requests: {error}.\n{traceback.format_exc()}"
+        logger.exception("%s", message, extra={"spider": self._crawler.spider})
 
 
 def _raising(error: Exception) -> Any:

@@ -65,11 +65,11 @@ class Traffic:
     def _handle_download(self, result: Any, request: Request) -> None:
         try:
             result = self.noted(result, request)
-        except Exception:
+            if isinstance(result, Request):
+                handled = as_deferred(self.back_off(result)).addCallback(self._reschedule, result, request)
+        except BaseException:
             result = Failure()
-        if isinstance(result, Request):
-            handled = as_deferred(self.back_off(result)).addCallback(self._reschedule, result, request)
-        else:
+        if not isinstance(result, Request):
             handled = self._scraper.enqueue_scrape(result, request)
         if not handled.called:
             # The downloader has room already.
@@ -110,7 +110,7 @@ class Traffic:
                 self._acknowledge(request)
             if outcome is not None and isinstance(outcome, Failure):
                 outcome.raiseException()
-        except Exception:
+        except BaseException:
             logger.exception("Error while handling downloader output for %s", request, extra={"spider": self._spider})
         self.leave(request)
 

@@ -20,17 +20,26 @@ async def sift_async(sieve: Any, stream: AsyncIterable[Any], response: Any, resc
     sieve.hand_over(error, rescue)
 
 
-async def through_sync_hook(hook: Callable[[Iterable[Any]], Any], stream: AsyncIterable[Any]) -> AsyncIterator[Any]:
+async def through_sync_hook(
+    hook: Callable[[Iterable[Any]], Any], stream: AsyncIterable[Any], batch_size: int | None
+) -> AsyncIterator[Any]:
     """A synchronous hook cannot wait for its input, so that is collected first, with any exception that ends it."""
+    source, has_more = aiter(stream), True
+    while has_more:
+        outputs, error = await _collect(source, batch_size)
+        has_more = len(outputs) == batch_size
+        for output in hook(_replayed(outputs, error)):
+            yield output
+
+
+async def _collect(source: AsyncIterator[Any], limit: int | None) -> tuple[list[Any], Exception | None]:
     outputs: list[Any] = []
-    error = None
     try:
-        async for output in stream:
-            outputs.append(output)
-    except Exception as raised:
-        error = raised
-    for output in hook(_replayed(outputs, error)):
-        yield output
+        while len(outputs) != limit:
+            outputs.append(await anext(source))
+    except Exception as error:
+        return outputs, None if isinstance(error, StopAsyncIteration) else error
+    return outputs, None
 
 
 def _replayed(outputs: list[Any], error: Exception | None) -> Iterator[Any]:

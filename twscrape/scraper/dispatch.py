@@ -69,9 +69,9 @@ class Dispatch:
                 await self._place()
             try:
                 output = await self._outputs.__anext__()
-            except StopAsyncIteration:
+            except (StopAsyncIteration, GeneratorExit):
                 return
-            except Exception:
+            except BaseException:
                 output = self._spider_failed()
             if self._time.is_spent():
                 await self._time.next_turn()
@@ -85,13 +85,13 @@ class Dispatch:
     def _next_ready(self) -> Any:
         try:
             return self._outputs.next_ready()
-        except Exception:
+        except BaseException:
             return self._spider_failed()
 
     def _spider_failed(self) -> Any:
         try:
             self._scraper.handle_spider_error(Failure(), self._request, self._response)
-        except Exception:
+        except BaseException:
             self._remember(Failure())
         return None
 
@@ -102,7 +102,7 @@ class Dispatch:
             elif output is not None and (pending := self._items.process(output, self._response)) is not None:
                 self._suspended += 1
                 pending.addBoth(self._item_finished)
-        except Exception:
+        except BaseException:
             self._remember(Failure())
 
     def _item_finished(self, result: Any) -> None:

@@ -12,14 +12,18 @@ from twscrape.exceptions import InvalidOutput
 from twscrape.scraper.async_streams import through_sync_hook
 from twscrape.scraper.streams import Stream, is_async, is_stream
 
+# An async start() may be endless, so a synchronous hook cannot be given the whole of it.
+_START_BATCH_SIZE = 10_000
+
 
 class StreamHook:
     """An output or start hook, fed the kind of stream that it was written for."""
 
-    def __init__(self, method: Hook, names: tuple[str, ...], spider: object) -> None:
+    def __init__(self, method: Hook, names: tuple[str, ...], spider: object, spelling: str) -> None:
         self._name = hook_name(method)
         self._call = with_arguments(method, names, spider)
-        self._is_async = inspect.isasyncgenfunction(inspect.unwrap(method)) or inspect.isasyncgenfunction(method)
+        self._is_async = _reads_async(method, spelling)
+        self._batch_size = _START_BATCH_SIZE if spelling == "process_start_requests" else None
         if inspect.iscoroutinefunction(method):
             raise TypeError(f"{self._name} must be an asynchronous generator (i.e. use yield)")
 
@@ -28,7 +32,7 @@ class StreamHook:
             return self._checked(*leading, stream)
         if self._is_async:
             return self._checked(*leading, as_async_iterator(stream))
-        return through_sync_hook(partial(self._checked, *leading), stream)
+        return through_sync_hook(partial(self._checked, *leading), stream, self._batch_size)
 
     def _checked(self, *args: Any) -> Any:
         result = self._call(*args)
@@ -46,10 +50,10 @@ class Layer:
         self.output: StreamHook | None = None
         self.start: StreamHook | None = None
         if self.filter is None and (name := self._newest("process_spider_output_async", "process_spider_output")):
-            self.output = StreamHook(getattr(middleware, name), ("response", "result"), spider)
+            self.output = StreamHook(getattr(middleware, name), ("response", "result"), spider, name)
         name = self._newest("process_start", "process_start_requests")
         if name and not (self.filter and self._is_built_in(name)):
-            self.start = StreamHook(getattr(middleware, name), (name.removeprefix("process_"),), spider)
+            self.start = StreamHook(getattr(middleware, name), (name.removeprefix("process_"),), spider, name)
 
     def invalid(self, hook: str, allowed: str, result: object) -> InvalidOutput:
         name = hook_name(getattr(self.middleware, hook))
@@ -67,6 +71,13 @@ class Layer:
 
     def _is_built_in(self, name: str) -> bool:
         return str(getattr(getattr(self.middleware, name), "__module__", "")).startswith("twscrape.")
+
+
+def _reads_async(method: Hook, spelling: str) -> bool:
+    """The newer spellings always do, even behind a decorator or as a plain method that delegates."""
+    if spelling in ("process_start", "process_spider_output_async"):
+        return not inspect.isgeneratorfunction(method)
+    return inspect.isasyncgenfunction(inspect.unwrap(method)) or inspect.isasyncgenfunction(method)
 
 
 def hook_name(method: Hook) -> str:

@@ -65,7 +65,7 @@ class SpiderMiddlewareManager(ComponentManager):
                 result = hook(response)
             except InvalidOutput:
                 raise
-            except Exception:
+            except BaseException:
                 return Failure()
             if result is not None:
                 if hasattr(result, "cr_code"):
@@ -105,7 +105,7 @@ class _Passage:
 
     def _offer(self, error: Exception, depth: int, is_lazy: bool = True) -> None:
         """Returns if a layer at or outside ``depth`` recovers from the exception, and raises it if none does."""
-        if isinstance(error, InvalidOutput) or id(error) in map(id, self._offered):
+        if not isinstance(error, Exception) or isinstance(error, InvalidOutput) or id(error) in map(id, self._offered):
             raise error
         self._offered.append(error)
         for outside, layer in enumerate(self._layers[depth:], depth + 1):

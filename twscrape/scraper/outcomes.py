@@ -5,9 +5,10 @@ from logging import DEBUG
 from typing import Any
 
 from twisted.internet.defer import Deferred
+from twisted.python.failure import Failure
 
 from twscrape import signals
-from twscrape.base.failures import failure_to_exc_info
+from twscrape.base.failures import failure_to_exc_info, stop_if_exit
 from twscrape.base.logformatter import is_overridden, log_formatted
 from twscrape.exceptions import DropItem
 from twscrape.scraper.hints import Hints
@@ -22,6 +23,7 @@ class ItemFlow:
         self._slot = slot
         self._stages = stages
         self._on_progress = on_progress
+        self._crawler = crawler
         self._spider = crawler.spider
         self._ledger = crawler.ledger
         self._formatter = crawler.logformatter
@@ -39,7 +41,7 @@ class ItemFlow:
         self._ledger.in_flight += 1
         result = self._stages.run(item, 0)
         if type(result) is Deferred:
-            pending = result.addCallback(self._conclude, item, response)
+            pending = result.addCallbacks(self._conclude, self._item_failed, (item, response), None, (item, response))
         else:
             pending = self._conclude(result, item, response)
         if pending is None:
@@ -61,6 +63,10 @@ class ItemFlow:
             self._log("scraped", None, result, response)
         return self._scraped.send_and_wait(result, response, self._spider)
 
+    def _item_failed(self, failure: Failure, item: Any, response: Any) -> Any:
+        """No pipeline's Deferred fails here: this is one that the spider yielded as an item."""
+        return self._conclude(Refusal(type(self._spider).__name__, failure.value, failure), item, response)
+
     def _refused(self, refusal: Refusal, item: Any, response: Any) -> Any:
         error = refusal.error
         if isinstance(error, DropItem):
@@ -71,6 +77,7 @@ class ItemFlow:
         self._ledger.count_error(refusal.pipeline, error)
         self._log("item_error", failure_to_exc_info(failure), item, error, response)
         self._hints.pipeline_raised(refusal.pipeline, error)
+        stop_if_exit(self._crawler, error)
         return self._errored.send_and_wait(item, response, self._spider, failure)
 
     def _log(self, event: str, exc_info: Any, *args: Any) -> None:

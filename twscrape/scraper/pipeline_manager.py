@@ -20,21 +20,23 @@ class ItemPipelineManager(ComponentManager):
 
     def __init__(self, *middlewares: Any, crawler: Any = None) -> None:
         super().__init__(*middlewares, crawler=crawler)
-        self.stages = Stages(self._hooks("process_item", "item"))
+        self._spider = crawler and crawler.spider
+        self.stages = Stages(self._hooks("process_item", None, "item"))
         self.waiting = self.stages.waiting
 
     def process_item(self, item: Any, spider: Any = None) -> Deferred[Any]:
         """Fires with the last pipeline's result, or fails with the exception of the one that refused it."""
-        outcome = as_deferred(self.stages.run(item))
+        stages = self.stages if spider in (None, self._spider) else Stages(self._hooks("process_item", spider, "item"))
+        outcome = as_deferred(stages.run(item))
         return outcome.addCallback(lambda result: result.as_failure() if isinstance(result, Refusal) else result)
 
     def open_spider(self, spider: Any = None) -> Deferred[None]:
         """Fires once every open hook has finished, and fails if any of them did."""
-        return _run_together(self._hooks("open_spider"))
+        return _run_together(self._hooks("open_spider", spider))
 
     def close_spider(self, spider: Any = None) -> Deferred[None]:
         """Likewise, in reverse order."""
-        return _run_together(self._hooks("close_spider")[::-1])
+        return _run_together(self._hooks("close_spider", spider)[::-1])
 
     async def process_item_async(self, item: Any) -> Any:
         return await maybe_deferred_to_future(ItemPipelineManager.process_item(self, item))
@@ -45,9 +47,10 @@ class ItemPipelineManager(ComponentManager):
     async def close_spider_async(self) -> None:
         await maybe_deferred_to_future(ItemPipelineManager.close_spider(self))
 
-    def _hooks(self, name: str, *arguments: str) -> list[tuple[str, Hook]]:
-        spider = self.crawler and self.crawler.spider
-        having = [each for each in self.middlewares if hasattr(each, name)]
+    def _hooks(self, name: str, spider: Any, *arguments: str) -> list[tuple[str, Hook]]:
+        """A caller outside a crawl brings its own spider."""
+        spider = spider or (self.crawler and self.crawler.spider)
+        having = [each for each in self.middlewares if getattr(each, name, None) is not None]
         return [(type(each).__name__, adapt_hook(getattr(each, name), arguments, spider)) for each in having]
 
 

@@ -11,7 +11,7 @@ from twisted.python.failure import Failure
 
 from twscrape import signals
 from twscrape.base.awaiting import as_deferred, is_pending, then
-from twscrape.base.failures import failure_to_exc_info
+from twscrape.base.failures import failure_to_exc_info, stop_if_exit
 from twscrape.base.hooks import can_suspend, run_to_end
 from twscrape.base.logformatter import log_formatted
 from twscrape.base.protocols import Crawler
@@ -66,7 +66,7 @@ class Routes:
             if is_pending(output):
                 return _resumed_here(as_deferred(output)).addCallback(self._as_outputs)
             return as_deferred(self._as_outputs(output))
-        except Exception:
+        except BaseException:
             return fail()
 
     def handle_spider_output_async(self, result: Stream, request: Request, response: Result) -> Deferred[None]:
@@ -79,6 +79,7 @@ class Routes:
         if isinstance(error, CloseSpider) and crawler.engine is not None:
             crawler.engine.close_spider(crawler.spider, error.reason or "cancelled")
             return
+        stop_if_exit(crawler, error)
         crawler.ledger.spider_errors += 1
         line = self.logformatter.spider_error(_failure, request, response, crawler.spider)
         log_formatted(logger, line, crawler.spider, failure_to_exc_info(_failure))
@@ -111,6 +112,7 @@ class Routes:
 
     def _download_failed(self, failure: Failure, request: Request) -> None:
         if not failure.check(IgnoreRequest):
+            stop_if_exit(self.crawler, failure.value)
             line = self.logformatter.download_error(failure, request, self.crawler.spider)
             log_formatted(logger, line, self.crawler.spider, failure_to_exc_info(failure))
             self._hints.download_failed(self.spidermw.layers)
@@ -119,6 +121,7 @@ class Routes:
         (self.on_request or self.crawler.engine.crawl)(request)
 
     def _log_bug(self, failure: Failure, request: Request) -> None:
+        stop_if_exit(self.crawler, failure.value)
         self.crawler.ledger.spider_errors += 1
         details = {"exc_info": failure_to_exc_info(failure), "extra": {"spider": self.crawler.spider}}
         logger.error("Scraper bug processing %(request)s", {"request": request}, **details)

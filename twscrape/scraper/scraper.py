@@ -26,12 +26,14 @@ class Scraper(Routes):
         self.slot: Slot | None = None
         self.itemproc = build_from_crawler(load_object(crawler.settings["ITEM_PROCESSOR"]), crawler)
         self._max_items = crawler.settings.getint("SCRAPER_MAX_ITEMS_IN_FLIGHT")
-        self._is_emptying_queue = False
+        self._max_size = crawler.settings.getfloat("SCRAPER_SLOT_MAX_ACTIVE_SIZE")
+        self._is_emptying_queue = self._is_closed = False
         self._waiting_for_room: list[Deferred[None]] = []
 
     def open_spider(self, spider: Any = None) -> Deferred[Any]:
         """Opens the slot, and fires once the pipelines are open."""
-        self.slot = Slot(self.crawler.settings.getfloat("SCRAPER_SLOT_MAX_ACTIVE_SIZE"))
+        self.slot = Slot(self._max_size)
+        self._is_closed = False
         custom = processor_hook(self.itemproc, "process_item", ("item",), self.crawler.spider)
         stages = Stages([(type(self.itemproc).__name__, custom)]) if custom else self.itemproc.stages
         self._items = ItemFlow(self.crawler, self.slot, stages, self._note_progress)
@@ -39,7 +41,7 @@ class Scraper(Routes):
 
     def close_spider(self, spider: Any = None) -> Deferred[Any]:
         """Waits for all work in hand, and fires once the pipelines are closed."""
-        return self._drain().addCallback(lambda _: self._call_itemproc("close_spider"))
+        return self._drain().addCallback(lambda _: self._call_itemproc("close_spider").addBoth(self._mark_closed))
 
     async def open_spider_async(self) -> None:
         await maybe_deferred_to_future(self.open_spider())
@@ -66,11 +68,15 @@ class Scraper(Routes):
     def enqueue_scrape(self, result: Result, request: Request, spider: Any = None) -> Generator[Any, Any, None]:
         """Fires, with None, once every output of this result has been dealt with."""
         slot = self._open_slot()
+        if self._is_closed:
+            raise RuntimeError(f"The Scraper is closed, and its pipelines with it: cannot scrape {request}")
         processed = slot.add_response_request(result, request)
         try:
             self._scrape_next()
             yield processed
-        except Exception:
+        except GeneratorExit:
+            raise
+        except BaseException:
             self._log_bug(Failure(), request)
         finally:
             slot.finish_response(result, request)
@@ -92,10 +98,23 @@ class Scraper(Routes):
         outer = origin.set(request)
         try:
             outcome = self._scrape(result, request)
-        except Exception:
+        except BaseException:
             outcome = Failure()
         origin.reset(outer)
         then(as_deferred(outcome), queue_dfd.callback)
+
+    def call_spider(self, result: Result, request: Request, spider: Any = None) -> Deferred[Any]:
+        return self.call_spider_async(result, request)
+
+    def handle_spider_output(
+        self, result: Any, request: Request, response: Result, spider: Any = None
+    ) -> Deferred[None]:
+        return self.handle_spider_output_async(result or (), request, response)
+
+    def _process_spidermw_output(self, output: Any, *context: Any) -> Deferred[None]:
+        """How older code adds an output. ``context`` is the response, or the request, response and spider."""
+        response = context[len(context) // 2]
+        return self.handle_spider_output([output], getattr(response, "request", None), response)  # type: ignore[arg-type]
 
     def start_itemproc(self, item: Any, *, response: Result | None) -> Deferred[None]:
         """Fires once the item is scraped, dropped or in error, and its signal's handlers have finished."""
@@ -114,10 +133,17 @@ class Scraper(Routes):
         custom = processor_hook(self.itemproc, operation, (), self.crawler.spider)
         return call_deferred(custom or getattr(self.itemproc, operation, lambda: None))
 
+    def _mark_closed(self, outcome: Any) -> Any:
+        self._is_closed = True
+        return outcome
+
     def _drain(self) -> Deferred[None]:
         if self.slot is None:
             return fail(RuntimeError("Scraper slot not assigned"))
-        closing = self.slot.closing = Deferred()
+        earlier, closing = self.slot.closing, Deferred[None]()
+        if earlier is not None and not earlier.called:
+            closing.addCallback(earlier.callback)
+        self.slot.closing = closing
         self._check_if_closing()
         return closing
 

@@ -38,7 +38,7 @@ class Stages:
         while index < len(self._hooks):
             try:
                 result = self._hooks[index](item)
-            except Exception as error:
+            except BaseException as error:
                 return Refusal(self._names[index], error, None)
             if type(result) is not dict and result is not item:
                 result = self._settle(result, item, index)
