@@ -14,7 +14,7 @@ import twscrape
 
 ROUNDS = 3
 MILLION = 1_000_000
-PARSED_PAGES = 4_000
+PARSED_PAGES = 8_000
 QUERIES = ["b/text()", "text()", "@class", "string()", "normalize-space()", "count(*)", "following-sibling::p[1]", "b"]
 QUEUED_IN_REDIS = 100_000
 
@@ -43,7 +43,7 @@ class Frontiers(twscrape.Spider):
         return (response.follow(f"/book/{number}") for number in range(int(self.size)))
 
     def parse(self, response):
-        words = [each.xpath(query).getall() for each in response.css("p.text") for query in QUERIES]
+        words = [each.xpath(query).getall() for each in response.css("p.text") for query in QUERIES * 3]
         return {"url": response.url, "words": sum(map(len, words))}
 
     def closed(self, reason):

@@ -28,8 +28,10 @@ def test_a_killed_worker_a_late_one_and_a_restart_of_redis(mysql_database, tmp_p
     with RedisServer() as redis, Web(1500) as web:
         settings = {"FRONTIER_URL": redis.url, "FRONTIER_LEASE": 3, "DATABASE_URL": mysql_database.url}
         settings |= {"CHECKPOINT_INTERVAL": 0.3}
+        web.is_open.clear()
         doomed, steady = (web.launch(tmp_path, f"--stats-json={name}.json", **settings) for name in ("0", "steady"))
-        wait_until(lambda: len(redis.client.keys("*:leases:*")) == 2)
+        wait_until(lambda: redis.client.zcard("twscrape:{web}:workers") == 2)
+        web.is_open.set()
         web.wait_for(200, doomed, steady)
         doomed.kill()
         late = web.launch(tmp_path, "--stats-json=late.json", **settings)

@@ -6,6 +6,7 @@ import random
 import sqlite3
 import subprocess
 import sys
+import threading
 import time
 from collections import Counter
 from contextlib import closing
@@ -25,8 +26,18 @@ class Web(Site):
         super().__init__({"/page": self._page, "/moved": self._moved, "/extra": "", "/seed": "", "/long": ""})
         self.size = size
         self._failed = set()
+        self.is_open = threading.Event()
+        self.is_open.set()
+        self._launched = []
+
+    def __exit__(self, *details):
+        for process in self._launched:
+            process.kill()
+            process.wait()
+        super().__exit__(*details)
 
     def _page(self, request):
+        self.is_open.wait(120)
         number = int(request.path.partition("=")[2])
         if number % 17 == 3 and number not in self._failed:
             self._failed.add(number)
@@ -52,7 +63,8 @@ class Web(Site):
         command += [f"-asize={self.size}", *options]
         with (folder / "log").open("ab") as log:
             words = [*map(str, command), *(f"-s{name}={value}" for name, value in settings.items())]
-            return subprocess.Popen(words, cwd=folder, stdout=log, stderr=log)
+            self._launched.append(subprocess.Popen(words, cwd=folder, stdout=log, stderr=log))
+        return self._launched[-1]
 
     def wait_for(self, more, *processes):
         """Returns once so many more requests have come, or one of the processes has ended."""
