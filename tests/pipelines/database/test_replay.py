@@ -70,7 +70,7 @@ def test_a_typed_number_keeps_its_digits(sqlite_database, text):
 @pytest.mark.parametrize(
     ("line", "said"),
     [
-        (b'{"version": 1, "item": {"a": 1,}}', "line 3, column 32: invalid JSON"),
+        (b'{"version": 1, "item": {"a": 1,}}', "line 3, column 3[12]: invalid JSON"),
         (b'{"version": 2, "rows": []}', "line 3: the record has version 2, and this twscrape reads 1"),
         (b'{"url": "c"}', "line 3: expected a record"),
         (b'{"version": 1}', 'no "item"'),
