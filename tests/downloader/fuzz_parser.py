@@ -1,11 +1,9 @@
-"""Fuzzes the response parser with atheris: ``python tests/downloader/fuzz_parser.py -max_total_time=600``.
+"""Fuzzes the response parser with atheris, in both forms at once. See docs/downloader.md.
 
-``--parser MODULE`` names another build of the parser, such as the compiled one. Coverage cannot be seen in
-compiled code, so the source always runs too: it guides the search, and both must give the same result.
+Coverage cannot be seen in compiled code, so the source guides the search, and both must give the same result.
 """
 
-import argparse
-import importlib
+import importlib.util
 import sys
 import tempfile
 from itertools import cycle
@@ -57,11 +55,15 @@ def check(parser_classes, data):
 def main():
     import atheris
 
-    options = argparse.ArgumentParser(description=__doc__)
-    options.add_argument("--parser", default=SOURCE)
-    args, for_libfuzzer = options.parse_known_args()
+    from twscrape import _speedups
+
     with atheris.instrument_imports(include=[SOURCE]):
-        modules = [importlib.import_module(name) for name in dict.fromkeys([SOURCE, args.parser])]
+        source = importlib.import_module(SOURCE)
+    twin = importlib.util.spec_from_file_location(SOURCE, _speedups._TWINS[SOURCE])
+    compiled = importlib.util.module_from_spec(twin)
+    twin.loader.exec_module(compiled)
+    modules = [source, compiled]
+    assert source.ResponseParser is not compiled.ResponseParser, "run this with TWSCRAPE_SPEEDUPS=pure"
     for module in modules:
         # Short inputs can reach these.
         module.MAX_HEAD_SIZE, module.MAX_CHUNK_LINE_SIZE = 300, 40
@@ -69,7 +71,7 @@ def main():
     for number, seed in enumerate(SEEDS):
         Path(corpus, f"seed-{number}").write_bytes(b"\0\0\0" + seed)
     classes = [module.ResponseParser for module in modules]
-    atheris.Setup([sys.argv[0], "-timeout=10", *for_libfuzzer, corpus], lambda data: check(classes, data))
+    atheris.Setup([sys.argv[0], "-timeout=10", *sys.argv[1:], corpus], lambda data: check(classes, data))
     atheris.Fuzz()
 
 
