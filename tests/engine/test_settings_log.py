@@ -10,6 +10,7 @@ from tests.support import make_crawler
     [
         ("DATABASE_URL", "mysql://me:hu#n/t?er 2@db/shop", "mysql://me:***@db/shop"),
         ("DATABASE_URL", "mysql://me:123/hunter@2@db:3306/shop", "mysql://me:***@db:3306/shop"),
+        ("DATABASE_URL", "mysql://me:/hunter@db/shop", "mysql://me:***@db/shop"),
         ("DATABASE_URL", "me:hunter@db/shop", "me:***@db/shop"),
         ("DATABASE_URL", "mysql://db/shop?password=hunter", "mysql://db/shop?password=***"),
         ("DATABASE_URL", "mysql://me@db:3306/shop", "mysql://me@db:3306/shop"),

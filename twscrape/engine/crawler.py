@@ -27,7 +27,7 @@ logger = logging.getLogger("twscrape.crawler")
 _SECRET_NAME = re.compile("PASS|SECRET|TOKEN")
 _ADDRESS_NAME = re.compile("_UR[IL]$|MYSQL_OPTIONS")
 # More than hide_password takes from running text: people leave # / ? and spaces unescaped, and mistype addresses.
-_CREDENTIALS = re.compile(r"(^(?:[\w+]+:/+)?[^:/]*:)(?!/).*(?=@)|((?:passw(?:or)?d|pwd)\W+).*", re.I | re.S)
+_CREDENTIALS = re.compile(r"(^(?:[\w+]+:/+|(?![\w+]+:/))[^:/]*:).*(?=@)|((?:passw(?:or)?d|pwd)\W+).*", re.I | re.S)
 
 
 class Crawler:
