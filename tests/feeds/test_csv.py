@@ -32,7 +32,12 @@ def test_standard_output_reports_the_fields_it_cannot_add(capfd, caplog):
     run = export("stdout:", [{"a": 1}, {"a": 2, "b": 3}], format="csv")
     assert capfd.readouterr().out == "a\r\n1\r\n2\r\n"
     assert "left out: ['b']" in caplog.text
-    assert "['b']" in run.ledger.notes[0]
+    assert run.failures == ["feed stdout: lacks the fields ['b'], which came too late to get a column"]
+
+
+def test_fields_typed_with_spaces():
+    export("out.csv", NEW, {"FEED_EXPORT_FIELDS": "title, price"})
+    assert content("out.csv") == b"title,price\r\nb,2\r\n"
 
 
 def test_endless_columns_are_refused():

@@ -216,3 +216,16 @@ def test_seen_keys_forget_nothing_and_stay_small():
 def test_mistakes_in_settings(cls, settings, said):
     with pytest.raises(ConfigurationError, match=said):
         build(cls, **settings)
+
+
+def test_a_currency_with_no_field_to_go_to_is_reported(caplog):
+    pipeline = build(CleanPipeline, CLEAN_FIELDS="price=price", CLEAN_CURRENCY_FIELDS="price=unit")
+    assert [pipeline.process_item(Book(price=text)) for text in ("£1", "£1", "1")] == [Book(price=1)] * 3
+    assert caplog.text.count("has no field 'unit'") == 1
+    assert pipeline.crawler.stats.get_value("clean/unit/undeclared") == 2
+
+
+def test_a_misspelt_key_is_reported_once(caplog):
+    pipeline = build(DedupPipeline, ITEM_KEY="ulr")
+    assert [drop_reason(pipeline, {"url": "a"}) for _ in range(2)] == [None, None]
+    assert caplog.text.count("lacks its ITEM_KEY") == 1

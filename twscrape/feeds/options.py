@@ -36,13 +36,20 @@ def feed_complete_default_values_from_settings(feed: Mapping[str, Any], settings
         "batch_item_count": settings.getint("FEED_EXPORT_BATCH_ITEM_COUNT"),
         "encoding": settings["FEED_EXPORT_ENCODING"],
         "escape_formulas": settings.getbool("FEED_EXPORT_ESCAPE_FORMULAS"),
-        "fields": settings.getdictorlist("FEED_EXPORT_FIELDS") or None,
+        "fields": _export_fields(settings) or None,
         "indent": None if indent is None else settings.getint("FEED_EXPORT_INDENT"),
         "item_export_kwargs": {},
         "store_empty": settings.getbool("FEED_STORE_EMPTY"),
         "uri_params": settings["FEED_URI_PARAMS"],
         **feed,
     }
+
+
+def _export_fields(settings: BaseSettings) -> Any:
+    """Typed as "a, b", the second name would match no field."""
+    fields = settings.getdictorlist("FEED_EXPORT_FIELDS")
+    is_typed_list = isinstance(settings["FEED_EXPORT_FIELDS"], str) and isinstance(fields, list)
+    return [name.strip() for name in fields] if is_typed_list else fields
 
 
 def enabled_components(settings: BaseSettings, name: str) -> dict[str, Any]:

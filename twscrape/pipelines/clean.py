@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import logging
 from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -18,12 +17,11 @@ from twscrape.pipelines.layer import Layer, Options, is_blank, load_callable
 if TYPE_CHECKING:
     from twscrape.base.protocols import Spider
 
-logger = logging.getLogger("twscrape.pipelines.clean")
-
 Cleaner = Callable[[Any], Any]
 
 _HINTS = {
     "ambiguous": " If the doubt is between 1.234 and 1234, set CLEAN_DECIMAL_SEPARATOR.",
+    "not_money": " It has no currency that is known here; a callable in CLEAN_FIELDS can read it.",
     "relative_url": " Use response.urljoin(), or set CLEAN_BASE_URL.",
     "unknown_phrase": " Extend CLEAN_IN_STOCK_PHRASES or CLEAN_OUT_OF_STOCK_PHRASES.",
 }
@@ -38,7 +36,6 @@ class CleanPipeline(Layer):
         self._currency_fields = options.mapping("CLEAN_CURRENCY_FIELDS")
         self._prices = {field for field, kind in fields.items() if kind == "price"}
         self._cleaners = [(field, _cleaner(field, kind, kinds)) for field, kind in fields.items()]
-        self._warned: set[str] = set()
         if stray := self._currency_fields.keys() - self._prices:
             raise ConfigurationError(
                 f"CLEAN_CURRENCY_FIELDS names {min(stray)!r}, which is not a price in CLEAN_FIELDS"
@@ -57,7 +54,10 @@ class CleanPipeline(Layer):
             if field in adapter
         }
         self._clean(values, cleaners)
-        return _updated(adapter, {f: v for f, v in values.items() if not declared or f in declared})
+        for field in values.keys() - declared if declared else ():
+            if values.pop(field) is not None:
+                self._note(f"clean/{field}/undeclared", "%s has no field %r for a currency.", type(item), field)
+        return _updated(adapter, values)
 
     def _clean(self, values: dict[str, Any], cleaners: list[tuple[str, Cleaner]]) -> None:
         for field, clean in cleaners:
@@ -80,15 +80,12 @@ class CleanPipeline(Layer):
             values[field] = value
 
     def _count(self, field: str, raw: Any, reason: str) -> None:
-        key = f"clean/{field}/{reason}"
-        self.crawler.stats.inc_value(key)
-        if reason != "missing" and key not in self._warned:
-            self._warned.add(key)
-            logger.warning(
-                "Field %r became None: %.200r is unreadable (%s). More are counted under %s.%s",
-                *(field, raw, reason, key, _HINTS.get(reason, "")),
-                extra={"spider": self.crawler.spider},
-            )
+        stat = f"clean/{field}/{reason}"
+        if reason == "missing":
+            self.crawler.stats.inc_value(stat)
+        else:
+            message = "Field %r became None: %.200r is unreadable (%s).%s"
+            self._note(stat, message, field, raw, reason, _HINTS.get(reason, ""))
 
 
 def _built_in_kinds(options: Options) -> dict[str, Cleaner]:

@@ -50,7 +50,7 @@ class DedupPipeline(Layer):
         if type(key) is str and key.strip():
             digest = text_digest(f"{len(key)}:{key}")
         elif is_blank(key):
-            self.crawler.stats.inc_value("dedup/keyless")
+            self._note("dedup/keyless", "An item lacks its ITEM_KEY, so its repeats cannot be dropped.")
             return item
         else:
             digest = key_digest([key])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import logging
 import math
 import re
 from collections.abc import Iterable, Mapping
@@ -17,23 +18,34 @@ if TYPE_CHECKING:
     from twscrape.base.protocols import Crawler, Spider
     from twscrape.base.settings import BaseSettings
 
+logger = logging.getLogger("twscrape.pipelines")
+
 
 class Layer:
     """A pipeline that is set up after construction, so ``__init__`` is the subclass's own."""
 
     crawler: Crawler
+    _noted: set[str]
     #: Replaces the crawl's settings for this class alone, so two of a kind can run together.
     custom_settings: ClassVar[Mapping[str, Any]] = {}
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
         layer = cls()
-        layer.crawler = crawler
+        layer.crawler, layer._noted = crawler, set()
         layer._configure(Options(crawler.settings, cls.custom_settings))
         return layer
 
     def _configure(self, options: Options) -> None:
         raise NotImplementedError
+
+    def _note(self, stat: str, message: str, *arguments: Any) -> None:
+        """Counts something, and warns of it the first time."""
+        self.crawler.stats.inc_value(stat)
+        if stat not in self._noted:
+            self._noted.add(stat)
+            extra = {"spider": self.crawler.spider}
+            logger.warning(f"{message} More are counted under %s.", *arguments, stat, extra=extra)
 
     def open_spider(self, spider: Spider | None = None) -> Any:
         return None
@@ -83,7 +95,8 @@ class Options:
         if isinstance(value, Mapping):
             return dict(value)
         try:
-            return dict(re.split(r"\s*[=:]\s*", pair, maxsplit=1) for pair in value)
+            pairs = (re.split(r"\s*[=:]\s*", pair, maxsplit=1) for pair in value)
+            return {key: None if text == "None" else text for key, text in pairs}
         except (TypeError, ValueError):
             raise self.refusal(name, "a dict (as text: a=x,b=y or JSON)") from None
 

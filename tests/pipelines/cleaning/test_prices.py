@@ -55,6 +55,15 @@ READABLE = [
     ("Now $8 (incl. 20% VAT)", "8", "$"),
     ("-12.5% €7,00", "7.00", "€"),
     ("Price (EUR): 2.500", "2500", "EUR"),
+    ("5 tys. zł", "5000", "zł"),
+    ("۱۲۵ هزار تومان", "125000", "تومان"),
+    ("₹1.2 Cr", "12000000", "₹"),
+    ("1 299:- kr", "1299", "kr"),
+    ("$10 billed monthly", "10", "$"),
+    ("£1,234 per month", "1234", "£"),
+    ("Price 12", "12", None),
+    ("Preis: 12", "12", None),
+    ("12,50 KM", "12.50", None),
     ("12 eur", "12", "eur"),
     ("€12/m²", "12", "€"),
     ("€12 m²", "12", "€"),
@@ -70,7 +79,9 @@ UNREADABLE = {
     "several_amounts": ["$5-$9", "5–9 €", "2 for $7", "12€50", "1万2000", "1e5", ["1", "234"]],
     "not_a_number": ["4,5,6", "1.23.4", "12,34.56", "10 20", "01.02.2024", "$19⁹⁹", "1½", "SKU123", float("nan")],
     "ambiguous": ["2,500", "2.500", "2.500 OMR", "JD 2,500", "5m", "$1.250 million", "($4.00)", "4.00-", "- $4"],
-    "minor_unit": ["99p", "50¢", "75 cents"],
+    "minor_unit": ["99p", "50¢", "75 cents", "99 Cent", "50 öre", "5角"],
+    "unknown_magnitude": ["€ 1,25 miljoen", "2 Milliarden €", "$1.5 mil", "Rp 2 miliar", "₹45 L", "5 миллионов руб"],
+    "not_money": ["Pack of 6", "Free for 30 days", "Out of stock (0)", "Call 555 123 456", "500g", "1.2W"],
     "wrong_type": [True, {"amount": 1}],
     "too_long": ["$1" + " x" * 1000],
 }
@@ -85,6 +96,11 @@ def test_readable(value, amount, currency):
 @pytest.mark.parametrize(("value", "reason"), [(v, reason) for reason, values in UNREADABLE.items() for v in values])
 def test_unreadable(value, reason):
     assert outcome(parse_price, value) == reason
+
+
+@pytest.mark.parametrize("text", ["$3.499/gal", "1,799 €/l", "€1.799 per litre", "£5.00 CR"])
+def test_fuel_and_credits_are_not_multiplied(text):
+    assert outcome(parse_price, text) == "ambiguous"
 
 
 @pytest.mark.parametrize(
@@ -141,6 +157,8 @@ def test_the_shortcut_equals_the_general_way(text, separator):
         (4.0, 4),
         ("4.5", "not_whole"),
         ("1.204", "ambiguous"),
+        ("2 millones de vistas", "unknown_magnitude"),
+        ("5 miles", 5),
         ("3 of 5", "several_amounts"),
         (True, "wrong_type"),
     ],

@@ -59,6 +59,38 @@ async def test_items_without_the_key_do_not_overwrite_one_another(database, capl
     assert caplog.text.count("Some items have no ITEM_KEY") == 1
 
 
+@ensureDeferred
+async def test_a_default_does_not_become_the_key_of_items_without_one(database):
+    database.query("CREATE TABLE items (url VARCHAR(9) DEFAULT '' UNIQUE, n INT)")
+    await store(database, [{"n": 0}, {"n": 1}])
+    assert database.query("SELECT * FROM items ORDER BY n") == [(None, 0), (None, 1)]
+
+
+@pytest.mark.parametrize("key", ["link", "LINK"])
+@ensureDeferred
+async def test_a_key_given_by_its_column_and_a_field_left_out_as_text(database, key):
+    items = [{"url": url, "n": n, "private": 1} for n, url in enumerate(["", "", "a", "a"])]
+    await store(database, items, ITEM_KEY=key, DATABASE_COLUMNS="url=link,private=None")
+    assert database.query("SELECT * FROM items ORDER BY n") == [(None, 0), (None, 1), ("a", 3)]
+
+
+@pytest.mark.parametrize(("keys", "is_said"), [(["0", "70", "7"], False), (["007", "7"], True)])
+@ensureDeferred
+async def test_a_numeric_key_column_that_drops_leading_zeros_is_named(database, keys, is_said):
+    database.query("CREATE TABLE items (url BIGINT UNIQUE)")
+    ledger = await store(database, [{"url": key} for key in keys])
+    assert ["share a row" in note for note in ledger.notes] == [True] * is_said
+
+
+@pytest.mark.parametrize("key", [Decimal(1), 1e20, datetime(2024, 2, 1), 1])
+@ensureDeferred
+async def test_a_later_key_of_another_type_doubles_no_row(database, key):
+    for keys in ([key], ["text", key], [key]):
+        await store(database, [{"url": each, "n": int(each == key)} for each in keys])
+    assert column(database, "n").count(1) == 1
+    assert len(column(database, "n")) + len(records()) == 2
+
+
 @pytest.mark.parametrize("batch_size", [1, 200])
 @pytest.mark.parametrize(
     "values",

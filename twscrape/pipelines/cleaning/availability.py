@@ -9,27 +9,48 @@ from decimal import Decimal
 from functools import lru_cache
 from typing import Any
 
-from twscrape.pipelines.cleaning.text import Unreadable, as_text, clean_text
+from twscrape.pipelines.cleaning.text import Unreadable, as_text, clean_text, short
 
-MAX_LENGTH = 1000
-
-_IN_STOCK = ("in stock", "instock", "available", "low stock", "limited stock")
+_IN_STOCK = (
+    *("in stock", "instock", "available", "low stock", "limited stock", "few left", "one left"),
+    *("limitedavailability", "limited availability", "instoreonly", "onlineonly"),
+)
 _OUT_OF_STOCK = (
     *("out of stock", "outofstock", "no stock", "sold out", "soldout", "none left"),
-    *("unavailable", "notavailable", "discontinued"),
+    *("unavailable", "un available", "notavailable", "notinstock", "discontinued"),
 )
 _ANSWERS = {"yes": True, "true": True, "no": False, "false": False}
 
-_CLAUSE_END = re.compile(r"[,;.!|](?!\d)| - ")
-_NEGATION = re.compile(r"(?:\b(?:not|no|non|none|never|nothing|zero|nicht|pas)|n't)(?: \w+){0,3} $")
-_DENIAL = re.compile(r" ?[:?] ?(?:no|false|none)$")
-_HEDGE_BEFORE = re.compile(r"\b(?:when|if|once|soon|will|until|expected|almost|nearly)\b")
+# Other languages' words for "not" are here for the phrases that users add.
+_NOT = (
+    r"(?:\b(?:not|no|non|none|never|nothing|zero|cannot|isnt|arent|nicht|keine?|niet|geen|pas|sin|sem|não|nie|není"
+    r"|nem|inte|ej|ikke|ei|не|нет|немає)|n't)"
+)
+_DATE = (
+    r"(?:\d+(?:st|nd|rd|th)? )?(?:jan|feb|mar|apr|may|jun|jul|aug|sept?|oct|nov|dec)"
+    r"(?:r?uary|ch|il|e|y|ust|[oe]m?ber)?\b|(?:mon|tues|wednes|thurs|fri|satur|sun)day|\d+[/. ]\d+[/. ]\d|\d+/\d"
+    r"|tomorrow|next (?:week|month|year)"
+)
+_NOT_GOODS = r"(?:second|minute|hour|day|week|month|colou?r|size|option)s?"
+_QUANTITY = r"(-?\d[\d,.]*)\+?"
+
+_CLAUSE_END = re.compile(r"[,;.!|](?!\d)| - (?!\d+$)")
+_NEGATION = re.compile(rf"{_NOT}(?: \w+){{0,3}} $|[没沒无無不未]$")
+_DENIAL = re.compile(r" ?[:?(] ?(?:no|false|none)\)?$")
+_HEDGE_BEFORE = re.compile(r"\b(?:when|if|once|soon|will|until|expected|almost|nearly|may|might)\b")
+_DOUBT_BEFORE = re.compile(
+    rf"{_NOT} |\b(?:due|usually|was|previously)\b"
+    r"|\b(?:(?:pre|back) ?orders?|delivery|shipping|wrap|finance|financing|(?:\d|other|more) (?:colou?r|size)s) $"
+)
 _HEDGE_AFTER = re.compile(
-    r" (?:again )?(?:soon|shortly|again|from|by|(?:in|on) \d|\w+ (?:pre|back) ?order|to order)| ?\?$"
+    rf":? (?:again )?(?:soon|shortly|again|later|from|by|(?:in|on|within) \d|\w+ (?:pre|back) ?order|to order"
+    rf"|(?:up)?on request|(?:(?:in|on) )?(?:{_DATE}))| ?\?$"
 )
 _COUNT = re.compile(
-    r"(?<![\w.,])(\d[\d,.]*)\+? (?:\w+ )?(?:in stock|available|left|remaining)\b"
-    r"|\b(?:stock|available|availability|quantity|qty) ?[:(] ?(\d+)(?: ?\)| \w+\)?)?$"
+    rf"(?<![\w.,/]){_QUANTITY}(?:(?:/| (?:out )?of )\d+)? (?!{_NOT_GOODS}\b)(?:\w+ )?(?:(?:is|are|currently) )*"
+    r"(?:in stock|available|left|remaining)\b"
+    rf"|\b(?:stock(?: level)?|available|availability|quantity|qty)(?: ?[:(=-] ?| ){_QUANTITY}"
+    r"(?: ?\)| (?:out )?of \d+| \w+\)?| \(.*)?$"
 )
 
 
@@ -49,8 +70,7 @@ class AvailabilityReader:
         return self._read_text(as_text(value))
 
     def _read(self, text: str) -> bool:
-        if len(text := _folded(text)) > MAX_LENGTH:
-            raise Unreadable("too_long")
+        text = short(_folded(text))
         if text in _ANSWERS and text not in self._phrases:
             return _ANSWERS[text]
         if text.isdecimal():
@@ -62,7 +82,7 @@ class AvailabilityReader:
 
     def _verdicts(self, clause: str) -> Iterable[bool]:
         count = _COUNT.search(clause)
-        if count and not any(map(int, re.findall(r"\d", count[1] or count[2]))):
+        if count and _is_nothing(count[1] or count[2]):
             yield False
             return
         said = list(self._pattern.finditer(clause))
@@ -76,10 +96,16 @@ class AvailabilityReader:
                 yield verdict
 
 
+def _is_nothing(quantity: str) -> bool:
+    return quantity.startswith("-") or not any(map(int, re.findall(r"\d", quantity)))
+
+
 def _is_hedged(clause: str, phrase: re.Match[str], in_stock: bool) -> bool:
     """Is it "almost sold out" or "in stock soon"? "Sold out until May" is plain enough."""
-    before = _HEDGE_BEFORE.search(clause, 0, phrase.start())
-    return bool(before or (in_stock and _HEDGE_AFTER.match(clause, phrase.end())))
+    before, after = clause[: phrase.start()], clause[phrase.end() :]
+    return bool(
+        _HEDGE_BEFORE.search(before) or (in_stock and (_DOUBT_BEFORE.search(before) or _HEDGE_AFTER.match(after)))
+    )
 
 
 def _folded(text: str) -> str:

@@ -1,9 +1,9 @@
 """Reading an amount from text, or refusing to.
 
-The text must hold exactly one number, percentages apart. Which mark is the decimal
-separator is settled by the number's own shape, then by the configured separator, then by
-the currency. If two readings remain, none is chosen: a gap gets noticed, while a price
-that is wrong by a factor of a thousand does not.
+The text must hold exactly one number, percentages apart, and a price must look like money. Which
+mark is the decimal separator is settled by the number's own shape, then by the configured
+separator, then by the currency. If two readings remain, none is chosen: a gap gets noticed, while
+a price that is wrong by a factor of a thousand does not.
 """
 
 from __future__ import annotations
@@ -14,9 +14,7 @@ from decimal import Decimal
 from typing import Any
 
 from twscrape.pipelines.cleaning import currencies
-from twscrape.pipelines.cleaning.text import Unreadable, as_text
-
-MAX_LENGTH = 1000
+from twscrape.pipelines.cleaning.text import Unreadable, as_text, short
 
 _USUAL_PRICE = re.compile(r"\s*([£$€]?)([0-9]{1,15}\.[0-9]{2})\s*")
 _MARKS = str.maketrans(dict.fromkeys("’‘ʼ`´٬", "'") | dict.fromkeys("−–—‒‐‑", "-") | {"٪": "%"})
@@ -27,7 +25,10 @@ _GROUPED = re.compile(
     r"\d*|[1-9]\d{0,2}(\D)\d{3}(?:\1\d{3})*"
     r"|[1-9]\d?(?:,\d\d)+,\d{3}"  # Lakhs and crores.
 )
-_NO_CENTS = re.compile(r"([.,])-+")
+_NO_CENTS = re.compile(r"([.,])-+|:-")
+_HAS_CENTS = re.compile(r"[.,](?:\d\d)?\Z")
+_OTHER_WORD_BEFORE = re.compile(r"\b(?!(?:price|cost|total|from|now|only)\b)[^\W\d]+[ .(#]*\Z", re.IGNORECASE)
+_OTHER_WORD_AFTER = re.compile(r"\s*(?!(?:each|per|only|incl?|excl?)\b)[^\W\d]", re.IGNORECASE)
 
 
 def parse_price(value: Any, decimal_separator: str | None = None) -> tuple[Decimal, str | None]:
@@ -61,27 +62,29 @@ def _finite(amount: Decimal) -> Decimal:
 def _read(text: str, separator: str | None, *, whole: bool) -> tuple[Decimal, str | None]:
     before, number, after = _only_number(_normalized(text), keep_percentages=whole)
     if no_cents := _NO_CENTS.match(after):
-        number, after = number + no_cents[1], after[no_cents.end() :]
+        number, after = number + (no_cents[1] or ""), after[no_cents.end() :]
     prefix = currencies.CURRENCY_BEFORE.search(before)
-    power, after = _magnitude(after, is_money=prefix is not None)
-    found = prefix or currencies.CURRENCY_AFTER.match(after)
-    found = found or currencies.CURRENCY_ANYWHERE.search(f"{before}|{after}")
+    power, after = _magnitude(after, prefix[1] if prefix else None)
+    beside = prefix or currencies.CURRENCY_AFTER.match(after)
+    found = beside or currencies.CURRENCY_ANYWHERE.search(f"{before}|{after}")
     currency = found[1] if found else None
     _check_neighbours(before, after, has_prefix=prefix is not None)
     if not whole:
         _check_is_plain_money(before, prefix, after)
-    if currency in currencies.THREE_DECIMALS or power:
-        grouping = "," if power else ""
-    else:
-        grouping = ".," if currency else "," if whole else ""
+    if not (whole or beside or _HAS_CENTS.search(number)):
+        _check_counts_nothing_else("" if currency else before, after)
+    grouping = "," if power or (whole and not currency) else _grouping_marks(currency, after)
     digits = _scaled(*_split(number, separator, grouping), power)
     return Decimal(_sign(before, prefix, after) + digits), currency
 
 
+def _grouping_marks(currency: str | None, after: str) -> str:
+    may_have_three_places = currency in currencies.THREE_DECIMALS or currencies.PER_FUEL_UNIT.search(after)
+    return "" if may_have_three_places or not currency else ".,"
+
+
 def _normalized(text: str) -> str:
-    if len(text := text.strip()) > MAX_LENGTH:
-        raise Unreadable("too_long")
-    text = text.translate(_MARKS)
+    text = short(text.strip()).translate(_MARKS)
     return text if text.isascii() else "".join(map(_plain_character, text))
 
 
@@ -105,11 +108,14 @@ def _only_number(text: str, *, keep_percentages: bool) -> tuple[str, str, str]:
     return text[: numbers[0].start()], numbers[0][0], text[numbers[0].end() :]
 
 
-def _magnitude(after: str, *, is_money: bool) -> tuple[int, str]:
+def _magnitude(after: str, prefix: str | None) -> tuple[int, str]:
+    is_rupees = prefix in ("₹", "Rs", "INR", "PKR")
     if not (match := currencies.MAGNITUDE.match(after)):
+        if currencies.UNKNOWN_MAGNITUDE.match(after) or (is_rupees and after.split()[:1] == ["L"]):
+            raise Unreadable("unknown_magnitude")
         return 0, after
     word, rest = match[1].lower(), after[match.end() :]
-    is_money = is_money or currencies.CURRENCY_AFTER.match(rest) is not None
+    is_money = is_rupees if word == "cr" else prefix or currencies.CURRENCY_AFTER.match(rest)
     if word in currencies.DOUBTFUL_MAGNITUDES and not is_money:
         raise Unreadable("ambiguous")
     return currencies.MAGNITUDES.get(word, 0), rest
@@ -127,6 +133,12 @@ def _check_is_plain_money(before: str, prefix: re.Match[str] | None, after: str)
     lead = before[: prefix.start()] if prefix else before
     if lead.strip() == "(" and after.endswith(")"):  # To an accountant, this is negative.
         raise Unreadable("ambiguous")
+
+
+def _check_counts_nothing_else(before: str, after: str) -> None:
+    """With neither a currency nor cents, "Pack of 6" and "30 days" are no prices."""
+    if _OTHER_WORD_BEFORE.search(before) or _OTHER_WORD_AFTER.match(after):
+        raise Unreadable("not_money")
 
 
 def _split(number: str, separator: str | None, grouping: str) -> tuple[str, str]:

@@ -12,6 +12,7 @@ from w3lib.url import safe_url_string
 
 # Joiners and direction marks stay: they carry meaning in emoji and in several scripts.
 _INVISIBLE = re.compile("[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\xad\u200b\u2060\ufeff]")
+_MAX_LENGTH = 1000
 
 
 class Unreadable(ValueError):
@@ -32,6 +33,13 @@ def as_text(value: Any) -> str:
         return value.decode()
     except UnicodeDecodeError:
         raise Unreadable("not_utf8") from None
+
+
+def short(text: str) -> str:
+    """Bounds the work of the patterns that read prices and availability."""
+    if len(text) > _MAX_LENGTH:
+        raise Unreadable("too_long")
+    return text
 
 
 def clean_text(value: Any) -> str:

@@ -17,7 +17,13 @@ from twscrape.pipelines.database import mysql_schema
 from twscrape.pipelines.database.errors import BadRow, DatabaseError, Unavailable
 from twscrape.pipelines.database.mysql_connection import LOCK_WAIT, Connection, ServerRefusal
 from twscrape.pipelines.database.mysql_schema import quoted
-from twscrape.pipelines.database.mysql_types import UNDECIDED, for_driver, refuse_rounding, type_to_hold
+from twscrape.pipelines.database.mysql_types import (
+    UNDECIDED,
+    for_driver,
+    refuse_respelling,
+    refuse_rounding,
+    type_to_hold,
+)
 from twscrape.pipelines.database.table import OWNER_MARK, Block, Column, Rejected, Schema, Table, Values
 from twscrape.pipelines.database.target import MySqlAddress, Target
 from twscrape.pipelines.database.values import Row
@@ -139,6 +145,8 @@ class MySqlTable(Table):
         for name, values in columns.items():
             column = self.schema.columns.get(name.lower())
             needed = type_to_hold(column.type if column else UNDECIDED, values)
+            if column and name.lower() in self._key_columns:
+                refuse_respelling(column, needed)
             if not column or needed != column.type:
                 changes.append(Column(column.name if column else name, needed))
         return changes

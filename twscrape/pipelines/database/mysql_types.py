@@ -13,7 +13,7 @@ from decimal import Decimal, InvalidOperation
 from typing import Any
 
 from twscrape.pipelines.database.errors import BadRow
-from twscrape.pipelines.database.table import Values
+from twscrape.pipelines.database.table import Column, Values
 from twscrape.pipelines.database.values import is_long_int, is_plain, refuse_lost_digits
 
 #: The type of one of our columns that has held only NULL, and can still become anything.
@@ -55,6 +55,12 @@ def type_to_hold(current: str, values: Values) -> str:
         elif kinds <= _NUMBERS and (scale := _scale_to_hold(present)) is not None:
             return f"decimal(65,{max(scale, int(decimal[1]) if decimal else 2)})"
     return TEXT
+
+
+def refuse_respelling(key: Column, needed: str) -> None:
+    """As text, the stored key 1 would read "1.00", and a rerun would add its row again."""
+    if needed == TEXT and key.type.startswith(("decimal", "double", "datetime")):
+        raise BadRow(f"{key.name}: the value does not fit this {key.type} key column")
 
 
 def _plainly_fit(values: Values, scale: int) -> bool:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from twisted.internet.defer import Deferred
 
+from twscrape import signals
 from twscrape.base.items import ItemAdapter
 from twscrape.pipelines.database.loader import Loader
 from twscrape.pipelines.database.target import Target, mysql_url
@@ -37,6 +38,12 @@ class DatabasePipeline(Layer):
             flush_interval=options.number("DATABASE_FLUSH_INTERVAL", 0),
             on_failure=self._stop_crawl,
         )
+        # An override of open_spider or close_spider may not call super(), or not return its Deferred.
+        self.crawler.signals.connect(self._ensure_open, signals.spider_opened)
+        self.crawler.signals.connect(self._writer.close, signals.spider_closed)
+
+    def _ensure_open(self) -> Deferred[None]:
+        return self._writer.open().addErrback(lambda failure: self._stop_crawl(str(failure.value)))
 
     def _url(self, options: Options) -> str:
         return options.text("DATABASE_URL")

@@ -23,6 +23,7 @@ from twscrape.pipelines.layer import is_blank
 FORMAT = 1
 OWNER_MARK = f"Created by twscrape, format {FORMAT}"
 _ANY_OWNER_MARK = re.compile(r"Created by twscrape, format (\d+)")
+_NUMERIC_TYPE = re.compile(r"\w*int|dec|num|real|double|float", re.IGNORECASE)
 
 Rejected = list[tuple[Row, str]]
 Values = Sequence[Any]
@@ -63,6 +64,7 @@ class Table(ABC):
         self.target = target
         self.warn = warn
         self.key = tuple(target.column_for(name) or name for name in target.key)
+        self._key_columns = frozenset(map(str.lower, self.key))
         self.schema = Schema()
         self.is_connected = False
 
@@ -187,7 +189,15 @@ class Table(ABC):
                 self.warn(f"The table has no column {name!r}, so that field is not stored. See DATABASE_COLUMNS.")
         if not columns:
             raise BadRow("none of the item's fields has a column")
+        self._guard_key(columns, len(rows))
         return Block(rows, tuple(columns), list(zip(*columns.values(), strict=True)))
+
+    def _guard_key(self, columns: dict[str, Values], count: int) -> None:
+        """A column's default, or its type, can make one key of two."""
+        for column in filter(None, (self.schema.columns.get(name.lower()) for name in self.key)):
+            values = columns.setdefault(column.name, [None] * count)
+            if _NUMERIC_TYPE.match(column.type) and any(map(_has_leading_zero, values)):
+                self.warn(f"The key column {column.name!r} holds numbers, so keys such as '007' and '7' share a row.")
 
     def _by_column(self, rows: list[Row]) -> dict[str, Values]:
         columns: dict[str, Values] = {}
@@ -199,20 +209,21 @@ class Table(ABC):
                 if column.lower() in taken:
                     raise BadRow(f"two fields go to the column {column!r}; rename one in DATABASE_COLUMNS")
                 taken.add(column.lower())
-                columns[column] = _blaming(name, _scalars, _key_values(values) if name in self.target.key else values)
+                is_key = column.lower() in self._key_columns
+                columns[column] = _blaming(name, _scalars, _key_values(values) if is_key else values)
         if self.key and self._has_keyless(columns):
             self.warn("Some items have no ITEM_KEY. They are stored, but running the crawl again adds them again.")
         return columns
 
     def _has_keyless(self, columns: dict[str, Values]) -> bool:
-        return any(name not in columns or None in columns[name] for name in self.key)
+        key = [values for name, values in columns.items() if name.lower() in self._key_columns]
+        return len(key) < len(self._key_columns) or any(None in values for values in key)
 
     def _is_key(self, columns: Sequence[str]) -> bool:
-        return {name.lower() for name in columns} == {name.lower() for name in self.key}
+        return {name.lower() for name in columns} == self._key_columns
 
     def _updated_columns(self, block: Block) -> list[str]:
-        key = {name.lower() for name in self.key}
-        return [name for name in block.columns if name.lower() not in key]
+        return [name for name in block.columns if name.lower() not in self._key_columns]
 
 
 def has_owner_mark(text: str) -> bool:
@@ -224,6 +235,10 @@ def has_owner_mark(text: str) -> bool:
 
 def _scalars(values: Values) -> Values:
     return values if is_plain(values) or is_all_decimal(values) else list(map(to_scalar, values))
+
+
+def _has_leading_zero(value: Any) -> bool:
+    return type(value) is str and value.startswith("0") and value[1:2].isdecimal()
 
 
 def _key_values(values: Values) -> Values:

@@ -47,6 +47,7 @@ class BatchWriter:
         self._backlog = 0
         self._max_backlog = MAX_BATCHES_BEHIND * batch_size
         self._is_open = False
+        self._refusal: Failure | None = None
         self._has_failed = False
         self._unkept = 0
         self._waiting_for_room: deque[Deferred[None]] = deque()
@@ -57,16 +58,22 @@ class BatchWriter:
         self._thread = threading.Thread(target=self._work, name="twscrape database", daemon=True)
 
     def open(self) -> Deferred[None]:
-        self._is_open = True
-        self._trigger = self._reactor.addSystemEventTrigger("after", "shutdown", self._rescue)
-        self._thread.start()
-        self._submit(self._loader.open)
-        return self._after_all().addErrback(lambda failure: self.close().addBoth(lambda _: failure))
+        """Fires once the database has answered. A second call waits for the same answer."""
+        if self._thread.ident is None:
+            self._is_open = True
+            self._trigger = self._reactor.addSystemEventTrigger("after", "shutdown", self._rescue)
+            self._thread.start()
+            self._submit(self._loader.open).addErrback(self._give_up_opening)
+        return self._after_all().addCallback(lambda _: self._refusal)
+
+    def _give_up_opening(self, failure: Failure) -> Deferred[None]:
+        self._refusal = failure
+        return self.close()
 
     def offer(self, row: Row) -> Deferred[None] | None:
         """Take a row. Returns a Deferred, for the caller to wait on, only if writing is behind."""
         if not self._is_open:
-            raise RuntimeError("The database pipeline is not open; an open_spider override must call super()")
+            raise RuntimeError("The database pipeline is not open")
         rows, ledger = self._rows, self._ledger
         rows.append(row)
         ledger.offered += 1
