@@ -36,17 +36,19 @@ class Pages(twscrape.Spider):
 
 
 @pytest.fixture
-def progress(caplog, monkeypatch):
+def progress(caplog, monkeypatch, tmp_path):
     monkeypatch.setattr(snapshot, "thread_time", lambda: 0)
+    monkeypatch.setattr(snapshot, "_SCHEDULER_STATISTICS", tmp_path / "schedstat")
 
-    def line_after_a_minute(settings, pause=False, **arguments):
+    def line_after_a_minute(settings, then=None, **arguments):
         clock = Clock()
         crawler = twscrape.Crawler(Pages, {"DOWNLOAD_HANDLERS": {"http": Site}, **settings}, reactor=clock)
         with caplog.at_level(logging.INFO, "twscrape.extensions.progress"):
             crawler.crawl(**arguments)
-            if pause:
-                crawler.engine.pause()
-            clock.pump([0] * 50 + [1] * 60)
+            clock.pump([0] * 50)
+            if then:
+                then(crawler.engine)
+            clock.pump([1] * 60)
         (line,) = [record.getMessage() for record in caplog.records if record.name == "twscrape.extensions.progress"]
         return line
 
@@ -80,12 +82,23 @@ def test_a_hosts_concurrency(progress):
 
 
 def test_a_pause(progress):
-    assert progress({}, pause=True).endswith("held back by engine.pause()")
+    assert progress({}, lambda engine: engine.pause(), path="never").endswith("held back by engine.pause()")
 
 
 def test_the_cpu(progress, monkeypatch):
     monkeypatch.setattr(snapshot, "thread_time", count(0, 59).__next__)
     assert progress({}, path="never").endswith("held back by the CPU (one core is full)")
+
+
+def test_a_cpu_that_is_shared(progress, monkeypatch, tmp_path):
+    monkeypatch.setattr(snapshot, "thread_time", count(0, 20).__next__)
+    line = progress({}, lambda _: (tmp_path / "schedstat").write_text("1 39000000000 7\n"), path="never")
+    assert line.endswith("held back by the CPU, which other processes are using")
+
+
+def test_closing(progress):
+    line = progress({}, lambda engine: engine.stop(), path="never")
+    assert line.endswith("held back by closing (shutdown), once the work in hand is done")
 
 
 def test_nothing(progress):

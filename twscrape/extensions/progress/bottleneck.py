@@ -8,13 +8,17 @@ from typing import Any
 _CPU_BOUND = 0.85
 
 
-def held_back_by(engine: Any, busiest_hook: str | None, cpu_share: float) -> str | None:
+def held_back_by(engine: Any, busiest_hook: str | None, cpu_share: float, waiting_share: float) -> str | None:
+    if engine.close_reason:
+        return f"closing ({engine.close_reason}), once the work in hand is done"
     if engine.paused:
         return "engine.pause()"
     if busiest_hook:
         return f"{busiest_hook}, which takes most of the time"
     if cpu_share > _CPU_BOUND:
         return "the CPU (one core is full)"
+    if cpu_share + waiting_share > _CPU_BOUND:
+        return "the CPU, which other processes are using"
     return _in_scraper(engine) or _in_downloader(engine)
 
 

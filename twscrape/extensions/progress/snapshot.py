@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Sized
 from dataclasses import dataclass
+from pathlib import Path
 from time import thread_time
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -14,6 +15,8 @@ if TYPE_CHECKING:
     from twscrape.base.ledger import Ledger
     from twscrape.base.protocols import Crawler
     from twscrape.extensions.progress.watchdog import Watchdog
+
+_SCHEDULER_STATISTICS = Path("/proc/thread-self/schedstat")
 
 
 @dataclass(frozen=True)
@@ -44,8 +47,17 @@ class Snapshot:
 class _Totals(NamedTuple):
     seconds: float
     cpu_seconds: float
+    waiting_seconds: float
     pages: int
     items: int
+
+
+def _time_waiting_for_a_core() -> float:
+    """The seconds in which this thread had work and another had the core. Only Linux tells."""
+    try:
+        return int(_SCHEDULER_STATISTICS.read_bytes().split()[1]) / 1e9
+    except OSError:
+        return 0.0
 
 
 class Meter:
@@ -60,7 +72,7 @@ class Meter:
 
     def read(self) -> Snapshot:
         crawler, engine, now = self._crawler, self._crawler.engine, self._totals()
-        cpu_share, page_rate, item_rate = self._rates(now)
+        cpu_share, waiting_share, page_rate, item_rate = self._rates(now)
         scheduler, slot = engine.scheduler, engine.scraper.slot
         return Snapshot(
             spider=crawler.spider.name,
@@ -73,13 +85,15 @@ class Meter:
             slot_fill=slot.active_size / max(slot.max_active_size, 1),
             download_errors=crawler.stats.get_value("downloader/exception_count", 0),
             ledger=crawler.ledger,
-            held_back_by=held_back_by(engine, self._watchdog.busiest_hook(), cpu_share),
+            held_back_by=held_back_by(engine, self._watchdog.busiest_hook(), cpu_share, waiting_share),
         )
 
     def _totals(self) -> _Totals:
         crawler = self._crawler
         pages = crawler.stats.get_value("response_received_count", 0)
-        return _Totals(crawler.reactor.seconds(), thread_time(), pages, crawler.ledger.scraped)
+        return _Totals(
+            crawler.reactor.seconds(), thread_time(), _time_waiting_for_a_core(), pages, crawler.ledger.scraped
+        )
 
     def _rates(self, now: _Totals) -> list[float]:
         while len(self._recent) > 1 and now.seconds - self._recent[1].seconds >= self._window:
