@@ -84,6 +84,24 @@ def test_summary_is_shown_at_any_level_and_saved_as_json(folder, runspider):
     assert report["stats"]["start_time"].endswith("+00:00")
 
 
+def test_the_summary_of_a_job_says_what_it_covers(runspider):
+    assert "every run" not in runspider().stderr
+    assert runspider("-s", "JOBDIR=job").stderr.endswith("every run of the job. To crawl afresh, delete job\n")
+    assert runspider("-s", "JOBDIR=other", "-a", "fault=close").stderr.endswith("every run of the job in other\n")
+
+
+def test_strict_says_why_it_fails(runspider):
+    assert "Failed" not in runspider("--strict").stderr
+    assert runspider("--strict", "-a", "count=0").stderr.endswith("Failed: --strict, and there were no items\n")
+    assert runspider("--strict", "-a", "fault=callback").stderr.endswith("Failed: --strict, and there were errors\n")
+
+
+def test_asyncio_does_not_announce_itself(runspider):
+    log = runspider("-L", "DEBUG").stderr
+    assert "DEBUG: Crawled" in log
+    assert "Using selector" not in log
+
+
 def test_nolog_is_silent_and_the_process_files_are_written(folder, runspider):
     done = runspider("--nolog", "--pidfile", "pid", "--profile", "profile")
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")

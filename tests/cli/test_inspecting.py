@@ -119,6 +119,9 @@ def test_shell(pages, site):
     pages.write("saved.html", "<title>Saved</title>")
     title = "response.css('title::text').get()"
     assert pages.run("shell", "./saved.html", "-c", title).stdout == "Saved\n"
+    done = pages.run("shell", "saved.html", "-c", title, "-L", "INFO")
+    assert done.stdout == "Saved\n"
+    assert "Dumping" not in done.stderr, "the stats would push the answer off the screen"
     typed = f"fetch('nope://x')\nfetch(scrapy.Request({site.url('/b')!r}))\nprint({title}, spider.name)\nexit()\n"
     done = pages.run("shell", "--spider", "pages", input=typed, env={"SCRAPY_PYTHON_SHELL": "python"})
     assert "B pages\n" in done.stdout

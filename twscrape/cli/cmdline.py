@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from argparse import Namespace
+from collections.abc import Container
 from typing import NoReturn
 
 import twscrape
@@ -12,8 +13,8 @@ from twscrape.base.project import get_project_settings, inside_project
 from twscrape.base.settings import Settings
 from twscrape.cli.command import ScrapyCommand
 from twscrape.cli.discovery import CommandLoader, find_commands
-from twscrape.cli.mistakes import did_you_mean, report_error
-from twscrape.cli.parser import ScrapyArgumentParser, ScrapyHelpFormatter
+from twscrape.cli.mistakes import did_you_mean, report_error, save
+from twscrape.cli.parser import ScrapyArgumentParser, ScrapyHelpFormatter, UnknownOption
 from twscrape.exceptions import UsageError
 
 _INTERRUPTED = 130
@@ -56,7 +57,9 @@ def _settings_for(words: list[str]) -> Settings:
 
 def _dispatch(words: list[str], settings: Settings) -> int:
     commands = find_commands(settings)
-    name = next((word for word in words if not word.startswith("-")), None)
+    if words[:1] == ["help"] and "help" not in commands:
+        words = [*words[1:], "-h"]
+    name = _command_name(words, commands)
     if name is None and "--version" in words:
         name, words = "version", ["version"]
     if name is None:
@@ -65,6 +68,13 @@ def _dispatch(words: list[str], settings: Settings) -> int:
     words = list(words)
     words.remove(name)
     return _run(_choose(name, commands), name, words, settings)
+
+
+def _command_name(words: list[str], commands: Container[str]) -> str | None:
+    plain = [word for word in words if not word.startswith("-")]
+    if plain and plain[0] != words[0]:  # After an option, as in "-L INFO crawl", the first may be a value.
+        plain = [word for word in plain if word in commands] or plain
+    return next(iter(plain), None)
 
 
 def _choose(name: str, commands: dict[str, CommandLoader]) -> ScrapyCommand:
@@ -130,6 +140,7 @@ def _run_prepared(command: ScrapyCommand, args: list[str], opts: Namespace) -> N
 def _run_profiled(command: ScrapyCommand, args: list[str], opts: Namespace) -> None:
     import cProfile
 
+    save("--profile", opts.profile, "")  # A bad path fails before the work, not after it.
     profile = cProfile.Profile()
     try:
         profile.runcall(command.run, args, opts)
@@ -139,7 +150,8 @@ def _run_profiled(command: ScrapyCommand, args: list[str], opts: Namespace) -> N
 
 def _report_usage(parser: ScrapyArgumentParser, error: UsageError) -> None:
     if str(error):
+        advice = did_you_mean(error.option, parser._option_string_actions) if isinstance(error, UnknownOption) else ""
         parser.print_usage(sys.stderr)
-        print(f"twscrape: error: {error}", file=sys.stderr)
+        print(f"twscrape: error: {error}{advice}", file=sys.stderr)
     elif error.print_help:
         parser.print_help()

@@ -8,10 +8,10 @@ from argparse import SUPPRESS, ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from twscrape.cli.mistakes import debug_logged_errors
-from twscrape.cli.parser import named_values
+from twscrape.cli.mistakes import debug_logged_errors, save
+from twscrape.cli.parser import add_spider_arguments, named_values
 from twscrape.cli.running import run_crawl
-from twscrape.cli.summary import StatsFile, summary_lines
+from twscrape.cli.summary import StatsFile, print_summary
 from twscrape.exceptions import UsageError
 
 if TYPE_CHECKING:
@@ -77,7 +77,7 @@ class ScrapyCommand:
             overrides.update(LOG_ENABLED=False)
         self.settings.setdict(overrides, priority="cmdline")
         if opts.pidfile and not getattr(opts, "worker_folder", None):
-            Path(opts.pidfile).write_text(f"{os.getpid()}\n", encoding="utf-8")
+            save("--pidfile", opts.pidfile, f"{os.getpid()}\n")
         if opts.pdb:
             debug_logged_errors()
 
@@ -92,15 +92,8 @@ class BaseRunSpiderCommand(ScrapyCommand):
 
     def add_options(self, parser: ArgumentParser) -> None:
         super().add_options(parser)
+        add_spider_arguments(parser)
         add = parser.add_argument
-        add(
-            "-a",
-            dest="spargs",
-            action="append",
-            default=[],
-            metavar="NAME=VALUE",
-            help="pass an argument to the spider (repeatable)",
-        )
         add(
             "-o",
             "--output",
@@ -159,7 +152,8 @@ class BaseRunSpiderCommand(ScrapyCommand):
             raise
         self.exitcode = result.exit_status(opts.strict)
         if crawler.settings.getbool("LOG_ENABLED") and not opts.worker_folder:
-            print(*summary_lines(crawler.spider.name, result), sep="\n", file=sys.stderr)
+            is_job = crawler.job is not None or opts.workers  # A custom scheduler keeps its JOBDIR in its own way.
+            print_summary(crawler.spider.name, result, crawler.settings["JOBDIR"] if is_job else None, opts.strict)
         record.write(self.exitcode, result)
 
     def _crawl_to_end(self, crawler: Crawler, opts: Namespace) -> CrawlResult:

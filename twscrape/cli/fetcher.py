@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import re
 from argparse import ArgumentParser
 from concurrent.futures import Future
 from threading import Thread
@@ -20,6 +22,8 @@ from twscrape.spiders import DefaultSpider
 
 # A download that was interrupted with Ctrl-C is not waited for.
 _CLOSING_SECONDS = 5
+# No host has such a name, so a misspelt file is not looked up as one.
+_PAGE_FILE = re.compile(r"[^/:?#]+\.(html?|xml|json)")
 
 
 def add_fetch_options(parser: ArgumentParser) -> None:
@@ -28,7 +32,9 @@ def add_fetch_options(parser: ArgumentParser) -> None:
 
 
 def request_for(url: str, redirect: bool = True, **kwargs: Any) -> Request:
-    """``url`` may also be a bare host name or a path such as ``./page.html``."""
+    """``url`` may also be a bare host name or the path of a saved page."""
+    if os.path.isfile(url) or _PAGE_FILE.fullmatch(url):
+        url = os.path.abspath(url)
     request = Request(url if url.startswith("data:") else guess_scheme(url), **{"dont_filter": True, **kwargs})
     if not redirect:
         request.meta["dont_redirect"] = True

@@ -7,6 +7,7 @@ import sys
 import traceback
 from collections.abc import Iterable
 from difflib import get_close_matches
+from pathlib import Path
 
 from twscrape.base.frames import is_users_file
 from twscrape.base.text import hide_password
@@ -21,6 +22,15 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """A sentence to append to an error, or "" when nothing comes close."""
     matches = get_close_matches(word, list(choices), n=1)
     return f" Did you mean {matches[0]}?" if matches else ""
+
+
+def save(option: str, path: str, text: str) -> None:
+    """Write the file that an option names, and its folder if need be."""
+    try:
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
+        Path(path).write_text(text, encoding="utf-8")
+    except OSError as error:
+        raise CommandError(f"Cannot write {option} {path}: {error.strerror}") from None
 
 
 def report_error(error: Exception, *, whole_traceback: bool = False) -> None:
@@ -39,8 +49,9 @@ def _explain(error: Exception) -> str:
         message, frames = f"{error}\n", users_frames(error.__cause__)
     else:
         message, frames = "".join(traceback.format_exception_only(error)), users_frames(error)
-    if isinstance(error, SyntaxError):  # Its message begins with the place.
-        return f"{error.msg}\n{message}"
+    if isinstance(error, SyntaxError) and error.lineno:  # Python puts the place first.
+        *place, what = traceback.format_exception_only(error)
+        return "".join([what, *place])
     return "".join([message, *traceback.format_list(frames)])
 
 

@@ -11,6 +11,12 @@ from twscrape.exceptions import UsageError
 _OPTPARSE_TYPES = {"string": str, "str": str, "choice": str, "int": int, "float": float}
 
 
+class UnknownOption(UsageError):
+    def __init__(self, word: str) -> None:
+        self.option = word.partition("=")[0]
+        super().__init__(f"unknown option {self.option}.", print_help=False)
+
+
 class ScrapyHelpFormatter(argparse.HelpFormatter):
     """The layout of ``-h``."""
 
@@ -35,6 +41,11 @@ class ScrapyArgumentParser(argparse.ArgumentParser):
         raise UsageError(message, print_help=False)
 
 
+def add_spider_arguments(parser: argparse.ArgumentParser) -> None:
+    purpose = "pass an argument to the spider (repeatable)"
+    parser.add_argument("-a", dest="spargs", action="append", default=[], metavar="NAME=VALUE", help=purpose)
+
+
 def arglist_to_dict(arglist: list[str]) -> dict[str, str]:
     """Turn ``["a=1", "b=2"]`` into a dict. An entry without ``=`` raises ValueError."""
     return dict(entry.split("=", 1) for entry in arglist)
@@ -51,7 +62,7 @@ def positionals(args: list[str], *names: str, optional: int = 0) -> list[str]:
     """Check what is left after the options against the names of the arguments a command takes."""
     for arg in args:
         if arg.startswith("-"):
-            raise UsageError(f"unknown option {arg}", print_help=False)
+            raise UnknownOption(arg)
     if len(args) > len(names):
         raise UsageError(f"unexpected argument {args[len(names)]!r}", print_help=False)
     if len(args) < len(names) - optional:

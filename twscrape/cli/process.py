@@ -1,5 +1,6 @@
 """The ``crawler_process`` of commands."""
 
+import logging
 from typing import Any
 
 from twisted.internet.defer import Deferred
@@ -7,10 +8,19 @@ from twisted.internet.defer import Deferred
 from twscrape.engine import Crawler, CrawlerProcess
 
 
+def _is_news(record: logging.LogRecord) -> bool:
+    """asyncio names its selector before a spider's own LOG_LEVEL is in force."""
+    return not str(record.msg).startswith("Using selector")
+
+
 class CommandProcess(CrawlerProcess):
     """Remembers a failed crawl, so that a custom command which never looks at results does not exit 0."""
 
     worst_status = 0
+
+    def __init__(self, settings: Any) -> None:
+        logging.getLogger("asyncio").addFilter(_is_news)
+        super().__init__(settings)
 
     def _crawl(self, crawler: Crawler, *args: Any, **kwargs: Any) -> Deferred[None]:
         def note(outcome: Any) -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from twscrape.base import defaults
@@ -59,5 +60,12 @@ def load_spider(process: CrawlerProcess, name: str) -> Any:
     try:
         return loader.load(name)
     except KeyError:
-        advice = did_you_mean(name, loader.list()) or ' "twscrape list" shows the spiders.'
-        raise ConfigurationError(f"Spider not found: {name}.{advice}") from None
+        raise ConfigurationError(f"Spider not found: {name}.{_advice(name, loader.list())}") from None
+
+
+def _advice(name: str, spiders: list[str]) -> str:
+    if Path(name).is_file():
+        return f' That is a file: "twscrape runspider {name}" runs it.'
+    if not spiders:
+        return ' There are no spiders here. In a project, "twscrape genspider" makes one.'
+    return did_you_mean(name, spiders) or ' "twscrape list" shows the spiders.'

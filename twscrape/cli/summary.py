@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import json
+import os
+import sys
+import textwrap
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from datetime import date
-from pathlib import Path
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from twscrape.exceptions import ConfigurationError
+from twscrape.cli.mistakes import save
 
 if TYPE_CHECKING:
     from twscrape.engine import CrawlResult
@@ -31,7 +34,33 @@ _REFUSALS = {
 }
 
 
-def summary_lines(spider: str, result: CrawlResult) -> list[str]:
+def print_summary(spider: str, result: CrawlResult, jobdir: str | None, strict: bool) -> None:
+    # In a file or a pipe each fact stays on one line, for grep.
+    columns = os.get_terminal_size(2).columns if os.isatty(2) else 0
+    lines = [*_summary_lines(spider, result), *_job_lines(result, jobdir)]
+    if result.exit_status(strict) != result.exit_status():
+        lines.append(f"Failed: --strict, and there were {'errors' if result.ledger.scraped else 'no items'}")
+    for line in lines:
+        print(_folded(line, columns) if 0 < columns < len(line) else line, file=sys.stderr)
+
+
+def _folded(line: str, columns: int) -> str:
+    """Break after the heading, so that a sum stays in one piece. A path is never broken."""
+    heading, colon, rest = line.partition(": ")
+    fill = partial(
+        textwrap.fill, width=columns, subsequent_indent="    ", break_long_words=False, break_on_hyphens=False
+    )
+    return f"{fill(heading)}:\n{fill(rest, initial_indent='    ')}" if colon else fill(line)
+
+
+def _job_lines(result: CrawlResult, jobdir: str | None) -> Iterator[str]:
+    if jobdir and result.reason == "finished" and not result.exit_status():
+        yield f"The items are counted over every run of the job. To crawl afresh, delete {jobdir}"
+    elif jobdir:
+        yield f"The items are counted over every run of the job in {jobdir}"
+
+
+def _summary_lines(spider: str, result: CrawlResult) -> list[str]:
     stats = result.stats
     ending = "finished" if result.reason == "finished" else f"stopped ({result.reason})"
     pages, seconds = stats.get("response_received_count", 0), stats.get("elapsed_time_seconds", 0)
@@ -72,12 +101,7 @@ class StatsFile:
         if self._path is None:
             return
         document = {"version": _FORMAT_VERSION, "spider": self._spider, "exit_status": exit_status, **_outcome(result)}
-        try:
-            Path(self._path).parent.mkdir(parents=True, exist_ok=True)
-            text = json.dumps(document, indent=2, default=_plain, skipkeys=True)
-            Path(self._path).write_text(f"{text}\n", encoding="utf-8")
-        except OSError as error:
-            raise ConfigurationError(f"Cannot write --stats-json {self._path}: {error.strerror}") from None
+        save("--stats-json", self._path, json.dumps(document, indent=2, default=_plain, skipkeys=True) + "\n")
 
 
 def _outcome(result: CrawlResult | None) -> dict[str, Any]:

@@ -1,10 +1,13 @@
 import contextlib
+import fcntl
 import io
 import logging
 import os
 import re
+import struct
 import subprocess
 import sys
+import termios
 
 import pytest
 from rich.cells import cell_len
@@ -80,8 +83,9 @@ def test_a_big_crawls_figures_fit_80_columns(monkeypatch):
 
 def test_on_a_real_terminal_the_display_gives_way_to_the_summary(tmp_path):
     ours, theirs = os.openpty()
+    fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 24, 80, 0, 0))
     command = [sys.executable, "-m", "twscrape", "demo", "-s", "DOWNLOAD_DELAY=0.05", "-s", "CLOSESPIDER_PAGECOUNT=20"]
-    environment = {**os.environ, "TERM": "xterm", "COLUMNS": "80", "LINES": "24"}
+    environment = {**os.environ, "TERM": "xterm"}
     with subprocess.Popen(command, stderr=theirs, cwd=tmp_path, env=environment), open(ours, "rb", 0) as screen:
         os.close(theirs)
         output = b""
@@ -89,4 +93,7 @@ def test_on_a_real_terminal_the_display_gives_way_to_the_summary(tmp_path):
             while chunk := screen.read(65536):
                 output += chunk
     assert "the 0.05 s delay for 127.0.0.1" in output.decode()
-    assert visible(output.decode()).splitlines()[1].startswith("books stopped (closespider_pagecount) after")
+    lines = visible(output.decode()).splitlines()
+    assert lines[1].startswith("books stopped (closespider_pagecount) after")
+    assert lines[lines.index("sqlite:///books.db (books):") + 1].endswith("+ 0 saved for replay + 0 buffered")
+    assert max(map(len, lines)) <= 80

@@ -2,7 +2,7 @@ from argparse import ArgumentParser, Namespace
 
 from twscrape.cli.command import ScrapyCommand
 from twscrape.cli.explanation import explain
-from twscrape.cli.parser import named_values, positionals
+from twscrape.cli.parser import add_spider_arguments, named_values, positionals
 from twscrape.cli.running import load_spider, probe_crawler
 from twscrape.cli.spiderfile import spider_in_file
 
@@ -16,14 +16,7 @@ class Command(ScrapyCommand):
 
     def add_options(self, parser: ArgumentParser) -> None:
         super().add_options(parser)
-        parser.add_argument(
-            "-a",
-            dest="spargs",
-            action="append",
-            default=[],
-            metavar="NAME=VALUE",
-            help="pass an argument to the spider",
-        )
+        add_spider_arguments(parser)
 
     def process_options(self, args: list[str], opts: Namespace) -> None:
         self.settings.set("LOG_LEVEL", "WARNING", priority="cmdline")  # -L comes later, and wins.

@@ -30,6 +30,13 @@ def extract_domain(url: str) -> str:
     return urlsplit(verify_url_scheme(url)).hostname or ""
 
 
+def _has_host(url: str) -> bool:
+    try:
+        return bool(extract_domain(url)) or url.startswith("file:")
+    except ValueError:
+        return False
+
+
 class Command(ScrapyCommand):
     requires_crawler_process = False
 
@@ -65,6 +72,8 @@ class Command(ScrapyCommand):
         module = sanitize_module_name(name)
         if re.search(r'["\\\n]', name + url):
             raise UsageError("The name and the URL cannot hold quotes or backslashes")
+        if not _has_host(url):
+            raise UsageError(f"{url!r} names no host. Give a domain such as example.com, or a whole URL.")
         if module == self.settings["BOT_NAME"]:
             raise CommandError("A spider cannot have the same name as its project")
         template_file = self._find_template(opts.template)

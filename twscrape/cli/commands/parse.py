@@ -5,7 +5,7 @@ from typing import Any
 
 from twscrape.cli.command import BaseRunSpiderCommand
 from twscrape.cli.fetcher import request_for
-from twscrape.cli.mistakes import CommandError
+from twscrape.cli.mistakes import CommandError, did_you_mean
 from twscrape.cli.parser import positionals
 from twscrape.cli.probes import Collector
 from twscrape.cli.running import NO_FEEDS, NO_PIPELINES, probe_crawler, spider_for, start_with
@@ -55,12 +55,20 @@ class Command(BaseRunSpiderCommand):
             print(*(trace.lines() if trace else _results(collector, opts)), sep="\n")
 
     def _crawler_for(self, request: Request, opts: Namespace) -> Crawler:
-        spidercls = spider_for(self.crawler_process, opts.spider, request)
+        process = self.crawler_process
+        # A spider's allowed_domains hold no port.
+        portless = request.replace(url=request.url.replace(f":{request.origin.port}", "", 1))
+        spidercls = spider_for(process, opts.spider, request) or spider_for(process, None, portless)
         if spidercls is None:
-            raise CommandError(f"Unable to find spider for: {request.url}. Name one with --spider.")
+            problem = (
+                "More than one spider can handle"
+                if process.spider_loader.find_by_request(portless)
+                else "Unable to find spider for"
+            )
+            raise CommandError(f"{problem}: {request.url}. Name one with --spider.")
         has_feed = opts.output or opts.overwrite_output
         overrides = {} if has_feed else NO_FEEDS | ({} if opts.pipelines or opts.trace else NO_PIPELINES)
-        return probe_crawler(self.crawler_process, spidercls, **overrides)
+        return probe_crawler(process, spidercls, **overrides)
 
 
 def _json_object(text: str) -> dict[str, Any]:
@@ -77,7 +85,8 @@ def _callback(spider: Any, url: str, opts: Namespace) -> Any:
     if not isinstance(wanted, str):
         return wanted
     if not callable(getattr(spider, wanted, None)):
-        raise CommandError(f"Cannot find callback {wanted!r} in spider: {spider.name}")
+        advice = did_you_mean(wanted, (name for name in dir(spider) if not name.startswith("_")))
+        raise CommandError(f"Cannot find callback {wanted!r} in spider: {spider.name}.{advice}")
     return getattr(spider, wanted)
 
 

@@ -1,8 +1,10 @@
 import json
+import sys
 from argparse import ArgumentParser, Namespace
 
 from twscrape.base.settings import BaseSettings
 from twscrape.cli.command import ScrapyCommand
+from twscrape.cli.mistakes import did_you_mean
 from twscrape.exceptions import UsageError
 
 _GETTERS = {
@@ -32,5 +34,8 @@ class Command(ScrapyCommand):
         getter = next((getter for getter in _GETTERS if getattr(opts, getter)), None)
         if getter is None:
             raise UsageError("name a setting, as in --get BOT_NAME")
-        value = getattr(self.settings, getter)(getattr(opts, getter))
+        name = getattr(opts, getter)
+        if name not in self.settings:
+            print(f"{name} is not set.{did_you_mean(name.upper(), map(str, self.settings))}", file=sys.stderr)
+        value = self.settings[name] if opts.get else getattr(self.settings, getter)(name)
         print(json.dumps(value.copy_to_dict()) if isinstance(value, BaseSettings) else value)

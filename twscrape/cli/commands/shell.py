@@ -9,8 +9,10 @@ from twscrape.cli.shell import Shell
 
 
 class Command(ScrapyCommand):
+    default_settings = {"STATS_DUMP": False}
+
     def syntax(self) -> str:
-        return "[options] [url | ./file]"
+        return "[options] [url | file]"
 
     def short_desc(self) -> str:
         return "Try selectors on a page, in a Python console"

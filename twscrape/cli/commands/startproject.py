@@ -1,4 +1,5 @@
 import keyword
+import shlex
 import shutil
 from argparse import Namespace
 from importlib.util import find_spec
@@ -31,7 +32,7 @@ class Command(ScrapyCommand):
         for source, target in plan.items():
             _write(source, target, name)
         print(f"Created the project {name} in {root.resolve()}\n")
-        print(f"Next:\n    cd {root}\n    twscrape genspider example example.com")
+        print(f"Next:\n    cd {shlex.quote(str(root))}\n    twscrape genspider example example.com")
         print("    twscrape crawl example")
 
     def _plan(self, name: str, root: Path) -> dict[Path, Path]:
