@@ -1,6 +1,5 @@
 import json
 import sys
-import textwrap
 
 import pytest
 
@@ -9,6 +8,8 @@ from tests.support import ROOT, oracle_python, require
 from tests.support.mariadb import mariadb, mysql_database  # noqa: F401
 from tests.support.processes import run
 from tests.support.redis import redis_server  # noqa: F401
+
+EXEC = ("exec", "python")
 
 
 def site_packages(environment):
@@ -36,12 +37,15 @@ def real_scrapy():
 
 
 @pytest.fixture
-def script(tmp_path):
+def script(folder):  # noqa: F811
     """Runs source text in a new interpreter, and gives the result if it exits 0."""
 
     def run_script(source, *args, python=(sys.executable,), env=None):
-        (tmp_path / "script.py").write_text(textwrap.dedent(source))
-        result = run(*python, "script.py", *args, cwd=tmp_path, env=env, timeout=60)
+        folder.write("script.py", source)
+        if python is EXEC:
+            result = folder.run(*EXEC, "script.py", *args, env=env)
+        else:
+            result = run(*python, "script.py", *args, cwd=folder.path, env=env, timeout=60)
         assert result.returncode == 0, result.stderr
         return result
 

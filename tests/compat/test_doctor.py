@@ -39,7 +39,8 @@ def test_a_sound_project_passes_without_a_request(project, site):
         ("x = (", "4: error: syntax error"),
         ("import not_installed", "4: error: No module named 'not_installed'"),
         ("raise SystemExit('no')", "4: error: SystemExit: no"),
-        ("scrapy.crawler.CrawlerProcess().crawl(S)", "4: error: importing this module starts a crawl"),
+        ("    custom_settings = {'FEEDS': {'a': {\n'format': 'xls'}}}", "5: error: FEEDS: unknown feed format 'xls'"),
+        ("    custom_settings = {'TWISTED_REACTOR': 'gone.R'}", "4: error: TWISTED_REACTOR: No module named 'gone'"),
         ("    custom_settings = {'FEEDS': {'s3://b/k': {}}}", "4: error: FEEDS: twscrape does not support s3://"),
         ("    custom_settings = {'ITEM_PIPELINES': {\n'proj.gone.P': 1}}", "5: error: ITEM_PIPELINES: No module"),
     ],
@@ -49,6 +50,55 @@ def test_what_stops_a_project_is_given_once_with_its_line(project, source, findi
     result = project.run("doctor")
     (only,) = findings(result)
     assert (result.returncode, only[: len(finding) + 16]) == (1, f"proj/spiders.py:{finding}")
+
+
+@pytest.mark.parametrize(
+    "source", ["scrapy.crawler.CrawlerProcess().crawl(S)", "scrapy.cmdline.execute('scrapy crawl s'.split())"]
+)
+def test_a_module_that_crawls_as_it_is_imported_is_stopped_with_a_warning(project, site, source):
+    project.write("proj/spiders.py", SPIDER + f"    start_urls = [{site.url()!r}]\n{source}")
+    result = project.run("doctor")
+    (only,) = findings(result)
+    assert only.startswith("proj/spiders.py:5: warning: importing this module starts a crawl")
+    assert (result.returncode, "error" in result.stderr, site.paths) == (0, False, [])
+
+
+def test_local_names_that_hide_an_import_are_not_scrapys(project):
+    source = """\
+        from scrapy import crawler, item, selector, signals
+
+        def parse(response, crawler):
+            for selector in response.css("a"):
+                selector.xpath("b"), crawler.stats, signals.gone
+
+        item = {}
+        item.keys()
+    """
+    project.write("proj/spiders.py", source)
+    assert findings(project.run("doctor")) == [
+        "proj/spiders.py:5: error: twscrape does not support scrapy.signals.gone"
+    ]
+
+
+def test_overriding_an_inside_that_nothing_uses_is_a_warning(folder):
+    source = """\
+        from scrapy.core.downloader.handlers.http import HTTPDownloadHandler
+        from scrapy.spidermiddlewares import depth
+
+        class Shuffled(HTTPDownloadHandler):
+            def download_request(self, request, spider):
+                self._contextFactory = self._filter()
+
+            def _filter(self): ...
+
+        class Deep(depth.DepthMiddleware):
+            def _filter(self, request, response, spider): ...
+    """
+    folder.write("parts.py", source)
+    assert [line.partition(" has no effect")[0] for line in findings(folder.run("doctor", "parts.py"))] == [
+        "parts.py:6: warning: _contextFactory",
+        "parts.py:11: warning: _filter",
+    ]
 
 
 def test_settings_are_given_with_their_lines_and_only_once(project):
@@ -105,7 +155,8 @@ def test_differences_in_a_script_are_listed_without_running_it(folder):
         from scrapy.crawler import CrawlerProcess
         os.system("scrapy crawl s")
         scrapy.utils.url.strip_url = str
-        quiet = lambda record: record.name != "scrapy.core.scraper"
+        quiet = lambda record: not record.name.startswith("scrapy.core")
+        scrapy.utils.log._get_handler = quiet
         open("ran", "w")
     """
     folder.write("run.py", source)

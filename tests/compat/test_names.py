@@ -1,12 +1,10 @@
 import json
-import sys
 
 import pytest
 
+from tests.compat.conftest import EXEC
 from tests.support import oracle_python
 from tests.support.processes import run
-
-EXEC = (sys.executable, "-m", "twscrape", "exec", "python")
 
 # Seen in public projects and plugins, beyond what either oracle defines under that name.
 IN_USE = """
@@ -23,6 +21,7 @@ IN_USE = """
     settings.default_settings.REQUEST_FINGERPRINTER_CLASS settings.default_settings.TWISTED_REACTOR
     __file__ xlib.tx.ResponseFailed utils.markup.remove_tags utils.http.headers_dict_to_raw
     utils.reqser.request_to_dict utils.python.to_native_str utils.project.Settings pipelines.images.DropItem
+    signalmanager.dispatcher spiders.signals crawler.logger exporters.ItemAdapter
 """
 
 # Every public name of either oracle that twscrape leaves out.
@@ -43,7 +42,7 @@ UNSUPPORTED_NAMES = """
     DEPRECATION_RULES walk_callable SignalHandlerT DATADIR_CFG_SECTION get_asyncio_event_loop_policy
     CAMELCASE_INVALID_CHARS get_pythonpath get_testenv get_from_asyncio_queue get_web_client_agent_req
     assert_gcs_environ skip_if_no_boto get_gcs_content_and_delete get_ftp_content_and_delete assert_samelines
-    mock_google_cloud_storage NoneType
+    mock_google_cloud_storage
 """
 
 LIST_DEFINED_NAMES = """

@@ -6,9 +6,8 @@ import socket
 
 import pytest
 
-from tests.compat.conftest import complaints, items_in, site_packages
-from tests.compat.test_names import EXEC
-from tests.support import Site, oracle_python, run_oracle, run_twscrape
+from tests.compat.conftest import EXEC, complaints, items_in, site_packages
+from tests.support import Site, oracle_python, run_oracle
 from tests.support.mariadb import PASSWORD, USER
 
 pytestmark = pytest.mark.once
@@ -87,9 +86,8 @@ def books(project, site):
 
 
 def crawl_with_plugins(project):
-    result = run_twscrape(
-        "crawl", "books", "-o", "-:jl", cwd=project.path, env={"PYTHONPATH": site_packages("plugins")}
-    )
+    project.write("proj/__init__.py", f"import sys; sys.path.append({site_packages('plugins')!r})")
+    result = project.run("crawl", "books", "-o", "-:jl")
     assert (result.returncode, complaints(result.stderr)) == (0, []), result.stderr
     return sorted(item["path"] for item in items_in(result.stdout))
 

@@ -6,9 +6,8 @@ import sys
 
 import pytest
 
-from tests.compat.conftest import complaints
-from tests.compat.test_names import EXEC
-from tests.support import oracle_python, run_twscrape
+from tests.compat.conftest import EXEC, complaints
+from tests.support import oracle_python
 
 pytestmark = pytest.mark.once
 
@@ -159,7 +158,7 @@ def test_every_way_of_starting_scrapy_is_covered_in_children(project, real_scrap
     commands = ["scrapy", f"python {oracle_python('2.17.0').with_name('scrapy')}", "python -m scrapy"]
     commands.append(f"{sys.executable} -m scrapy.cmdline")
     line = "; ".join(f"{command} version" for command in commands)
-    result = run_twscrape("exec", "sh", "-c", line, cwd=project.path, env=real_scrapy)
+    result = project.run("exec", "sh", "-c", line, env=real_scrapy)
     assert [line.split()[0] for line in result.stdout.splitlines()] == ["twscrape"] * 4, result.stderr
 
 

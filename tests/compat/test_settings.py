@@ -2,8 +2,7 @@ import json
 
 import pytest
 
-from tests.compat.conftest import complaints
-from tests.compat.test_names import EXEC
+from tests.compat.conftest import EXEC, complaints
 from tests.support import oracle_python
 
 H2 = "scrapy.core.downloader.handlers.http2.H2DownloadHandler"
@@ -56,6 +55,8 @@ def test_harmless_settings_do_not_nag(crawl_with):
         "TWISTED_REACTOR": "twisted.internet.asyncioreactor.AsyncioSelectorReactor",
         "SCHEDULER_DISK_QUEUE": "scrapy.squeues.PickleFifoDiskQueue",
         "SCHEDULER_MEMORY_QUEUE": "scrapy.squeues.FifoMemoryQueue",
+        "SCHEDULER_PRIORITY_QUEUE": "scrapy.pqueues.DownloaderAwarePriorityQueue",
+        "EXTENSIONS": {"scrapy.webservice.WebService": None},
         "DOWNLOAD_HANDLERS": {"s3": None},
         "DUPEFILTER_CLASS": "scrapy.dupefilters.BaseDupeFilter",
         "STATS_CLASS": "scrapy.statscollectors.DummyStatsCollector",

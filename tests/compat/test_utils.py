@@ -5,7 +5,7 @@ import warnings
 
 import pytest
 
-from tests.compat.test_names import EXEC
+from tests.compat.conftest import EXEC
 from tests.support import oracle_python
 from twscrape import Request, signals
 from twscrape.base.signalmanager import SignalManager
@@ -14,11 +14,14 @@ from twscrape.compat.utils import deprecate, signal, trackref
 from twscrape.exceptions import NotSupported
 
 OBSERVATIONS = r"""
-import functools, io, os, re, warnings
+import functools, io, os, pathlib, re, tempfile, warnings
 warnings.simplefilter("ignore")
 from scrapy import Request, Selector, Spider
 from scrapy.downloadermiddlewares.retry import RetryMiddleware
+from scrapy.dupefilters import RFPDupeFilter
 from scrapy.http import Response
+from scrapy.middleware import MiddlewareManager
+from scrapy.pipelines import ItemPipelineManager
 from scrapy.settings import Settings
 from scrapy.utils import conf, datatypes, decorators, deprecate, job, misc, python, request, response, spider, test, url
 
@@ -55,7 +58,47 @@ page = Selector(text="<p>a<b>b</b>c</p>")
 page.css("b").remove()
 failed = Response(post.url, status=503)
 retry = RetryMiddleware(Settings()).process_response(post, failed, Spider.from_crawler(test.get_crawler(), "s"))
+
+class Stamp:
+    def open_spider(self, spider):
+        return spider.name
+    def process_item(self, item, spider):
+        return [*item, spider.name]
+
+class Plugins(MiddlewareManager):
+    component_name = "plugin"
+    _get_mwlist_from_settings = classmethod(lambda cls, settings: [Stamp, Stamp])
+    def _add_middleware(self, mw):
+        super()._add_middleware(mw)
+        self.methods["stamp"].append(mw.process_item)
+
+class ByUrl(RFPDupeFilter):
+    def __init__(self, path=None, debug=False, fingerprinter=None):
+        super().__init__(path, debug, fingerprinter=fingerprinter)
+        self.given = fingerprinter
+
+def seen_in_a_new_run(folder):
+    dupefilter = RFPDupeFilter(folder)
+    dupefilter.open()
+    seen = dupefilter.request_seen(post)
+    dupefilter.close("finished")
+    return seen
+
+kept, piped, named = tempfile.mkdtemp(dir="."), {"ITEM_PIPELINES": {Stamp: 1}}, Spider("named")
+retrying, redirecting = (f"scrapy.downloadermiddlewares.{n.lower()}.{n}Middleware" for n in ("Retry", "Redirect"))
+edited = Settings({"DOWNLOADER_MIDDLEWARES": {retrying: 1}, "MYSQL_PORT": 7})
 for value in [
+    Selector(text="<p>é</p>".encode()).css("p::text").get(),
+    Plugins.from_settings(Settings())._process_chain("stamp", [], named).result,
+    Plugins.from_crawler(crawler).open_spider(named).result,
+    ItemPipelineManager.from_settings(Settings(piped)).process_item([], named).result,
+    ItemPipelineManager.from_crawler(test.get_crawler(None, piped)).process_item([], named).result,
+    ByUrl.from_crawler(crawler).given is crawler.request_fingerprinter,
+    seen_in_a_new_run(kept), seen_in_a_new_run(kept), pathlib.Path(kept, "requests.seen").read_text()[40:],
+    edited["DOWNLOADER_MIDDLEWARES_BASE"][retrying], edited["DOWNLOADER_MIDDLEWARES_BASE"].pop(redirecting),
+    redirecting in edited["DOWNLOADER_MIDDLEWARES_BASE"], "scrapy.other.RetryMiddleware" in edited["EXTENSIONS_BASE"],
+    [number for path, number in edited.getwithbase("DOWNLOADER_MIDDLEWARES").items() if "Retry" in path],
+    edited.get("DATABASE_URL"), edited.get("MYSQL_HOST", "db"), edited.getint("MYSQL_PORT", 1),
     page.css("p").get(), retry.meta["retry_times"],
     request.request_fingerprint(post), request.request_fingerprint(post, ["b", "X-A", "none"], True),
     post.headers["Authorization"], response.response_httprepr(Response("http://a", status=699)),

@@ -3,6 +3,7 @@
 import logging
 import pprint
 from collections.abc import Iterator
+from functools import partial
 from importlib import import_module
 from pkgutil import iter_modules
 from types import ModuleType
@@ -79,6 +80,15 @@ def build_from_crawler(objcls: Any, crawler: Any, /, *args: Any, **kwargs: Any) 
     return built
 
 
+def create_instance(objcls: Any, settings: Any, crawler: Any, *args: Any, **kwargs: Any) -> Any:
+    if crawler is not None:
+        return build_from_crawler(objcls, crawler, *args, **kwargs)
+    if settings is None:
+        raise ValueError("Specify at least one of settings and crawler.")
+    build = partial(objcls.from_settings, settings) if hasattr(objcls, "from_settings") else objcls
+    return build(*args, **kwargs)
+
+
 def _prefers_from_settings(cls: type) -> bool:
     """True without ``from_crawler``, or when an old subclass of a built-in overrides only ``from_settings``."""
     for base in cls.__mro__:
@@ -132,7 +142,7 @@ class ComponentManager:
     """Builds the components that one priority setting lists. Subclasses collect their hooks."""
 
     component_name: ClassVar[str]
-    setting: ClassVar[str]
+    setting: ClassVar[str] = ""
 
     def __init__(self, *middlewares: Any, crawler: Any = None) -> None:
         self.crawler = crawler
@@ -142,14 +152,16 @@ class ComponentManager:
 
     @classmethod
     def from_crawler(cls: type[_ManagerT], crawler: Any) -> _ManagerT:
+        return cls.from_settings(crawler.settings, crawler)
+
+    @classmethod
+    def from_settings(cls: type[_ManagerT], settings: "BaseSettings", crawler: Any = None) -> _ManagerT:
         built, names = [], []
-        as_given = {
-            _resolve(path, None, cls.setting): path for path, _ in _priority_pairs(crawler.settings, cls.setting)
-        }
-        for component in map(load_object, cls._get_mwlist_from_settings(crawler.settings)):
+        as_given = {_resolve(path, None, cls.setting): path for path, _ in _priority_pairs(settings, cls.setting)}
+        for component in map(load_object, cls._get_mwlist_from_settings(settings)):
             name = as_given.get(component) or global_object_name(component)
             try:
-                built.append(build_from_crawler(component, crawler))
+                built.append(create_instance(component, settings, crawler))
                 names.append(name)
             except NotConfigured as reason:
                 if reason.args:

@@ -7,8 +7,10 @@ the finder, which can say what is wrong.
 
 from __future__ import annotations
 
+import logging
 import re
 import sys
+import warnings
 from collections.abc import Iterator, Sequence
 from importlib import import_module
 from importlib.machinery import ModuleSpec
@@ -23,8 +25,12 @@ from twscrape.compat.table import ADVICE, EVERYTHING, MODULES, PASSED_AROUND
 from twscrape.compat.version import ScrapyDistribution
 from twscrape.exceptions import ConfigurationError
 
+VAIN_PATCH = "assigning to {} changes only the alias; twscrape goes on using its own"
+
 # What "python -m scrapy" and "python -m scrapy.cmdline" look for.
 _PROGRAMS = ("scrapy.__main__", "scrapy.cmdline.__main__")
+
+_unpatched: dict[tuple[str, str], object] = {}
 
 
 def install() -> None:
@@ -50,8 +56,19 @@ def install() -> None:
 class _AliasModule(ModuleType):
     def __getattr__(self, name: str) -> Any:
         value = _public_names(self.__name__) if name == "__all__" else _find(self.__name__, name)
-        setattr(self, name, value)
+        vars(self)[name] = value
         return value
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if not name.startswith("__") and not isinstance(value, _AliasModule):
+            _patch(self.__name__, name, value)
+        super().__setattr__(name, value)
+
+    def __delattr__(self, name: str) -> None:
+        """How ``mock.patch`` undoes itself, if the name had not been used before."""
+        if (self.__name__, name) in _unpatched:
+            _whole_module(self.__name__)[name] = _unpatched.pop((self.__name__, name))
+        super().__delattr__(name)
 
     def __dir__(self) -> list[str]:
         return sorted({*super().__dir__(), *self.__all__})
@@ -98,12 +115,29 @@ def _find(module: str, name: str) -> Any:
         return _whole_module(module)[name]
     if name in PASSED_AROUND and module.startswith("scrapy."):
         return _fetch(PASSED_AROUND[name])
+    if name == "logger" and module.startswith("scrapy."):
+        return logging.getLogger(module)
     raise AttributeError(_unsupported(f"{module}.{name}"))
+
+
+def takes_patch(module: str, name: str) -> bool:
+    """Whether an assignment reaches our code, which it does where a module of ours is the twin of Scrapy's."""
+    home = MODULES.get(module, {}).get(EVERYTHING, "")
+    return home.startswith("twscrape.") and ".compat." not in home and name in _whole_module(module)
+
+
+def _patch(module: str, name: str, value: object) -> None:
+    if takes_patch(module, name):
+        _unpatched.setdefault((module, name), _whole_module(module)[name])
+        _whole_module(module)[name] = value
+    elif module.startswith("scrapy.") and name not in (*MODULES.get(module, ()), *_whole_module(module)):
+        # Scrapy's module may have imported this name for its own use. Its callers here cannot be reached.
+        warnings.warn(VAIN_PATCH.format(f"{module}.{name}"), stacklevel=3)
 
 
 def _fetch(place: str) -> Any:
     home, _, attribute = place.rpartition(".")
-    return getattr(import_module(home), attribute)
+    return getattr(__import__(home, fromlist=[attribute]), attribute)
 
 
 def _whole_module(module: str) -> dict[str, Any]:

@@ -46,11 +46,11 @@ _CORE = {
     "item": _at("base.items", "Item Field ItemMeta", BaseItem="Item", DictItem="Item"),
     "log": _all_of("compat.log"),
     "logformatter": _all_of("base.logformatter"),
-    "middleware": _at("base.loading", MiddlewareManager="ComponentManager"),
+    "middleware": _at("compat.middleware", "MiddlewareManager"),
     "settings": _all_of("base.settings"),
     "settings.default_settings": _all_of("base.defaults"),
     "shell": _at("cli.shell", "Shell inspect_response"),
-    "signalmanager": _at("base.signalmanager", "SignalManager"),
+    "signalmanager": _at("base.signalmanager", "SignalManager") | {"dispatcher": "pydispatch.dispatcher"},
     "signals": _all_of("signals")
     | _at("signals", item_passed="item_scraped", request_received="request_scheduled")
     | _at("signals", stats_spider_opened="spider_opened")
@@ -105,7 +105,9 @@ _DOWNLOADER = {
     "core.downloader.handlers.file": _at("downloader.handlers.local", "FileDownloadHandler"),
     "core.downloader.handlers.http": _HTTP_HANDLER,
     "core.downloader.handlers.http10": _HTTP_HANDLER,
-    "core.downloader.handlers.http11": _HTTP_HANDLER | _at("exceptions", "TunnelError"),
+    "core.downloader.handlers.http11": _HTTP_HANDLER
+    | _at("exceptions", "TunnelError")
+    | {"TimeoutError": "twisted.internet.error.TimeoutError"},
     "core.downloader.handlers.http2": _at("compat.absent", "H2DownloadHandler"),
     "core.downloader.middleware": _at("downloader", "DownloaderMiddlewareManager"),
     "core.downloader.tls": _at("downloader.contextfactory", "ScrapyClientTLSOptions"),
@@ -141,7 +143,7 @@ _OUTPUTS = {
 
 _UTILS = {
     **_same_names("utils", "compat.utils", "asyncio datatypes deprecate misc python reactor request"),
-    **_same_names("utils", "compat.utils", "signal test trackref url"),
+    **_same_names("utils", "compat.utils", "signal test url"),
     "utils.asyncgen": _at("base.coroutines", as_async_generator="as_async_iterator")
     | _at("compat.utils.asyncio", "collect_asyncgen"),
     "utils.conf": _all_of("base.project")
@@ -163,7 +165,7 @@ _UTILS = {
     | _at("engine.logs", log_scrapy_info="log_versions")
     | _at("base.failures", "failure_to_exc_info")
     | _at("base.logformatter", "logformatter_adapter")
-    | _at("compat.utils.log", "DEFAULT_LOGGING log_reactor_info")
+    | _at("compat.utils.log", "log_reactor_info")
     | _at("extensions.logcount", "LogCounterHandler")
     | _at("spiders.spider", "SpiderLoggerAdapter"),
     "utils.markup": {EVERYTHING: "w3lib.html"},
@@ -177,6 +179,7 @@ _UTILS = {
     "utils.sitemap": _at("spiders.sitemap_parser", "Sitemap sitemap_urls_from_robots"),
     "utils.spider": _all_of("spiders.discovery") | _at("compat.utils.misc", "iterate_spider_output"),
     "utils.template": _at("cli.templating", "render_templatefile string_camelcase"),
+    "utils.trackref": _all_of("compat.utils.trackref") | {"NoneType": "types.NoneType"},
     "utils.versions": _at("compat.version", "get_versions", scrapy_components_versions="get_versions"),
 }
 
@@ -246,12 +249,17 @@ PASSED_AROUND = (
     | _at("http", "Link Selector")
     | _at("http.urls", "urlparse_cached")
     | _at("http.pages", "get_base_url response_status_message")
-    | _at("base.items", "Item Field arg_to_iter")
+    | _at("base.items", "Item Field ItemAdapter is_item arg_to_iter")
     | _at("base.loading", "load_object")
     | _at("base.settings", "BaseSettings Settings")
     | _at("base.text", "to_bytes to_unicode")
-    | _at("engine", "Crawler")
-    | _at("exceptions", "DropItem IgnoreRequest NotConfigured NotSupported UsageError")
+    | _at("base.project", "get_project_settings")
+    | _at("engine", "Crawler CrawlerProcess")
+    | _at("engine.logs", "configure_logging")
+    | _at("exceptions", "CloseSpider DontCloseSpider DropItem IgnoreRequest NotConfigured NotSupported UsageError")
+    | _at("exceptions", "ScrapyDeprecationWarning")
+    | _at("http.responsetypes", "responsetypes")
+    | {"signals": "scrapy.signals", "safe_url_string": "w3lib.url.safe_url_string"}
     | _at("spiders", "Spider")
     | _at("http.linkextractors", "LinkExtractor")
 )

@@ -11,10 +11,14 @@ from twisted.internet.defer import Deferred, inlineCallbacks, succeed
 from twscrape import signals
 from twscrape.base.awaiting import call_deferred
 from twscrape.base.hooks import accepted_names
+from twscrape.feeds import FeedExporter
 
 logger = logging.getLogger("twscrape.core.engine")
 
 Steps = Generator[Any, Any, None]
+
+# Further callers share a Deferred: a close may be asked for again at each of a million items.
+_MOST_WAITERS = 1000
 
 # Inherited by the opening or closing hooks that an engine is waiting for.
 _hooks_of_caller: ContextVar[object] = ContextVar("hooks_of_caller", default=None)
@@ -32,7 +36,8 @@ class Closing:
     def when_over(self) -> Deferred[None]:
         if self._is_over:
             return succeed(None)
-        self._waiters.append(Deferred())
+        if len(self._waiters) < _MOST_WAITERS:
+            self._waiters.append(Deferred())
         return self._waiters[-1]
 
     def for_caller(self) -> Deferred[None]:
@@ -93,6 +98,7 @@ class Closing:
         crawler, scheduler = self._crawler, self._engine.scheduler
         yield from self._attempt("Scheduler close failure", self._count_requests_left, scheduler)
         yield from self._attempt("Scheduler close failure", getattr(scheduler, "settle", None), reason)
+        yield from self._attempt("Feed flush failure", getattr(crawler.get_extension(FeedExporter), "flush", None))
         yield from self._attempt("Scraper close failure", self._engine.scraper.close_spider)
         yield from self._attempt("Scheduler close failure", getattr(scheduler, "close", None), reason)
         yield crawler.signals.send_catch_log_deferred(signals.spider_closed, spider=spider, reason=reason)

@@ -1,10 +1,12 @@
 """Sets up logging for a process that twscrape owns. An embedded crawl calls none of this."""
 
 import logging
+import logging.config
 import os
 import platform
 import sys
 from collections.abc import Mapping
+from copy import deepcopy
 from importlib.metadata import version
 from typing import Any
 
@@ -17,6 +19,14 @@ from twscrape.base.text import hide_password
 from twscrape.exceptions import ConfigurationError
 
 logger = logging.getLogger("twscrape.utils.log")
+
+# Projects edit this to set levels before a command sets logging up, and replace _get_handler to colour the log.
+DEFAULT_LOGGING: dict[str, Any] = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "loggers": {"scrapy": {"level": "DEBUG"}, "twisted": {"level": "ERROR"}},
+}
+_UNEDITED_LOGGING = deepcopy(DEFAULT_LOGGING)
 
 _root_handler: logging.Handler | None = None
 _to_stdlib = STDLibLogObserver("twisted")
@@ -66,6 +76,8 @@ def configure_logging(settings: Mapping[Any, Any] | None = None, install_root_ha
     settings = settings if isinstance(settings, Settings) else Settings(settings)
     logging.captureWarnings(not sys.warnoptions)
     globalLogPublisher.addObserver(_forward_twisted_event)  # type: ignore[arg-type]
+    if DEFAULT_LOGGING != _UNEDITED_LOGGING:
+        logging.config.dictConfig(DEFAULT_LOGGING)
     if settings.getbool("LOG_STDOUT"):
         sys.stdout = StreamLogger(logging.getLogger("stdout"))
     if install_root_handler:
@@ -77,7 +89,7 @@ def configure_logging(settings: Mapping[Any, Any] | None = None, install_root_ha
 def install_scrapy_root_handler(settings: BaseSettings) -> None:
     """Replaces the handler that an earlier call installed."""
     global _root_handler
-    handler = _new_handler(settings)
+    handler = _get_handler(settings)
     if _root_handler is not None:
         logging.root.removeHandler(_root_handler)
         _root_handler.close()
@@ -119,7 +131,7 @@ def _shows_records(handler: logging.Handler) -> bool:
     return handler is _root_handler or not isinstance(handler, logging.NullHandler)
 
 
-def _new_handler(settings: BaseSettings) -> logging.Handler:
+def _get_handler(settings: BaseSettings) -> logging.Handler:
     handler: logging.Handler
     if path := settings["LOG_FILE"]:
         # The handler is replaced several times in a run, and only the first may empty the file.

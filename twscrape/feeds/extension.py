@@ -74,6 +74,12 @@ class FeedExporter:
         for feed in self._feeds:
             feed.offer(item, work)
 
+    def flush(self) -> None:
+        """For spiders and pipelines that read a plain feed as they close, which is before it is finished."""
+        for feed in self._feeds:
+            if feed.slot and feed.slot.itemcount and not feed.spec.packing.plugins:
+                feed.flush()
+
     def close_spider(self, spider: Spider | None = None) -> Deferred[Any]:
         closing = gatherResults([feed.close() for feed in self._feeds])
         return closing.addCallback(lambda _: self.crawler.signals.send_catch_log_deferred(signals.feed_exporter_closed))

@@ -74,7 +74,7 @@ class HostQueues:
     def __len__(self) -> int:
         return self._length
 
-    def push(self, request: Request, key: str) -> None:
+    def push(self, request: Request, key: str = "") -> None:
         new_start_queue = self._new_start_queue if request.meta.get("is_start_request") else None
         rank = (-request.priority, new_start_queue is not None)
         levels, ranks = self._hosts.get(key) or self._hosts.setdefault(key, ({}, []))
@@ -86,7 +86,7 @@ class HostQueues:
         level.push(request)
         self._length += 1
 
-    def pop(self, has_room: Callable[[str], bool]) -> Request | None:
+    def pop(self, has_room: Callable[[str], bool] = lambda key: True) -> Request | None:
         key = self._line.take(has_room) if self._length else None
         if key is None:
             return None

@@ -8,6 +8,7 @@ from typing import Any
 from twscrape.base.loading import build_from_crawler, load_object
 from twscrape.base.protocols import Crawler
 from twscrape.http import Request
+from twscrape.scheduler.dupefilter import RFPDupeFilter
 from twscrape.scheduler.queues import HostQueues
 
 
@@ -59,6 +60,7 @@ class Scheduler(BaseScheduler):
         crawler: Any = None,
     ) -> None:
         self.df = dupefilter
+        self.dqdir, self.dqclass, self.pqclass, self.logunser = jobdir, dqclass, pqclass, logunser
         self.mqclass = mqclass
         self.stats = stats
         self.crawler = crawler
@@ -81,8 +83,11 @@ class Scheduler(BaseScheduler):
         # A user's own DOWNLOADER need not tell hosts apart.
         self._slot_key = getattr(downloader, "get_slot_key", lambda request: "")
         self._has_room = getattr(downloader, "has_room", lambda key: True)
+        is_job = settings["JOBDIR"] or settings["FRONTIER_URL"]
+        if is_job and isinstance(self.df, RFPDupeFilter):
+            self.df._is_in_job = True
         opening = self.df.open()
-        if settings["JOBDIR"] or settings["FRONTIER_URL"]:
+        if is_job:
             self._job = self.dqs = self.crawler.job = self._new_job()
         return opening
 
@@ -101,7 +106,7 @@ class Scheduler(BaseScheduler):
         if not request.dont_filter and self.df.request_seen(request):
             self.df.log(request, self.spider)
             return False
-        self.mqs.push(request, self._slot_key(request))
+        self._mqpush(request)
         self.stats.inc_value("scheduler/enqueued/memory")
         self.stats.inc_value("scheduler/enqueued")
         return True
@@ -124,6 +129,18 @@ class Scheduler(BaseScheduler):
 
     def settle(self, reason: str) -> Any:
         return None if self._job is None else self._job.settle()
+
+    def _mqpush(self, request: Request) -> None:
+        self.mqs.push(request, self._slot_key(request))
+
+    def _dqpush(self, request: Request) -> bool:
+        """Called by subclasses that spell ``enqueue_request`` out. A job cannot account for what they queue."""
+        if self._job is not None:
+            self._job.fail(f"With JOBDIR or FRONTIER_URL, {type(self).__name__}.enqueue_request must call super()")
+        return self._job is not None
+
+    def _dqpop(self) -> Request | None:
+        return None if self._job is None else self._job.next_request(self._has_room)
 
     def _new_job(self) -> Any:
         # Imported here, so that a crawl in memory loads neither SQLite nor Redis.

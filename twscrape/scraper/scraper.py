@@ -97,7 +97,7 @@ class Scraper(Routes):
     def _wait_for_processing(self, result: Result, request: Request, queue_dfd: Deferred[None]) -> None:
         outer = origin.set(request)
         try:
-            outcome = self._scrape(result, request)
+            outcome: Any = self._scrape(result, request)
         except BaseException:
             outcome = Failure()
         origin.reset(outer)
@@ -153,6 +153,6 @@ class Scraper(Routes):
         self._check_if_closing()
 
     def _check_if_closing(self) -> None:
-        closing = self.slot and self.slot.closing
+        closing = None if self.slot is None else self.slot.closing
         if closing is not None and not closing.called and self.is_idle():
             closing.callback(None)

@@ -9,6 +9,7 @@ from scrapy.contrib.linkextractors.sgml import SgmlLinkExtractor
 from scrapy.contrib.loader import XPathItemLoader
 from scrapy.contrib.loader.processor import TakeFirst
 from scrapy.core.downloader.handlers.http import HTTPDownloadHandler
+from scrapy.core.scheduler import Scheduler
 from scrapy.downloadermiddlewares.retry import RetryMiddleware
 from scrapy.dupefilters import RFPDupeFilter
 from scrapy.exceptions import DontCloseSpider
@@ -396,3 +397,35 @@ class GlobalDispatcher(Showing):
 
     def parse(self, response):
         return []
+
+
+class SpeltOutScheduler(Scheduler):
+    def enqueue_request(self, request):
+        request.meta["queued"] = self.dqdir or "in memory"
+        if not self._dqpush(request):
+            self._mqpush(request) if request.url.endswith("a") else self.mqs.push(request)
+        return True
+
+    def next_request(self):
+        return self.mqs.pop() or self._dqpop()
+
+
+class SchedulerInsides(Showing):
+    custom_settings = {"SCHEDULER": SpeltOutScheduler}
+    paths = ["/a", "/b"]
+    expected = [{"a": "in memory"}, {"b": "in memory"}]
+
+    def parse(self, response):
+        yield {response.text: response.meta["queued"]}
+
+
+class ScraperInsides(Showing):
+    expected = [A, B, {"direct": 1}]
+
+    def parse(self, response):
+        scraper = self.crawler.engine.scraper
+        scraper._process_spidermw_output({"direct": 1}, None, None, self)
+        scraper._process_spidermw_output(Request(self.site + "/b", super().parse), response)
+        again = response.replace(request=Request(response.url, super().parse))
+        outputs = scraper.call_spider(again, again.request, self)
+        return outputs.addCallback(scraper.handle_spider_output, again.request, again, self)

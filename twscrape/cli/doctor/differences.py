@@ -2,7 +2,6 @@
 
 _SCRIPT = 'run this file with "twscrape exec python FILE", or call twscrape.compat.install() before it imports scrapy'
 _IGNORED_BY_SCRAPY = "runs here, as on Scrapy 2.11; Scrapy 2.17 never calls it"
-_NEVER_CALLED = "is never called: twscrape's {} is built differently"
 
 # By the start of the name.
 IMPORTS = {
@@ -12,6 +11,7 @@ IMPORTS = {
     "scrapy.crawler.AsyncCrawler": _SCRIPT,
     "scrapy.linkextractors.sgml": "SgmlLinkExtractor is the ordinary LinkExtractor here",
     "scrapy.contrib.linkextractors.sgml": "SgmlLinkExtractor is the ordinary LinkExtractor here",
+    "scrapy.exporters.CsvItemExporter": "CSV escapes spreadsheet formulas, unless you pass escape_formulas=False",
     "scrapy.utils.trackref": "only subclasses of object_ref have a known age here; requests and items are just counted",
 }
 
@@ -23,11 +23,12 @@ OLD_HOOKS = {
     "make_requests_from_url": ("start", "runs here, as on Scrapy 1; Scrapy 2.17 never calls it"),
 }
 
-# Private methods that people override.
-UNCALLED_METHODS = {
-    **dict.fromkeys(["_get_uri_params", "_start_new_batch"], _NEVER_CALLED.format("feed exporter")),
-    **dict.fromkeys(["_mqpush", "_dqpush", "_dqpop", "_mq", "_dq"], _NEVER_CALLED.format("scheduler")),
-}
+# Scrapy's private methods and attributes that people override, and that nothing here uses.
+UNUSED_INSIDES = """
+    _get_uri_params _start_new_batch _close_slot _handle_store_success _handle_store_error _dqpush _dqpop _mq _dq
+    _filter _set_referer _handle_encoding _logerror _robots_error _onsuccess _check_media_to_download
+    _auto_detect_fun _signal_shutdown _signal_kill _graceful_stop_reactor _send_report _contextFactory
+"""
 
 # For a setting that is switched on.
 SETTINGS = {
@@ -43,6 +44,6 @@ DEFAULTS = {
     "DOWNLOAD_VERIFY_CERTIFICATES": "certificates are verified; DOWNLOAD_VERIFY_CERTIFICATES = False skips that",
 }
 
+UNUSED_INSIDE = "{} has no effect: twscrape's class is built differently, and does not use it"
 SUBPROCESS = 'this starts Scrapy itself, unless the program runs under "twscrape exec"'
-PATCHING = "assigning to {} changes only the alias; twscrape goes on using its own"
 LOGGER_NAME = 'records are named "twscrape...", not "scrapy..."; set the level or filter on the logger instead'

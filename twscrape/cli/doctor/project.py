@@ -28,8 +28,14 @@ from twscrape.spiders import iter_spider_classes
 
 _PATHS_AS_KEYS = ("ADDONS", "DOWNLOADER_MIDDLEWARES", "EXTENSIONS", "ITEM_PIPELINES", "SPIDER_MIDDLEWARES")
 _PATHS_AS_VALUES = ("DOWNLOAD_HANDLERS", "FEED_EXPORTERS", "FEED_STORAGES")
-_SINGLE_PATHS = [name for name, value in iter_default_settings() if str(value).startswith("twscrape.")]
+_SINGLE_PATHS = [
+    name for name, value in iter_default_settings() if str(value).startswith(("twscrape.", "twisted.internet.asyncio"))
+]
 _REMOTE = re.compile(r"(s3|gs|ftp)://")
+
+
+class _StartsACrawl(BaseException):
+    """Not an Exception, which ``cmdline.execute`` would report as its own failure."""
 
 
 class Project:
@@ -84,6 +90,8 @@ class Project:
             self._check_component(path, self._place_of(path if isinstance(path, str) else name, file, name), name)
         for name, scheme in _remote_stores(settings):
             self._add(self._place_of(name, file), Level.ERROR, f"{name}: twscrape does not support {scheme}:// storage")
+        for name, unknown in _unknown_formats(settings):
+            self._add(self._place_of(unknown, file, name), Level.ERROR, f"{name}: unknown feed format {unknown!r}")
         for name, complaint in ineffective_settings(settings):
             self._add(self._place_of(name, file), Level.WARNING, complaint)
         for name, meant in misspelt_settings(settings).items():
@@ -113,11 +121,16 @@ class Project:
     def _reporting(self, place: Place, level: Level = Level.ERROR, about: str = "") -> Iterator[None]:
         try:
             yield
-        except (Exception, SystemExit) as error:
+        except (Exception, SystemExit, _StartsACrawl) as error:
+            level = Level.WARNING if isinstance(error, _StartsACrawl) else level
             trail = [each for each in _trail(error) if each.file in self._sources]
             if level is Level.ERROR:
                 self._files_that_failed.update(each.file for each in trail)
-            kind = "" if isinstance(error, ImportError | ConfigurationError) else f"{type(error).__name__}: "
+            kind = (
+                ""
+                if isinstance(error, ImportError | ConfigurationError | _StartsACrawl)
+                else f"{type(error).__name__}: "
+            )
             self._add(trail[-1] if trail else place, level, f"{'' if trail else about}{kind}{error}")
 
     def _add(self, place: Place, level: Level, message: str) -> None:
@@ -152,6 +165,12 @@ def _remote_stores(settings: BaseSettings) -> Iterator[tuple[str, str]]:
             yield name, remote[1]
 
 
+def _unknown_formats(settings: BaseSettings) -> Iterator[tuple[str, str]]:
+    chosen = [("FEEDS", options.get("format")) for options in settings.getdict("FEEDS").values()]
+    chosen.append(("FEED_FORMAT", settings["FEED_URI"] and settings["FEED_FORMAT"]))
+    return ((name, each) for name, each in chosen if each and not settings.getwithbase("FEED_EXPORTERS")[each])
+
+
 def _lacks_store(path: Any, pipeline: str, scheme: str) -> bool:
     component = load_if_present(path)
     is_that_pipeline = any(base.__name__ == pipeline for base in getattr(component, "__mro__", ()))
@@ -171,4 +190,4 @@ def _file_of(module: object) -> Path | None:
 
 
 def _refuse_to_crawl(*args: object, **kwargs: object) -> NoReturn:
-    raise ConfigurationError('importing this module starts a crawl; put that under if __name__ == "__main__"')
+    raise _StartsACrawl('importing this module starts a crawl; put that under if __name__ == "__main__"')

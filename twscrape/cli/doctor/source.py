@@ -12,6 +12,7 @@ from types import ModuleType
 
 from twscrape.cli.doctor import differences
 from twscrape.cli.doctor.findings import Finding, Level, Place
+from twscrape.compat.alias import VAIN_PATCH, takes_patch
 
 _NOT_THE_PROJECTS = {"build", "dist", "node_modules", "site-packages", "__pycache__"}
 _PYTHON_2 = re.compile(
@@ -19,8 +20,9 @@ _PYTHON_2 = re.compile(
 )
 _PYTHON_2_MODULES = {"urlparse", "urllib2", "cookielib", "httplib", "HTMLParser", "ConfigParser", "Queue", "cPickle"}
 _PYTHON_2_MODULES |= {"StringIO", "cStringIO"}
-_GUARD = re.compile(r"TYPE_CHECKING|version|PY[23]")
+_GUARD = re.compile(r"TYPE_CHECKING|version|PY[23]|hasattr")
 _CATCHES_A_MISSING_NAME = re.compile(r"\b(ImportError|ModuleNotFoundError|AttributeError|(Base)?Exception)\b")
+_TESTS_A_RECORDS_NAME = re.compile(r"\w*record\.name\b[^']*'scrapy\b")
 _RUN_A_PROGRAM = {"system", "popen", "Popen", "run", "call", "check_call", "check_output"}
 _SCRAPY_COMMAND = re.compile(r"""[\[(f]*["']scrapy["' ]""")
 
@@ -75,8 +77,17 @@ class SourceFile(ast.NodeVisitor):
             self.generic_visit(node)
         elif isinstance(node.ctx, ast.Load):
             self._check_name(name, node.lineno)
-        elif isinstance(_last_found(name.rpartition(".")[0]), ModuleType):
-            self._add(node.lineno, Level.WARNING, differences.PATCHING.format(name))
+        elif _is_patched_in_vain(name):
+            self._add(node.lineno, Level.WARNING, VAIN_PATCH.format(name))
+
+    def visit_FunctionDef(self, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda) -> None:
+        """Editors import ``item``, ``crawler`` or ``selector`` from Scrapy, and local names then hide them."""
+        outer, local = self._imported, _bound_names(node)
+        self._imported = {name: meant for name, meant in outer.items() if name not in local}
+        self.generic_visit(node)
+        self._imported = outer
+
+    visit_AsyncFunctionDef = visit_Lambda = visit_FunctionDef
 
     def visit_Try(self, node: ast.Try) -> None:
         caught = (ast.unparse(handler.type) if handler.type else "Exception" for handler in node.handlers)
@@ -86,30 +97,33 @@ class SourceFile(ast.NodeVisitor):
         self._visit_children(node, bool(_GUARD.search(ast.unparse(node.test))))
 
     def visit_ClassDef(self, node: ast.ClassDef) -> None:
-        methods = {
-            each.name: each.lineno for each in node.body if isinstance(each, ast.FunctionDef | ast.AsyncFunctionDef)
-        }
+        methods = _methods(node)
         for name, line in methods.items():
             newer, difference = differences.OLD_HOOKS.get(name, (name, ""))
             if newer not in methods:
                 self._add(line, Level.NOTE, f"{name}() {difference}")
-            if name in differences.UNCALLED_METHODS and any(map(self._scrapy_name, node.bases)):
-                self._add(line, Level.WARNING, f"{name}() {differences.UNCALLED_METHODS[name]}")
+        if any(name and not name.endswith("Spider") for name in map(self._scrapy_name, node.bases)):
+            for name, line in _set_but_unread(node).items():
+                if name in differences.UNUSED_INSIDES.split():
+                    self._add(line, Level.WARNING, differences.UNUSED_INSIDE.format(name))
         self.generic_visit(node)
 
     def visit_Call(self, node: ast.Call) -> None:
         function = getattr(node.func, "attr", None) or getattr(node.func, "id", "")
         if function in _RUN_A_PROGRAM and node.args and _SCRAPY_COMMAND.match(ast.unparse(node.args[0])):
             self._add(node.lineno, Level.NOTE, differences.SUBPROCESS)
+        if function == "startswith":
+            self._check_record_name(node)
         self.generic_visit(node)
 
     def visit_Compare(self, node: ast.Compare) -> None:
-        if re.match(r"record\.name [=!]= 'scrapy\b", ast.unparse(node)):
-            self._add(node.lineno, Level.WARNING, differences.LOGGER_NAME)
+        self._check_record_name(node)
         self.generic_visit(node)
 
     def visit_Name(self, node: ast.Name) -> None:
         self.lines.setdefault(node.id, node.lineno)
+        if isinstance(node.ctx, ast.Store):
+            self._imported.pop(node.id, None)
 
     def visit_Constant(self, node: ast.Constant) -> None:
         if isinstance(node.value, str):
@@ -129,6 +143,10 @@ class SourceFile(ast.NodeVisitor):
         name = self._imported.get(getattr(node, "id", ""), "")
         return name if name.partition(".")[0] == "scrapy" else None
 
+    def _check_record_name(self, test: ast.expr) -> None:
+        if _TESTS_A_RECORDS_NAME.match(ast.unparse(test)):
+            self._add(test.lineno, Level.WARNING, differences.LOGGER_NAME)
+
     def _check_name(self, name: str, line: int) -> None:
         top = name.partition(".")[0]
         if self._is_guarded:
@@ -147,8 +165,30 @@ class SourceFile(ast.NodeVisitor):
             self.findings.append(Finding(Place(self.path, line), level, message))
 
 
+def _methods(cls: ast.ClassDef) -> dict[str, int]:
+    return {each.name: each.lineno for each in cls.body if isinstance(each, ast.FunctionDef | ast.AsyncFunctionDef)}
+
+
+def _set_but_unread(cls: ast.ClassDef) -> dict[str, int]:
+    """The lines of the methods and attributes that a class provides for its base, since it never uses them itself."""
+    own = [node for node in ast.walk(cls) if isinstance(node, ast.Attribute) and ast.unparse(node.value) == "self"]
+    provided = _methods(cls) | {node.attr: node.lineno for node in own if isinstance(node.ctx, ast.Store)}
+    read = {node.attr for node in own if isinstance(node.ctx, ast.Load)}
+    return {name: line for name, line in provided.items() if name not in read}
+
+
+def _bound_names(function: ast.AST) -> set[str]:
+    stored = (node for node in ast.walk(function) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store))
+    return {node.id for node in stored} | {node.arg for node in ast.walk(function) if isinstance(node, ast.arg)}
+
+
 def _differences_of(name: str) -> Iterable[str]:
     return (difference for start, difference in differences.IMPORTS.items() if name.startswith(start))
+
+
+def _is_patched_in_vain(name: str) -> bool:
+    module, _, last = name.rpartition(".")
+    return isinstance(_last_found(module), ModuleType) and not takes_patch(module, last)
 
 
 def _last_found(name: str) -> object:

@@ -5,12 +5,6 @@ from typing import Any
 
 from twscrape.base.loading import global_object_name
 
-DEFAULT_LOGGING = {
-    "version": 1,
-    "disable_existing_loggers": False,
-    "loggers": {"scrapy": {"level": "DEBUG"}, "twisted": {"level": "ERROR"}},
-}
-
 
 def log_reactor_info() -> None:
     reactor = import_module("twisted.internet.reactor")

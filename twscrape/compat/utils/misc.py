@@ -10,21 +10,13 @@ from parsel.utils import extract_regex as extract_regex
 
 from twscrape.base.awaiting import as_deferred, is_pending
 from twscrape.base.items import arg_to_iter
-from twscrape.base.loading import build_from_crawler
+from twscrape.base.loading import build_from_crawler as build_from_crawler
+from twscrape.base.loading import create_instance as create_instance
 from twscrape.base.loading import load_object as load_object
 from twscrape.base.loading import walk_modules as walk_modules
 from twscrape.base.loading import walk_modules_iter as walk_modules_iter
 from twscrape.http.linkparser import rel_has_nofollow as rel_has_nofollow
 from twscrape.scraper.hints import Hints, returns_a_value
-
-
-def create_instance(objcls: Any, settings: Any, crawler: Any, *args: Any, **kwargs: Any) -> Any:
-    if crawler is not None:
-        return build_from_crawler(objcls, crawler, *args, **kwargs)
-    if settings is None:
-        raise ValueError("Specify at least one of settings and crawler.")
-    build = partial(objcls.from_settings, settings) if hasattr(objcls, "from_settings") else objcls
-    return build(*args, **kwargs)
 
 
 def build_component_list(

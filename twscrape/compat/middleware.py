@@ -1,0 +1,41 @@
+"""The base of managers that projects and plugins write for components of their own."""
+
+from collections import defaultdict, deque
+from typing import Any
+
+from twisted.internet.defer import Deferred, gatherResults, succeed
+
+from twscrape.base.awaiting import call_deferred
+from twscrape.base.loading import ComponentManager
+
+
+class MiddlewareManager(ComponentManager):
+    """A subclass's ``_add_middleware`` collects hooks in ``methods``, by name."""
+
+    def __init__(self, *middlewares: Any, crawler: Any = None) -> None:
+        self.methods: defaultdict[str, deque[Any]] = defaultdict(deque)
+        super().__init__(*middlewares, crawler=crawler)
+
+    def open_spider(self, spider: Any) -> Deferred[list[Any]]:
+        return self._process_parallel("open_spider", spider)
+
+    def close_spider(self, spider: Any) -> Deferred[list[Any]]:
+        return self._process_parallel("close_spider", spider)
+
+    def _add_middleware(self, mw: Any) -> None:
+        if hasattr(mw, "open_spider"):
+            self.methods["open_spider"].append(mw.open_spider)
+        if hasattr(mw, "close_spider"):
+            self.methods["close_spider"].appendleft(mw.close_spider)
+
+    def _process_chain(self, methodname: str, obj: Any, *args: Any) -> Deferred[Any]:
+        chain = succeed(obj)
+        for hook in self.methods[methodname]:
+            chain.addCallback(lambda value, hook: call_deferred(hook, value, *args), hook)
+        return chain
+
+    def _process_parallel(self, methodname: str, *args: Any) -> Deferred[list[Any]]:
+        calls: Any = gatherResults(
+            [call_deferred(hook, *args) for hook in self.methods[methodname]], consumeErrors=True
+        )
+        return calls.addErrback(lambda failure: failure.value.subFailure)  # type: ignore[no-any-return]
