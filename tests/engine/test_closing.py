@@ -7,7 +7,7 @@ from itertools import count
 import pytest
 from pytest_twisted import ensureDeferred
 from twisted.internet import reactor
-from twisted.internet.defer import CancelledError, Deferred
+from twisted.internet.defer import CancelledError, Deferred, gatherResults
 from twisted.internet.task import deferLater
 
 import twscrape
@@ -253,3 +253,12 @@ async def test_an_endless_async_start_passes_an_old_start_hook():
     settings = {"SPIDER_MIDDLEWARES": {Old: 1, Delegating: 2}, "CLOSESPIDER_ITEMCOUNT": 10_005, "LOG_LEVEL": "INFO"}
     _, items = await crawl(Spider, settings)
     assert [item["number"] for item in items[:10_005]] == list(range(10_005))
+
+
+@ensureDeferred
+async def test_asking_for_the_close_at_every_item_takes_bounded_memory():
+    crawler = twscrape.Crawler(Endless)
+    crawling = crawler.crawl()
+    stops = {crawler.stop() for _ in range(5000)}
+    await gatherResults([crawling, *stops])
+    assert len(stops) <= 1000

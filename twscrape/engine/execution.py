@@ -18,7 +18,6 @@ from twscrape.engine.closing import Closing, Steps
 from twscrape.engine.start import StartReader
 from twscrape.engine.traffic import Traffic
 from twscrape.exceptions import CloseSpider, ConfigurationError, DontCloseSpider
-from twscrape.feeds import FeedExporter
 from twscrape.http import Request, Response
 from twscrape.scraper import Scraper
 

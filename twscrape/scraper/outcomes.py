@@ -41,7 +41,7 @@ class ItemFlow:
         self._ledger.in_flight += 1
         result = self._stages.run(item, 0)
         if type(result) is Deferred:
-            pending = result.addCallbacks(self._conclude, self._item_failed, (item, response), None, (item, response))
+            pending = result.addCallbacks(self._conclude, self._item_failed, (item, response), {}, (item, response))
         else:
             pending = self._conclude(result, item, response)
         if pending is None:
