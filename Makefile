@@ -3,6 +3,9 @@ BIN := .venv/bin
 HOT_SOURCES := $(shell $(PYTHON) -c "import runpy; print(*(m.replace('.', '/') + '.py' for m in runpy.run_path('twscrape/_speedups/__init__.py')['HOT_MODULES']))")
 ORACLES := $(patsubst tests/oracles/%.txt,.oracles/%/installed,$(wildcard tests/oracles/*.txt))
 
+# The tests start hundreds of interpreters, each of which would otherwise compile the package anew.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint types compiled pure benchmarks-run oracles compare
 
 demo: .venv/built
