@@ -7,6 +7,9 @@ from twscrape import _speedups
 
 if TYPE_CHECKING:
     from twscrape.base.items import Field, Item
+    from twscrape.base.logformatter import LogFormatter
+    from twscrape.base.project import get_project_settings
+    from twscrape.base.settings import Settings
     from twscrape.engine import Crawler, CrawlerProcess, CrawlerRunner, CrawlResult, crawl, iter_items, open_scraper
     from twscrape.http import FormRequest, JsonRequest, Request, Response, Selector
     from twscrape.scraper import Scraper
@@ -24,16 +27,21 @@ __all__ = [
     "FormRequest",
     "Item",
     "JsonRequest",
+    "LogFormatter",
     "Request",
     "Response",
     "Rule",
     "Scraper",
     "Selector",
+    "Settings",
     "Spider",
     "crawl",
+    "get_project_settings",
     "iter_items",
     "open_scraper",
 ]
+
+_HOMES = ("base.project", "base.logformatter", "base.items", "http", "spiders", "scraper", "engine")
 
 _speedups.activate()
 
@@ -41,9 +49,9 @@ _speedups.activate()
 def __getattr__(name: str) -> Any:
     # Loaded on first use: twistd imports this package just to list its plugins.
     if name in __all__:
-        for package in ("base.items", "http", "spiders", "scraper", "engine"):
-            module = import_module(f"twscrape.{package}")
-            if name in module.__all__:
+        for home in _HOMES:
+            module = import_module(f"twscrape.{home}")
+            if hasattr(module, name):
                 globals()[name] = getattr(module, name)
                 return globals()[name]
     if name in ("exceptions", "signals"):
