@@ -52,7 +52,7 @@ def compiled_gain():
     for count in rounds[0]["pure"]:
         compiled, pure = (statistics.median(each[form][count] for each in rounds) for form in ("compiled", "pure"))
         print(
-            f"The Scraper alone, {count} items a response: {compiled:.2f} µs an item, pure {pure:.2f}: {pure / compiled:.2f}×"
+            f"Scraper alone, {count} items a response: {compiled:.2f} µs each, pure {pure:.2f}: {pure / compiled:.2f}×"
         )
 
 
