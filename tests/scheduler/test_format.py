@@ -7,6 +7,7 @@ from collections import Counter, OrderedDict, defaultdict, deque, namedtuple
 from datetime import date, datetime, time, timedelta, timezone
 from decimal import Decimal
 from pathlib import Path
+from types import SimpleNamespace
 from uuid import UUID
 from zoneinfo import ZoneInfo
 
@@ -19,7 +20,9 @@ from hypothesis import strategies as st
 from tests.support import PlainSpider
 from twscrape import Item, Request
 from twscrape.base.items import Field
-from twscrape.http import FormRequest, Headers, JsonRequest, Link, Selector
+from twscrape.downloader.middlewares.cookies import CookiesMiddleware
+from twscrape.http import FormRequest, Headers, JsonRequest, Link, Response, Selector
+from twscrape.scheduler.jobs.cookies import Cookies
 from twscrape.scheduler.jobs.requests import decode_request, encode_request
 from twscrape.scheduler.jobs.values import Unserializable, Values
 
@@ -211,6 +214,20 @@ def test_requests_come_back_whole(request_):
 def test_the_first_format_stays_readable():
     request = decode_request('[1,"http://a/",{"c":"parse_book","p":2,"m":{"a":{"$":["tuple",[1]]}}}]', values)
     assert (request.callback, request.priority, request.meta) == (spider.parse_book, 2, {"a": (1,)})
+
+
+def test_a_cookie_just_received_outlives_another_workers_older_one():
+    def worker(cookie):
+        middleware = CookiesMiddleware()
+        cookies = Cookies(SimpleNamespace(middleware=SimpleNamespace(middlewares=[middleware])), Values(None))
+        request = Request("http://shop.example/")
+        middleware.process_response(request, Response(request.url, headers={"Set-Cookie": cookie}))
+        return middleware.jars[None], cookies
+
+    (guest_jar, guest), (member_jar, member) = worker("session=guest"), worker("session=member")
+    member.adopt(guest.take_changes().items())
+    guest.adopt(member.take_changes().items())
+    assert [cookie.value for jar in (guest_jar, member_jar) for cookie in jar] == ["member", "member"]
 
 
 def test_a_newer_format_is_refused():

@@ -143,6 +143,53 @@ def test_a_half_read_start_goes_on(job):
 
 
 @inlineCallbacks
+def test_cookies_outlast_a_crash(job):
+    def root(spider):
+        yield spider.to("login", meta={"cookiejar": ("shop", 1)}, cookies={"own": "1", "gone": "1"})
+
+    def login(spider):
+        yield spider.checkpoint()
+        yield spider.to("drop", meta={"cookiejar": ("shop", 1)})
+
+    def drop(spider):
+        spider.crawler.engine.pause()
+        yield from (spider.to("member", meta={"cookiejar": ("shop", 1)}), spider.to("guest"))
+        spider.crawler.reactor.callLater(0.01, spider.crash)
+
+    job.site.pages["/?login"] = (302, {"Set-Cookie": "session=caf\xe9", "Location": "/?login&"}, "")
+    job.site.pages["/?drop"] = (200, {"Set-Cookie": "gone=; Max-Age=0"}, "")
+    yield job.run(root=root, drop=drop, **{"login&": login})
+    assert job.site.paths[-1] == "/?drop"
+    yield job.run()
+    sent = {request.path: request.headers["Cookie"] for request in job.site.requests}
+    assert (sorted(sent["/?member"].split("; ")), sent["/?guest"]) == (["own=1", "session=caf\xe9"], None)
+
+
+@inlineCallbacks
+def test_a_start_that_has_changed_is_named(site, tmp_path, caplog):
+    job = Resumable(site, tmp_path, {})
+    for moment, warnings in ((1, 0), (1, 0), (2, 1)):
+        yield job.run(start=lambda s, m=moment: [s.to("root"), s.to(f"time={m}")], root=lambda s: [s.crash()])
+        assert caplog.text.count("but now it gives a new request") == warnings
+    assert f"new request, <GET {site.url('/?time=2')}>" in caplog.text
+
+
+@inlineCallbacks
+def test_a_pipeline_that_may_buffer_is_named(site, tmp_path, caplog):
+    class Hoarding:
+        def close_spider(self):
+            pass
+
+    class Flushing(Hoarding):
+        def checkpoint(self):
+            pass
+
+    pipelines = {Hoarding: 1, Flushing: 2, DedupPipeline: 3}
+    yield Resumable(site, tmp_path, {"ITEM_PIPELINES": pipelines, "ITEM_KEY": "name"}).run()
+    assert "held back until close_spider() by Hoarding. Flush" in caplog.text
+
+
+@inlineCallbacks
 def test_a_finished_job_takes_only_new_start_requests(job, caplog):
     yield job.run()
     crawler = yield job.run()

@@ -222,6 +222,52 @@ def test_a_worker_without_a_folder_does_not_overwrite_the_crawls_items(site, red
 
 
 @inlineCallbacks
+def test_one_workers_login_serves_all(workers):
+    def root(spider):
+        while workers.client.zcard(workers.prefix + "workers") < 2:
+            yield deferLater(reactor, 0.01)
+        yield spider.to("login")
+
+    def login(spider):
+        spider.crawler.engine.pause()
+        yield spider.to("member")
+        yield once_fetched(spider, "member")
+        spider.crawler.engine.unpause()
+
+    workers.site.pages["/?login"] = (200, {"Set-Cookie": "session=1"}, "")
+    yield workers.several(2, root=root, login=login)
+    assert [request.headers["Cookie"] for request in workers.site.requests] == [None, None, "session=1"]
+
+
+@inlineCallbacks
+def test_two_workers_do_not_spoil_one_feed(workers, tmp_path):
+    refusals = []
+
+    def root(spider):
+        yield workers.one().addErrback(lambda failure: refusals.append(str(failure.value)))
+        yield {"name": "root"}
+
+    workers.settings["FEEDS"] = {tmp_path / "items.csv": {"format": "csv"}}
+    yield workers.one(root=root)
+    assert refusals[0].startswith(f"Another worker is writing {tmp_path / 'items.csv'}")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["name\nroot\n"]
+
+
+@inlineCallbacks
+def test_workers_may_append_lines_to_one_feed(workers, tmp_path):
+    workers.settings["FEEDS"] = {tmp_path / "items.jl": {"format": "jl"}}
+    yield workers.several(2, root=lambda s: map(s.to, range(20)))
+    assert len((tmp_path / "items.jl").read_text().splitlines()) == 20
+
+
+@inlineCallbacks
+def test_another_spiders_crawl_is_refused(workers):
+    yield workers.one()
+    with pytest.raises(ConfigurationError, match=f"belongs to the spider {Scripted.name!r}"):
+        yield crawl(type("Other", (Scripted,), {"name": "other"}), workers.settings)
+
+
+@inlineCallbacks
 def test_a_newer_format_is_refused(workers):
     workers.client.hset(workers.prefix + "meta", "version", 2)
     with pytest.raises(ConfigurationError, match=r"newer twscrape \(format 2\)"):
@@ -236,6 +282,8 @@ def test_a_newer_format_is_refused(workers):
         ({"FRONTIER_URL": "redis://127.0.0.1:{port}"}, "(?i)auth"),
         ({"FRONTIER_URL": "redis://:secret@127.0.0.1:{closed}"}, "Connection refused"),
         ({"FRONTIER_URL": "redis://:secret/word@127.0.0.1:{port}"}, "FRONTIER_URL must be redis://"),
+        ({"FRONTIER_URL": "redis://127.0.0.1:{closed}/secret@127.0.0.1"}, "FRONTIER_URL must be redis://"),
+        ({"FRONTIER_URL": "redis://127.0.0.1:{port}?pasword=secret"}, "FRONTIER_URL must be redis://"),
         ({"FRONTIER_URL": "mysql://127.0.0.1:{port}"}, "FRONTIER_URL must be redis://"),
         ({"FRONTIER_LEASE": "0"}, "FRONTIER_LEASE must be from"),
         ({"CHECKPOINT_INTERVAL": "0"}, "CHECKPOINT_INTERVAL must be more than 0"),

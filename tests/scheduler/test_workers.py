@@ -66,7 +66,7 @@ def test_the_supervisor_restarts_a_killed_worker_and_merges_the_feeds(tmp_path, 
 
 def test_with_a_jobdir_the_supervisor_resumes_too(tmp_path):
     (tmp_path / "items.jl").write_text('{"key": "old", "check": "dlo"}\n')
-    with Web(900) as web:
+    with Web(700) as web:
         for number, status in ((signal.SIGINT, 0), (signal.SIGKILL, -9), (None, 0)):
             supervisor = web.launch(tmp_path, "--workers=2", "-oitems.jl", JOBDIR="job", FRONTIER_LEASE=2)
             if number:
@@ -76,14 +76,57 @@ def test_with_a_jobdir_the_supervisor_resumes_too(tmp_path):
     assert keys_in(tmp_path / "items.jl") == web.expected() + Counter(["old"])
     shown = run_twscrape("jobs", tmp_path / "job").stdout
     assert "web: finished\nRuns: 3" in shown and f"{web.expected().total():,} scraped" in shown
+    assert f"feed items.jl: {web.expected().total():,} offered" in shown
 
 
 def test_the_supervisor_does_not_overwrite_the_items_of_a_crawl_under_way(tmp_path, redis_server):
     with Web(40) as web:
         settings = redis_server.new_crawl()
         assert [web.launch(tmp_path, "--workers=1", "-Oitems.jl", **settings).wait(120) for _ in range(2)] == [0, 1]
+        assert web.launch(tmp_path, "--workers=1", "-Oother.jl", **settings).wait(120) == 0
     assert "may hold items of this crawl" in log_of(tmp_path)
+    assert log_of(tmp_path).count("the feeds get only its remaining items") == 1
     assert keys_in(tmp_path / "items.jl") == web.expected()
+
+
+ENDLESS = """
+import redis, twscrape
+from twscrape.exceptions import CloseSpider
+
+class Endless(twscrape.Spider):
+    name = "endless"
+    start_urls = ["data:,0"]
+
+    def parse(self, response):
+        number = int(response.text)
+        yield {"key": str(number), "check": str(number)[::-1]}
+        yield twscrape.Request(f"data:,{number + 1}")
+        if number == 5 and self.ending == "close":
+            raise CloseSpider("banned")
+        if number >= 5 and self.ending == "flush":
+            client = redis.Redis.from_url(self.settings["FRONTIER_URL"])
+            if int(client.hget("twscrape:{endless}:meta", "done") or 0):
+                client.flushdb()
+"""
+
+
+def test_a_worker_that_closes_the_spider_stops_the_others(tmp_path):
+    (tmp_path / "spider.py").write_text(ENDLESS)
+    options = ["--workers=2", "-aending=close", "-Oitems.jl", "-sCLOSESPIDER_TIMEOUT=30", "-LINFO"]
+    ran = run_twscrape("runspider", "spider.py", *options, cwd=tmp_path)
+    assert (ran.returncode, "endless stopped (banned)" in ran.stderr) == (0, True), ran.stderr
+    assert "closespider_timeout" not in ran.stderr
+    keys = keys_in(tmp_path / "items.jl")
+    assert keys == Counter(map(str, range(max(len(keys), 6))))
+
+
+def test_the_parts_are_kept_when_redis_is_flushed(tmp_path):
+    (tmp_path / "spider.py").write_text(ENDLESS)
+    options = ["--workers=1", "-aending=flush", "-Oitems.jl", "-sCHECKPOINT_INTERVAL=0.02", "-LINFO"]
+    ran = run_twscrape("runspider", "spider.py", *options, cwd=tmp_path, env={"TMPDIR": str(tmp_path)})
+    (part,) = tmp_path.glob("twscrape-workers-*/worker-1/part-*")
+    assert (ran.returncode, str(part.parents[1]) in ran.stderr) == (1, True), ran.stderr
+    assert part.read_text().startswith('{"key": "0"')
 
 
 @pytest.mark.parametrize(

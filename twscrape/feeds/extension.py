@@ -89,6 +89,14 @@ class FeedExporter:
         paths = {feed.name: feed.new_slot(1).path for feed in self._feeds if feed.spec.options.get("overwrite")}
         return {name: path for name, path in paths.items() if path and has_content(path)}
 
+    def unshareable_files(self) -> set[Path]:
+        """The files that two processes would spoil: all but those to which plain JSON lines are only ever added."""
+        return {
+            path.resolve()
+            for feed in self._feeds
+            if (path := feed.new_slot(1).path) and (self.crawler.settings["JOBDIR"] or not feed.spec.only_adds_lines)
+        }
+
     def checkpoint(self) -> Deferred[dict[str, Any]]:
         """Takes every feed's position now. Fires with them once the bytes are on the disk, or fails if a feed has."""
         states, paths = {}, set[Path]()

@@ -93,6 +93,11 @@ class FeedSpec:
         if self.batch_size and not {"batch_id", "batch_time"} & set(_PARAMETER.findall(self.template)):
             raise ValueError("%(batch_time)s or %(batch_id)d must be in the feed URI when batch_item_count is set")
 
+    @property
+    def only_adds_lines(self) -> bool:
+        is_plain = not (self.options.get("overwrite") or self.packing.plugins or self.batch_size)
+        return is_plain and self.format in ("jsonlines", "jsonl", "jl")
+
     def uri_params(self, spider: Any, batch_id: int) -> dict[str, Any]:
         now = datetime.now(timezone.utc)
         params = {name: getattr(spider, name, None) for name in dir(spider)}

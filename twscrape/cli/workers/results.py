@@ -9,14 +9,15 @@ from twscrape.base.ledger import Ledger
 from twscrape.engine import CrawlResult
 
 _LARGEST_COUNTS = ("max", "memusage/", "elapsed_time")
+# Any other reason speaks for the whole crawl, and a crawl that one worker left early may still have been finished.
+PLAIN_REASONS = {"finished": 1, "shutdown": 2}
 
 
 def combined_result(files: list[Path], store_names: dict[str, str]) -> CrawlResult:
     """``store_names`` gives the feed that each part's store belongs to."""
     reports = [report for path in files if path.exists() and (report := _read(path)).get("ledger")]
     ledger = _combined_ledger([report["ledger"] for report in reports], store_names) if reports else Ledger()
-    reasons = [report["reason"] for report in reports] or ["shutdown"]
-    reason = next((reason for reason in reasons if reason != "finished"), "finished")
+    reason = min((report["reason"] for report in reports), key=lambda r: PLAIN_REASONS.get(r, 0), default="shutdown")
     stats = _combined_stats([report["stats"] for report in reports]) | {"finish_reason": reason} | ledger.as_stats()
     return CrawlResult(reason, stats, ledger)
 

@@ -16,10 +16,11 @@ from typing import Any
 from twscrape.cli.mistakes import CommandError
 from twscrape.cli.workers.children import Child, PrivateRedis, find_redis
 from twscrape.cli.workers.parts import MergedFeed, as_parts, part_of
-from twscrape.cli.workers.results import combined_result
+from twscrape.cli.workers.results import PLAIN_REASONS, combined_result
 from twscrape.engine import Crawler, CrawlResult
 from twscrape.exceptions import ConfigurationError
 from twscrape.feeds.options import configured_feeds
+from twscrape.feeds.outputs import has_content
 from twscrape.scheduler.journal.folder import JobFolder, inspect_folder
 from twscrape.scheduler.shared.watching import Watcher
 
@@ -28,6 +29,7 @@ logger = logging.getLogger("twscrape.crawler")
 _ABOVE_ALL = 100
 _POLL_SECONDS = 0.05
 _STATS_FILE = "stats.json"
+_TEMPORARY_PREFIX = "twscrape-workers-"
 
 
 def become_worker(crawler: Crawler, arguments: dict[str, Any], folder: Path) -> None:
@@ -48,7 +50,7 @@ class Supervisor:
         if not settings["FRONTIER_URL"]:
             find_redis()
         self._is_temporary = not settings["JOBDIR"]
-        self._path = Path(settings["JOBDIR"] or tempfile.mkdtemp(prefix="twscrape-workers-")).resolve()
+        self._path = Path(settings["JOBDIR"] or tempfile.mkdtemp(prefix=_TEMPORARY_PREFIX)).resolve()
         self._workers: dict[Path, Child] = {}
         self._redis: PrivateRedis | None = None
         self._is_stopping = False
@@ -80,9 +82,14 @@ class Supervisor:
     def _watch(self, url: str) -> None:
         self._watcher = Watcher(url, self._settings["FRONTIER_NAME"] or self._crawler.spider.name, self._folder)
         self._watcher.note_progress(at_once=True)
-        if self._watcher.has_done_work and not any(self._path.glob("worker-*")):
+        if self._feeds and self._watcher.has_done_work and not any(self._path.glob("worker-*")):
             for feed in self._feeds:
                 feed.refuse_to_overwrite()
+            logger.warning(
+                "This crawl is already under way, so the feeds get only its remaining items. If its supervisor was "
+                "killed, the earlier ones are in that one's JOBDIR, or else in a folder %s*: resume with that JOBDIR",
+                Path(tempfile.gettempdir(), _TEMPORARY_PREFIX),
+            )
 
     def _start_workers(self, count: int, url: str) -> None:
         # Those of an earlier run have feeds to cut back, so there are never fewer.
@@ -90,6 +97,8 @@ class Supervisor:
             folder = self._path / f"worker-{number}"
             options = [f"--worker-folder={folder}", f"--stats-json={folder / _STATS_FILE}", "-sLOG_FILE_APPEND=1"]
             options += [f"-sFRONTIER_URL={url}"] if self._redis else []
+            for feed in self._feeds:
+                self._watcher.store_names[f"feed {part_of(feed.spec.template, folder)}"] = f"feed {feed.spec.name}"
             (folder / _STATS_FILE).unlink(missing_ok=True)
             command = [sys.executable, "-m", "twscrape", *self._command_line, *options]
             self._workers[folder] = Child(f"Worker {number}", command)
@@ -97,7 +106,7 @@ class Supervisor:
 
     def _supervise(self) -> None:
         workers = self._workers.values()
-        while not self._is_stopping and sum(worker.keep_running() for worker in workers):
+        while not self._is_stopping and self._keep_workers_running():
             self._pause()
         if self._is_stopping:
             logger.info("Stopping the workers gracefully. Send the signal again to force")
@@ -106,6 +115,12 @@ class Supervisor:
         while any(worker.process.poll() is None for worker in workers):
             self._pause()
         self._watcher.note_progress(at_once=True)
+
+    def _keep_workers_running(self) -> bool:
+        """False once all have ended, or one has closed the crawl, as by ``CloseSpider``."""
+        ended = [folder for folder, worker in self._workers.items() if not worker.keep_running()]
+        reasons = {_record_of(folder).get("reason") for folder in ended}
+        return len(ended) < len(self._workers) and reasons <= {*PLAIN_REASONS, "", None}
 
     def _pause(self) -> None:
         time.sleep(_POLL_SECONDS)
@@ -119,13 +134,7 @@ class Supervisor:
             raise CommandError(f"The workers' Redis has stopped ({''.join(said)}){self._advice()}")
 
     def _conclude(self) -> CrawlResult:
-        folders = list(self._workers)
-        names = {
-            f"feed {part_of(feed.spec.template, folder)}": f"feed {feed.spec.name}"
-            for feed in self._feeds
-            for folder in folders
-        }
-        result = combined_result([folder / _STATS_FILE for folder in folders], names)
+        result = combined_result([folder / _STATS_FILE for folder in self._workers], self._watcher.store_names)
         unsettled = [worker.name for folder, worker in self._workers.items() if not _is_settled(folder, worker)]
         for problem in [f"{', '.join(unsettled)} did not close properly"] if unsettled else self._merge():
             result.ledger.fail(f"{problem}{self._advice()}")
@@ -143,7 +152,9 @@ class Supervisor:
 
     def _advice(self) -> str:
         """Also keeps a temporary folder, if it holds any of the crawl's work."""
-        if not self._workers or not self._watcher.has_done_work:
+        # The watcher's figures may be a second old, or those of a Redis that has been emptied.
+        has_parts = any(has_content(part_of(feed.spec.template, f)) for feed in self._feeds for f in self._workers)
+        if not (self._workers and (has_parts or self._watcher.has_done_work)):
             return ""
         option = f" with -s JOBDIR={self._path}" if self._is_temporary else ""
         self._is_temporary = False
@@ -153,6 +164,7 @@ class Supervisor:
         if self._is_stopping:
             self._end_children(signal.SIGKILL)
             print(f"Stopped at once{self._advice()}", file=sys.stderr)
+            self._remove_folder()
             signal.signal(number, signal.SIG_DFL)
             signal.raise_signal(number)
         self._is_stopping = True
@@ -173,11 +185,15 @@ def _create_spider(crawler: Crawler, arguments: dict[str, Any]) -> None:
     crawler.spider = crawler._create_spider(**arguments)
 
 
+def _record_of(folder: Path) -> dict[str, str]:
+    try:
+        return inspect_folder(folder)[0]
+    except ConfigurationError:
+        return {}
+
+
 def _is_settled(folder: Path, worker: Child) -> bool:
     """Whether the worker's parts hold just what it has confirmed."""
-    try:
-        record = inspect_folder(folder)[0]
-    except ConfigurationError:
-        record = {}
+    record = _record_of(folder)
     was_stopped_before_joining = "crawl" not in record and worker.process.returncode == -signal.SIGTERM
     return bool(record.get("reason")) or was_stopped_before_joining

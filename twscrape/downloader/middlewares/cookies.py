@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from twscrape.downloader.middlewares.base import Middleware
-from twscrape.downloader.middlewares.cookiejar import CookieJar, is_public_suffix
+from twscrape.downloader.middlewares.cookiejar import CookieJar, _domains_for, is_public_suffix
 from twscrape.exceptions import NotConfigured
 from twscrape.http import Response
 
@@ -26,6 +26,9 @@ _BREAKS_A_HEADER = re.compile("[\r\n\0]")
 class CookiesMiddleware(Middleware):
     """Keeps one cookie jar for each value of `meta["cookiejar"]`."""
 
+    # Given by a job, which stores the cookies of these jars and domains.
+    _touched: set[tuple[Any, str]] | None = None
+
     def __init__(self, debug: bool = False) -> None:
         self.jars: defaultdict[Any, CookieJar] = defaultdict(CookieJar)
         self.debug = debug
@@ -43,6 +46,8 @@ class CookiesMiddleware(Middleware):
         jar = self.jars[meta.get("cookiejar")]
         if request.cookies or type(self) is not CookiesMiddleware:
             self._process_cookies(self._get_request_cookies(jar, request), jar=jar, request=request)
+            if request.cookies:
+                self._note_change(request)
         dict.pop(request.headers, b"Cookie", None)
         if type(jar) is not CookieJar or jar.jar._cookies:
             jar.add_cookie_header(request)
@@ -64,8 +69,14 @@ class CookiesMiddleware(Middleware):
             return
         cookies = jar.make_cookies(response, request)
         self._process_cookies(cookies, jar=jar, request=request)
+        self._note_change(request)
         if ordinary and len(cookies) == len(lines):  # a line that deletes a cookie makes none
             jar._remember(offer, cookies)
+
+    def _note_change(self, request: Request) -> None:
+        if self._touched is not None:
+            jar = request.meta.get("cookiejar")
+            self._touched.update((jar, domain) for domain in _domains_for(request.origin.host))
 
     def _process_cookies(self, cookies: Iterable[Cookie], *, jar: CookieJar, request: Request) -> None:
         for cookie in cookies:

@@ -8,11 +8,15 @@ from collections import Counter
 from collections.abc import Iterable
 
 from twscrape.base.ledger import Ledger
-from twscrape.scheduler.jobs.work import Work, total_counts
+from twscrape.scheduler.jobs.work import Work
 
 
 def named_counts(works: Iterable[Work]) -> dict[str, int]:
-    return {json.dumps(key): count for key, count in total_counts(works).items()}
+    totals: dict[tuple[str, ...], int] = {}
+    for work in works:
+        for key, count in work.counts.items():
+            totals[key] = totals.get(key, 0) + count
+    return {json.dumps(key): count for key, count in totals.items()}
 
 
 def unattributed_counts(ledger: Ledger) -> Counter[tuple[str, ...]]:

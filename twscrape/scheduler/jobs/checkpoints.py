@@ -18,7 +18,7 @@ from twscrape.base.hooks import adapt_hook
 from twscrape.exceptions import ConfigurationError
 from twscrape.scheduler.jobs.accounts import unattributed_counts
 from twscrape.scheduler.jobs.values import Unserializable
-from twscrape.scheduler.jobs.work import Work
+from twscrape.scheduler.jobs.work import Steps, Work
 
 if TYPE_CHECKING:
     from twscrape.scheduler.jobs.job import Job
@@ -28,8 +28,7 @@ logger = logging.getLogger("twscrape.core.scheduler")
 # However large the spider's state grows, writing it down takes at most this share of the time.
 _MAX_SHARE = 0.1
 _FAILED = "A checkpoint failed: {}. Once that is put right, the same command goes on from the last one"
-
-Steps = Generator[Any, Any, None]
+_UNSAFE = "A crash would lose any items held back until close_spider() by %s. Flush them in a checkpoint() method"
 
 
 class Checkpoints:
@@ -41,8 +40,7 @@ class Checkpoints:
             raise ConfigurationError(f"CHECKPOINT_INTERVAL must be more than 0 seconds, not {self._interval}")
         pipelines = [pipeline for pipeline in job.pipelines if callable(getattr(pipeline, "checkpoint", None))]
         self._hooks = [(type(each).__name__, adapt_hook(each.checkpoint, (), crawler.spider)) for each in pipelines]
-        extensions = crawler.extensions.middlewares
-        self._feeds: Any = next((each for each in extensions if hasattr(each, "_resumers")), None)
+        self._feeds = job.feeds
         self._turns = DeferredLock()
         self._timer: Any = None
         self._cost = 0.0
@@ -68,6 +66,8 @@ class Checkpoints:
     def begin(self) -> Deferred[None]:
         """The first checkpoint marks where the feeds start, so nothing may be written before it."""
         self._is_running = self._has_begun = True
+        if names := [type(each).__name__ for each in self._job.pipelines if _may_buffer_unsafely(each)]:
+            logger.warning(_UNSAFE, ", ".join(names), extra={"spider": self._crawler.spider})
         self._crawler.reactor.callWhenRunning(setattr, self, "_had_reactor", True)
         return self.take_now()
 
@@ -114,6 +114,8 @@ class Checkpoints:
         began = time.thread_time()
         works, record = self._job.take_acknowledged(), self._spider_state()
         self._cost = time.thread_time() - began
+        if self._job.has_read_start:
+            record["start"] = "read"
         feeds = yield self._flush_stores()
         if feeds is not None:
             record["feeds"] = json.dumps(feeds)
@@ -162,3 +164,9 @@ class Checkpoints:
                 logger.error("spider.state[%s] is not saved, because it holds %s", name, error)
             return False
         return True
+
+
+def _may_buffer_unsafely(pipeline: Any) -> bool:
+    closer = getattr(pipeline, "close_spider", None)
+    is_built_in = str(getattr(closer, "__module__", "")).startswith("twscrape.")
+    return closer is not None and not is_built_in and not hasattr(pipeline, "checkpoint")

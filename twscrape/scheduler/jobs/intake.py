@@ -68,6 +68,8 @@ class Intake:
         self._fingerprints = Fingerprints(job.frontier)
         self._step, self._start_step = _steps(job.crawler.settings)
         self._reported: set[str] = set()
+        # The work of start(), if an earlier run has read all of it.
+        self.exhausted_start: Work | None = None
         # Not written down at once, because a callback may change a request just after yielding it.
         self.fresh: list[tuple[Request, list[bytes], Work | None]] = []
 
@@ -122,6 +124,8 @@ class Intake:
         if text is None:
             self._job.keep_in_memory(request, lineage, keys, parent)
             return
+        if parent is self.exhausted_start and parent is not None:
+            self._report_new_start_request(request)
         rank = -2 * max(-_MAX_PRIORITY, min(int(request.priority), _MAX_PRIORITY))
         step = self._step
         if self._start_step and request.meta.get("is_start_request"):
@@ -137,6 +141,15 @@ class Intake:
             self._count("scheduler/unserializable")
             self._report(request, str(error) if isinstance(error, Unserializable) else f"a fault, {error!r}")
             return None
+
+    def _report_new_start_request(self, request: Request) -> None:
+        self.exhausted_start = None
+        logger.warning(
+            "An earlier run read start() to its end, but now it gives a new request, %(request)s. If that is an old "
+            "one with another time or random number in it, its items will be doubled",
+            {"request": request},
+            extra={"spider": self._job.crawler.spider},
+        )
 
     def _report(self, request: Request, reason: str) -> None:
         is_new = reason not in self._reported and len(self._reported) < _MAX_REPORTS

@@ -2,7 +2,7 @@
 
 import logging
 import sqlite3
-from collections.abc import Callable, Generator
+from collections.abc import Callable
 from typing import Any
 
 from twisted.internet.defer import Deferred, inlineCallbacks
@@ -14,16 +14,15 @@ from twscrape.base.text import hide_password
 from twscrape.http import Request
 from twscrape.scheduler.jobs.accounts import apply_totals
 from twscrape.scheduler.jobs.checkpoints import Checkpoints
+from twscrape.scheduler.jobs.cookies import Cookies
 from twscrape.scheduler.jobs.intake import Intake
 from twscrape.scheduler.jobs.requests import decode_request
 from twscrape.scheduler.jobs.values import Unserializable, Values
-from twscrape.scheduler.jobs.work import Frontier, Work, make_key
+from twscrape.scheduler.jobs.work import Frontier, Steps, Work, make_key
 
 logger = logging.getLogger("twscrape.core.scheduler")
 
 _START = b"start"
-
-Steps = Generator[Any, Any, None]
 
 
 class Job:
@@ -32,7 +31,9 @@ class Job:
         self.crawler = crawler = scheduler.crawler
         self.scheduler = scheduler
         self.values = Values(crawler.spider)
+        self.cookies = Cookies(crawler.engine.downloader, self.values)
         self.pipelines = getattr(crawler.engine.scraper.itemproc, "middlewares", ())
+        self.feeds: Any = next((each for each in crawler.extensions.middlewares if hasattr(each, "_resumers")), None)
         self.has_failed = self._is_settling = False
         self._holds_back = holds_back
         self._count = crawler.stats.inc_value
@@ -62,6 +63,13 @@ class Job:
         self.crawler.ledger.witness = self._witness
         self.crawler.signals.connect(self._count_scraped, signals.item_scraped)
         self.crawler.signals.connect(self._checkpoints.begin, signals.engine_started)
+
+    @property
+    def has_read_start(self) -> bool:
+        return self._start is None
+
+    def expect_no_new_start_requests(self) -> None:
+        self._intake.exhausted_start = self._start
 
     def settle(self) -> Deferred[None] | None:
         self._is_settling = True

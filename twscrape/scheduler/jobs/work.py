@@ -1,7 +1,7 @@
 """The unit of work, and what a job asks of the place where its requests are kept."""
 
 import sqlite3
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Generator
 from hashlib import blake2b
 from typing import Any, NamedTuple, Protocol
 
@@ -11,6 +11,8 @@ from twscrape.http import Request
 
 KEY_SIZE = 16
 _MAX_TALLIED_IN_MEMORY = 50_000
+
+Steps = Generator[Any, Any, None]
 
 
 def make_key(text: str, salt: bytes = b"") -> bytes:
@@ -107,14 +109,6 @@ class Work:
         if self.births is None:
             self.births = Births(self.lineage)
         return self.births.key(description)
-
-
-def total_counts(works: Iterable[Work]) -> dict[tuple[str, ...], int]:
-    totals: dict[tuple[str, ...], int] = {}
-    for work in works:
-        for key, count in work.counts.items():
-            totals[key] = totals.get(key, 0) + count
-    return totals
 
 
 class Frontier(Protocol):

@@ -38,7 +38,7 @@ class JobFolder:
         self.record |= changes
 
     def _lock(self) -> sqlite3.Connection:
-        lock = _try_lock(self.path, _LOCK_PATIENCE)
+        lock = try_lock(self.path / _LOCK, _LOCK_PATIENCE)
         if lock is None:
             raise ConfigurationError(f"JOBDIR {self.path} is in use by another process, and each needs its own")
         return lock
@@ -92,15 +92,15 @@ def inspect_folder(folder: Path) -> tuple[dict[str, str], bool]:
                 record = read_record(db, folder)
         if not record:
             raise ConfigurationError(f"There is no job in {folder}")
-        lock = _try_lock(folder, 0)
+        lock = try_lock(folder / _LOCK, 0)
         if lock is not None:
             lock.close()
         return record, lock is None
 
 
-def _try_lock(folder: Path, patience: float) -> sqlite3.Connection | None:
+def try_lock(file: Path, patience: float) -> sqlite3.Connection | None:
     """SQLite's lock works on every system, also between crawls of one process, and ends with its process."""
-    lock = sqlite3.connect(folder / _LOCK, timeout=patience)
+    lock = sqlite3.connect(file, timeout=patience)
     try:
         lock.executescript("PRAGMA journal_mode = MEMORY; BEGIN EXCLUSIVE")
     except sqlite3.OperationalError as error:

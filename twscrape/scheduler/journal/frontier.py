@@ -36,6 +36,7 @@ CREATE TABLE IF NOT EXISTS waiting (host, rank, place, lineage, text, PRIMARY KE
 CREATE TABLE IF NOT EXISTS running (host, rank, place, lineage, text);
 CREATE TABLE IF NOT EXISTS seen (key PRIMARY KEY) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS claims (work, keys);
+CREATE TABLE IF NOT EXISTS cookies (name PRIMARY KEY, text);
 CREATE INDEX IF NOT EXISTS claims_of_work ON claims (work);
 """
 
@@ -89,6 +90,8 @@ class Journal:
         elif record.get("reason") == "finished":
             message = "The job in %s has finished, so only new start requests run. To crawl again, use another JOBDIR"
             logger.warning(message, self._folder.path, extra=extra)
+        if "start" in record and record.get("reason") != "finished":
+            self._job.expect_no_new_start_requests()
         return record
 
     def __len__(self) -> int:
@@ -133,6 +136,7 @@ class Journal:
         self._backlog.write()
         self._seen.write()
         self._write_unconfirmed()
+        self._db.executemany("REPLACE INTO cookies VALUES (?, ?)", self._job.cookies.take_changes().items())
         self.totals.update(named_counts(works))
         self._write(record)
         reactor = self._job.crawler.reactor
@@ -151,6 +155,7 @@ class Journal:
             self._db.executemany("DELETE FROM seen WHERE key = ?", unclaimed)
         self._execute("DELETE FROM running")
         self._execute("DELETE FROM claims")
+        self._job.cookies.adopt(self._db.execute("SELECT name, text FROM cookies"))
         self._figures["runs"] += 1
         self._write({})
 

@@ -1,6 +1,6 @@
 -- Everything that a worker does in Redis. Each call is atomic. KEYS[1] is the prefix of a crawl's keys:
 --
---   meta            hash    version, id, serial, waiting, leased, done, tick
+--   meta            hash    version, id, spider, serial, waiting, leased, done, tick, cookies (the last change)
 --   seen            set     the keys of stored requests, and those of confirmed items
 --   claims          hash    key -> session, until that session confirms it
 --   queue:HOST      zset    place .. lineage .. request, by rank
@@ -8,10 +8,12 @@
 --   ready           zset    the hosts that may be served, by priority and then by turn
 --   resting         zset    the hosts that sit out their delay, by its end
 --   workers         zset    session, by the end of its leases
---   session:SESSION hash    its last exchange and the answer, so that one sent twice is applied once
+--   session:SESSION hash    its last exchange and the answer, so that one sent twice is applied once; cookies
 --   leases:SESSION  hash    place -> JSON of host, rank and queue member
 --   names           hash    a worker's lasting name -> its latest session
 --   record:NAME     hash    that worker's feed positions and spider.state
+--   cookies         hash    name -> text
+--   cookie-changes  zset    those names, by their last change
 --   ledger          hash    counts of confirmed work
 
 local VERSION = 1
@@ -171,6 +173,14 @@ function operations.commit(places, keys, counts, record)
   for name, text in pairs(record) do run('HSET', 'record:' .. call.name, name, text) end
 end
 
+function operations.cookies(changes)
+  meta.cookies = whole(run('HINCRBY', 'meta', 'cookies', 1))
+  for name, text in pairs(changes) do
+    run('HSET', 'cookies', name, text)
+    run('ZADD', 'cookie-changes', meta.cookies, name)
+  end
+end
+
 function operations.skip() end
 
 -- Leasing
@@ -218,10 +228,22 @@ end
 
 local calls = {}
 
+local function cookies_since(change)
+  if not meta.cookies or change == meta.cookies then return nil end
+  local changes = {}
+  for _, name in ipairs(run('ZRANGEBYSCORE', 'cookie-changes', '(' .. (change or 0), '+inf')) do
+    changes[name] = run('HGET', 'cookies', name)
+  end
+  run('HSET', 'session:' .. session, 'cookies', meta.cookies)
+  return changes
+end
+
 function calls.join()
   if not meta.id then
     meta.id = session
-    run('HSET', 'meta', 'version', VERSION, 'id', meta.id)
+    run('HSET', 'meta', 'version', VERSION, 'id', meta.id, 'spider', call.spider)
+  elseif meta.spider ~= call.spider then
+    return cjson.encode({fault = 'foreign', spider = meta.spider})
   end
   keep_alive()
   local earlier = call.replaces or (call.name and run('HGET', 'names', call.name))
@@ -244,7 +266,8 @@ function calls.beat()
 end
 
 function calls.exchange()
-  local number = tonumber(run('HGET', 'session:' .. session, 'number'))
+  local last = run('HMGET', 'session:' .. session, 'number', 'cookies')
+  local number = tonumber(last[1])
   if number == call.number then return run('HGET', 'session:' .. session, 'answer') end
   if number ~= call.number - 1 then return cjson.encode({fault = 'forgotten', number = number}) end
   keep_alive()
@@ -258,6 +281,7 @@ function calls.exchange()
   save()
   local answer = cjson.encode({
     results = results, leases = leases, waiting = waiting, leased = leased, rested_in = rested and rested - now,
+    cookies = cookies_since(last[2]),
   })
   run('HSET', 'session:' .. session, 'number', whole(call.number), 'answer', answer)
   return answer

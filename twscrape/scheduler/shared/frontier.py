@@ -48,6 +48,7 @@ class SharedFrontier:
         self._repeatable_after = 0
         self._waiting = self._unanswered = 0
         self._is_unfinished = self._was_unfinished = True
+        self._is_sharing_cookies = False
         self._reason = ""
         self.totals = self._session.totals
 
@@ -55,7 +56,7 @@ class SharedFrontier:
         self._crawler.signals.connect(self._on_sent, signals.request_reached_downloader)
         self._crawler.signals.connect(self._on_downloaded, signals.request_left_downloader)
         self._crawler.signals.connect(self._exchanges.start, signals.spider_opened)
-        return self._session.join()
+        return self._session.join(self._job.feeds.unshareable_files() if self._job.feeds else ())
 
     def __len__(self) -> int:
         return self._waiting + self._unanswered + len(self._leased)
@@ -70,6 +71,8 @@ class SharedFrontier:
     def push(self, request: Request, entry: Entry, keys: list[bytes], replaces: Work | None) -> None:
         if replaces is not None and replaces.is_abandoned():
             return
+        if self._job.cookies.touched:
+            self._share_cookies()
         if len(self._cached_keys) > _MAX_CACHED_KEYS:
             self._cached_keys.clear()
         self._cached_keys.update(keys)
@@ -106,6 +109,7 @@ class SharedFrontier:
 
     def commit(self, works: list[Work], record: dict[str, str]) -> Deferred[Any]:
         self._reason = record.pop("reason", self._reason)
+        self._share_cookies()
         # Once a checkpoint is often enough to ask again for what other workers have claimed.
         while self._contested and self._crawler.engine.running:
             self._exchanges.add(self._contested.pop())
@@ -124,6 +128,9 @@ class SharedFrontier:
         return max(self._concurrency - len(self._downloading), 0) if is_taking else 0
 
     def take_answer(self, answer: Message) -> None:
+        if "cookies" in answer:
+            self._share_cookies()
+            self._job.cookies.adopt(answer["cookies"].items())
         self._waiting = answer["waiting"]
         self._is_unfinished = bool(answer["waiting"] or answer["leased"])
         for host, member, is_delayed in answer["leases"]:
@@ -161,6 +168,17 @@ class SharedFrontier:
     def fail(self, problem: str) -> None:
         self._leased.clear()
         self._job.fail(problem)
+
+    def _share_cookies(self) -> None:
+        """Once an exchange, ahead of the requests that may need them."""
+        if self._job.cookies.touched and not self._is_sharing_cookies:
+            self._is_sharing_cookies = True
+            self._exchanges.add(Operation(partial(self._cookie_words, {})))
+
+    def _cookie_words(self, changes: dict[str, str]) -> list[Any]:
+        self._is_sharing_cookies = False
+        changes |= self._job.cookies.take_changes()
+        return ["cookies", changes] if changes else _SKIP
 
     def _on_pushed(self, request: Request, operation: Operation, result: int | None) -> None:
         self._unanswered -= 1

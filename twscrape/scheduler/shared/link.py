@@ -13,6 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any
+from urllib.parse import urlsplit
 
 from twisted.internet.defer import Deferred
 from twisted.python.failure import Failure
@@ -25,7 +26,7 @@ try:
     from redis.backoff import NoBackoff
     from redis.retry import Retry
 except ImportError:
-    raise ConfigurationError("FRONTIER_URL needs the Redis client: pip install redis") from None
+    raise ConfigurationError("--workers and FRONTIER_URL need the Redis client: pip install redis") from None
 
 logger = logging.getLogger("twscrape.core.scheduler")
 
@@ -115,13 +116,20 @@ def key_prefix(crawl_name: str) -> str:
 
 def connect(url: str, timeout: float) -> redis.Redis:
     try:
-        return redis.Redis.from_url(
+        # The client would read redis://:1234/word@host as port 1234 of this machine.
+        if url.count("@") != urlsplit(url).netloc.count("@"):
+            raise ValueError
+        client = redis.Redis.from_url(
             url, socket_timeout=timeout, socket_connect_timeout=timeout, retry=Retry(NoBackoff(), 0)
         )
+        pool = client.connection_pool
+        pool.connection_class(**pool.connection_kwargs)  # Refuses an unknown option, and opens nothing.
+        return client
     except (TypeError, ValueError):
         # The client's own message may quote a part of the password.
         form = "redis://[:password@]host[:port][/number], or the same with rediss://"
-        raise ConfigurationError(f"FRONTIER_URL must be {form}; write a / or # in a password as %2F or %23") from None
+        escapes = "in a password or option write / ? # @ as %2F %3F %23 %40"
+        raise ConfigurationError(f"FRONTIER_URL must be {form}; {escapes}") from None
 
 
 def _will_pass(error: Exception) -> bool:

@@ -3,14 +3,17 @@
 import logging
 import math
 import secrets
-from collections.abc import Generator
+import sqlite3
+from collections.abc import Generator, Iterable
+from contextlib import ExitStack, closing
+from pathlib import Path
 from typing import Any
 
 from twisted.internet.defer import Deferred, inlineCallbacks
 
 from twscrape.base.protocols import Crawler
 from twscrape.exceptions import ConfigurationError
-from twscrape.scheduler.journal.folder import JobFolder, explaining
+from twscrape.scheduler.journal.folder import JobFolder, explaining, try_lock
 from twscrape.scheduler.shared.link import Link, Message, RedisFault
 
 logger = logging.getLogger("twscrape.core.scheduler")
@@ -32,6 +35,7 @@ class Session:
         self._link.identity = {"session": secrets.token_hex(8)}
         self._crawler = crawler
         self._folder: JobFolder | None = None
+        self._held = ExitStack()
         self._has_joined = False
         self.number = 0
         #: The crawl's ledger, as of joining and then of leaving.
@@ -42,11 +46,13 @@ class Session:
         return self._folder is not None
 
     @inlineCallbacks
-    def join(self) -> Generator[Any, Any, dict[str, str]]:
+    def join(self, feed_files: Iterable[Path]) -> Generator[Any, Any, dict[str, str]]:
         """Fires with this worker's last record. Fails with ConfigurationError."""
         self._take_folder()
+        for path in feed_files:
+            self._take_feed(path)
         try:
-            answer = self._checked((yield self._link.call("join", self._patience)))
+            answer = self._checked((yield self._link.call("join", self._patience, spider=self._crawler.spider.name)))
         except RedisFault as fault:
             raise ConfigurationError(str(fault)) from None
         self._has_joined = True
@@ -64,7 +70,7 @@ class Session:
         """Gives up every lease and claim, and goes on as a new session."""
         earlier = self._link.identity["session"]
         self._link.identity, self.number = self._link.identity | {"session": secrets.token_hex(8)}, 0
-        return self._link.call("join", replaces=earlier).addCallback(self._checked)
+        return self._link.call("join", spider=self._crawler.spider.name, replaces=earlier).addCallback(self._checked)
 
     def exchange(self, operations: list[list[Any]], wanted: int) -> Deferred[Message]:
         """One at a time. The answer has a ``fault`` if Redis has forgotten this session or its last exchanges."""
@@ -86,22 +92,36 @@ class Session:
                 raise
         finally:
             self._link.close()
-            if self._folder is not None:
-                self._folder.close()
+            self._held.close()
 
     def _note_ledger(self, answer: Message) -> None:
         self.totals.update({name: int(count) for name, count in (answer["ledger"] or {}).items()})
 
     def _take_folder(self) -> None:
         if path := self._crawler.settings["JOBDIR"]:
-            self._folder = JobFolder(path, self._crawler.spider.name, "worker")
+            self._folder = self._held.enter_context(closing(JobFolder(path, self._crawler.spider.name, "worker")))
             known = {name: self._folder.record[name] for name in ("crawl", "name") if name in self._folder.record}
             self._link.identity = self._link.identity | {"name": secrets.token_hex(8)} | known
+
+    def _take_feed(self, path: Path) -> None:
+        """Workers run the same command, so two on one machine easily name the same file."""
+        file = path.with_name(f".{path.name}.lock")
+        try:
+            file.parent.mkdir(parents=True, exist_ok=True)
+            lock = try_lock(file, 0.1)
+        except (OSError, sqlite3.Error) as error:
+            raise ConfigurationError(f"Cannot lock the feed {path}: {error}") from error
+        if lock is None:
+            raise ConfigurationError(f"Another worker is writing {path}: give each a file of its own, or use --workers")
+        self._held.callback(file.unlink, missing_ok=True)
+        self._held.callback(lock.close)
 
     def _checked(self, answer: Message) -> Message:
         crawl = f"the crawl {self._crawl_name!r}"
         if answer.get("fault") == "newer":
             raise RedisFault(f"In Redis {crawl} was written by a newer twscrape (format {answer['version']})")
+        if answer.get("fault") == "foreign":
+            raise RedisFault(f"In Redis {crawl} belongs to the spider {answer['spider']!r}: set another FRONTIER_NAME")
         if answer.get("fault") == "empty":
             advice = "Restore its data, or crawl afresh" + (" with an empty JOBDIR" if self._folder else "")
             raise RedisFault(

@@ -3,6 +3,7 @@
 import json
 import sqlite3
 import time
+from collections import Counter
 from contextlib import suppress
 from typing import Any
 
@@ -19,6 +20,8 @@ class Watcher:
         self._folder = folder
         self._runs = json.loads(folder.record.get("figures", "{}")).get("runs", 0) + 1
         self._next = 0.0
+        #: The feed that each part's store belongs to.
+        self.store_names: dict[str, str] = {}
         folder.write({"reason": ""})
 
     @property
@@ -35,6 +38,8 @@ class Watcher:
     def _read(self) -> dict[str, str]:
         counts = self._client.hmget(f"{self._prefix}meta", "done", "leased", "waiting")
         figures = {name: int(count or 0) for name, count in zip(("done", "running", "waiting"), counts, strict=True)}
-        ledger = {name.decode(): int(count) for name, count in self._client.hgetall(f"{self._prefix}ledger").items()}
+        ledger = Counter[str]()
+        for name, count in self._client.hgetall(f"{self._prefix}ledger").items():
+            ledger[json.dumps([self.store_names.get(word, word) for word in json.loads(name)])] += int(count)
         figures |= {"runs": self._runs, "time": int(time.time())}
         return {"figures": json.dumps(figures), "ledger": json.dumps(ledger)}
