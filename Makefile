@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-HOT_SOURCES := $(shell $(PYTHON) -c "import runpy; print(*(m.replace('.', '/') + '.py' for m in runpy.run_path('twscrape/_speedups/__init__.py')['HOT_MODULES']))")
+HOT_SOURCES := $(shell $(PYTHON) -c "import runpy; print(*(m.replace('.', '/') + '.py' for m in runpy.run_path('twscrape/_speedups/modules.py')['HOT_MODULES']))")
 ORACLES := $(patsubst tests/oracles/%.txt,.oracles/%/installed,$(wildcard tests/oracles/*.txt))
 
 # The tests start hundreds of interpreters, each of which would otherwise compile the package anew.

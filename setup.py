@@ -5,40 +5,52 @@ import runpy
 import shutil
 from pathlib import Path
 
-from Cython.Build import cythonize
 from setuptools import Extension, find_packages, setup
+from setuptools.command.build_ext import build_ext
 
 SPEEDUPS = Path("twscrape/_speedups")
 DECLARATIONS = Path("build/declarations")
+SOURCES = {
+    module: Path(*module.split(".")).with_suffix(".py")
+    for module in runpy.run_path(str(SPEEDUPS / "modules.py"))["HOT_MODULES"]
+}
 
 
-def twins() -> list[Extension]:
-    sources = []
-    shutil.rmtree(DECLARATIONS, ignore_errors=True)
-    for module in runpy.run_path(str(SPEEDUPS / "__init__.py"))["HOT_MODULES"]:
-        source = Path(*module.split(".")).with_suffix(".py")
-        declaration = SPEEDUPS / f"{source.stem}.pxd"
-        if declaration.exists():
-            # Cython looks for a .pxd under the module's own package path.
-            (DECLARATIONS / source.parent).mkdir(parents=True, exist_ok=True)
-            for package in source.parents[:-1]:
-                (DECLARATIONS / package / "__init__.pxd").touch()
-            shutil.copy(declaration, DECLARATIONS / source.parent)
-        sources.append(Extension(module, [str(source)]))
-    extensions = cythonize(
-        sources,
+class BuildTwins(build_ext):
+    """Runs Cython here rather than on import, since one install imports this file several times."""
+
+    def build_extensions(self):
+        for extension, translated in zip(self.extensions, translate(), strict=True):
+            extension.sources = translated.sources
+            if os.name == "posix" and "CFLAGS" not in os.environ:
+                # Builds much sooner than Python's own -O3 -g.
+                extension.extra_compile_args = ["-O2", "-g0", "-w"]
+        super().build_extensions()
+
+
+def translate():
+    """Each module under its own name, which is the name that its twin is loaded by."""
+    from Cython.Build import cythonize
+
+    stage_declarations()
+    return cythonize(
+        [Extension(module, [str(source)]) for module, source in SOURCES.items()],
         build_dir="build/cython",
         include_path=[str(DECLARATIONS)],
         force=True,  # A changed .pxd alone triggers no rebuild.
         compiler_directives={"language_level": 3, "annotation_typing": False},
     )
-    for extension in extensions:
-        extension.name = f"twscrape._speedups.{extension.name.rpartition('.')[2]}"
-        extension.optional = True
-        if os.name == "posix" and "CFLAGS" not in os.environ:
-            # As fast to run as Python's own -O3 -g, and half the time to build.
-            extension.extra_compile_args = ["-O2", "-g0", "-w"]
-    return extensions
+
+
+def stage_declarations():
+    """Cython looks for a .pxd under its module's package path."""
+    shutil.rmtree(DECLARATIONS, ignore_errors=True)
+    for source in SOURCES.values():
+        (DECLARATIONS / source.parent).mkdir(parents=True, exist_ok=True)
+        for package in source.parents[:-1]:
+            (DECLARATIONS / package / "__init__.pxd").touch()
+        if (declaration := SPEEDUPS / f"{source.stem}.pxd").exists():
+            shutil.copy(declaration, DECLARATIONS / source.parent)
 
 
 setup(
@@ -52,6 +64,7 @@ setup(
         "twscrape.scheduler.shared": ["*.lua"],
         "twscrape.compat": ["startup/*"],
     },
-    ext_modules=twins(),
+    ext_modules=[Extension(f"twscrape._speedups.{path.stem}", [str(path)], optional=True) for path in SOURCES.values()],
+    cmdclass={"build_ext": BuildTwins},
     options={"build_ext": {"parallel": os.cpu_count()}},
 )

@@ -50,10 +50,10 @@ def __getattr__(name: str) -> Any:
     # Loaded on first use: twistd imports this package just to list its plugins.
     if name in __all__:
         for home in _HOMES:
-            module = import_module(f"twscrape.{home}")
-            if hasattr(module, name):
-                globals()[name] = getattr(module, name)
-                return globals()[name]
+            # Callable, so that the module spiders.crawl is not taken for the function.
+            if callable(found := getattr(import_module(f"twscrape.{home}"), name, None)):
+                globals()[name] = found
+                return found
     if name in ("exceptions", "signals"):
         return import_module(f"twscrape.{name}")
     raise AttributeError(f"module 'twscrape' has no attribute {name!r}")

@@ -54,7 +54,8 @@ def repository(tmp_path_factory):
 def distributions(repository, tmp_path_factory):
     """An sdist, and the wheel that is built from it."""
     folder = tmp_path_factory.mktemp("dist")
-    succeed(sys.executable, "-m", "build", "--outdir", folder, repository, env=QUICK_BUILD)
+    insisting = {**QUICK_BUILD, "TWSCRAPE_SPEEDUPS": "compiled"}
+    succeed(sys.executable, "-m", "build", "--outdir", folder, repository, env=insisting)
     return {"sdist": next(folder.glob("*.tar.gz")), "wheel": next(folder.glob("*.whl"))}
 
 

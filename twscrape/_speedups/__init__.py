@@ -10,28 +10,7 @@ from importlib.machinery import EXTENSION_SUFFIXES, ModuleSpec
 from importlib.util import spec_from_file_location
 from pathlib import Path
 
-# A twin's file is named after the last part, so those have to differ. Each may have a .pxd here.
-HOT_MODULES = (
-    "twscrape.base.awaiting",
-    "twscrape.base.channel",
-    "twscrape.base.hooks",
-    "twscrape.base.timeslice",
-    "twscrape.downloader.client.exchange",
-    "twscrape.downloader.client.parser",
-    "twscrape.downloader.client.writer",
-    "twscrape.downloader.core",
-    "twscrape.downloader.middleware_chain",
-    "twscrape.downloader.middlewares.stats",
-    "twscrape.engine.traffic",
-    "twscrape.scraper.chain",
-    "twscrape.scraper.dispatch",
-    "twscrape.scraper.onion",
-    "twscrape.scraper.outcomes",
-    "twscrape.scraper.routes",
-    "twscrape.scraper.slot",
-    "twscrape.scraper.stages",
-    "twscrape.scraper.streams",
-)
+from twscrape._speedups.modules import HOT_MODULES
 
 _TWINS = {name: Path(__file__).with_name(name.rpartition(".")[2] + EXTENSION_SUFFIXES[0]) for name in HOT_MODULES}
 
