@@ -22,7 +22,7 @@ from twscrape.pipelines import CleanPipeline, DatabasePipeline, DedupPipeline, V
 
 ROWS = 20_000
 BATCH = 200
-ROUNDS = 7
+ROUNDS = 21
 
 
 def books(count):

@@ -1,7 +1,7 @@
 """The work that every engine is given, apart from how it is crawled."""
 
 import json
-import resource
+import re
 import time
 from urllib.parse import urljoin
 
@@ -36,6 +36,12 @@ def clean(item):
     return item
 
 
+def peak_mb():
+    """From /proc, because getrusage would count the size of the process that started this one."""
+    with open("/proc/self/status") as status:
+        return int(re.search(r"VmHWM:\s*(\d+)", status.read())[1]) / 1024
+
+
 class Stopwatch:
     def __init__(self):
         self.began, self.cpu_began = time.perf_counter(), time.process_time()
@@ -44,7 +50,7 @@ class Stopwatch:
         figures = {
             "seconds": time.perf_counter() - self.began,
             "cpu_seconds": time.process_time() - self.cpu_began,
-            "peak_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024,
+            "peak_mb": peak_mb(),
         }
         print(json.dumps(figures))
 

@@ -156,7 +156,9 @@ def _blank_page(text: str | bytes, markup: str | None) -> TextResponse:
 
 def _parse_html(response: TextResponse) -> Any:
     """The page's tree, or None if it has no elements. parsel would set up a parser each time."""
-    source = response.text.strip().replace("\x00", "").encode()
+    text = response.text.strip()
+    # The search is many times quicker than a replace() that finds nothing.
+    source = (text.replace("\x00", "") if "\x00" in text else text).encode()
     if not source:
         return None
     root = etree.fromstring(source, _HTML_PARSER, base_url=get_base_url(response))

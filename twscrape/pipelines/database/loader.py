@@ -84,11 +84,11 @@ class Loader:
     def close(self) -> None:
         self._table.close()
 
-    def load(self, rows: list[Row]) -> Outcome:
+    def load(self, rows: list[Row], before_commit: Callable[[], object] = lambda: None) -> Outcome:
         """Never raises. Rows that the outcome does not count could not be kept anywhere."""
         if not self._failure:
             try:
-                rejected = self._patiently(lambda: self._table.write(rows))
+                rejected = self._patiently(lambda: self._table.write(rows, before_commit))
             except Exception as error:
                 self._give_up(error)
             else:

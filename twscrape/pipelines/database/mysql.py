@@ -78,14 +78,14 @@ class MySqlTable(Table):
         self._execute("ROLLBACK")
         return schema
 
-    def write(self, rows: list[Row]) -> Rejected:
+    def write(self, rows: list[Row], before_commit: Callable[[], object] = lambda: None) -> Rejected:
         self._reconnect()
         if self._unconfirmed is not None and self._last_receipt() == self._batch:
             rejected, self._unconfirmed = self._unconfirmed, None
             return rejected
         self._unconfirmed = None
         self._needs_receipt = not self.key or not self.schema.has_unique_key
-        return super().write(rows)
+        return super().write(rows, before_commit)
 
     def _has_keyless(self, columns: dict[str, Values]) -> bool:
         has_keyless = super()._has_keyless(columns)

@@ -14,7 +14,7 @@ from typing import Any
 
 from twscrape.pipelines.database.errors import BadRow
 from twscrape.pipelines.database.table import Column, Values
-from twscrape.pipelines.database.values import is_long_int, is_plain, refuse_lost_digits
+from twscrape.pipelines.database.values import PlainValues, is_long_int, refuse_lost_digits
 
 #: The type of one of our columns that has held only NULL, and can still become anything.
 UNDECIDED = "undecided"
@@ -113,7 +113,7 @@ def _is_rounded(value: Any, scale: int) -> bool:
 
 
 def for_driver(column_type: str, values: Values) -> Values:
-    if is_plain(values):
+    if isinstance(values, PlainValues):
         return values
     is_temporal = column_type.startswith(("date", "timestamp"))
     return [_native(value, is_temporal) for value in values]

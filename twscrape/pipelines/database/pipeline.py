@@ -69,7 +69,8 @@ class DatabasePipeline(Layer):
             return item
         is_flat = type(fields) is dict and _all_immutable(map(type, fields.values()))
         room = self._writer.offer(dict(fields) if is_flat else snapshot(fields))
-        self.crawler.ledger.witness("offered", self._store_name)
+        if self.crawler.job is not None:
+            self.crawler.ledger.witness("offered", self._store_name)
         return item if room is None else room.addCallback(lambda _: item)
 
     def _is_stopping(self) -> bool:

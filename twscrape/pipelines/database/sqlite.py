@@ -18,7 +18,7 @@ from typing import Any, cast
 from twscrape.pipelines.database.errors import BadRow, DatabaseError, Unavailable
 from twscrape.pipelines.database.table import OWNER_MARK, Block, Column, Schema, Table, Values, has_owner_mark
 from twscrape.pipelines.database.target import SqliteAddress
-from twscrape.pipelines.database.values import is_all_decimal, is_long_int, is_plain, refuse_lost_digits
+from twscrape.pipelines.database.values import Decimals, PlainValues, is_long_int, refuse_lost_digits
 
 _LOCK_WAIT = 2.0
 _MAX_PARAMETERS = 32766 if sqlite3.sqlite_version_info >= (3, 32) else 999
@@ -98,12 +98,12 @@ class SqliteTable(Table):
         return [f"CREATE TABLE {table} (/* {OWNER_MARK} */ {_listed(self._missing([*columns, *self.key]))}{unique})"]
 
     def _adapt(self, column: Column, values: Values) -> Values:
-        if is_plain(values):
+        if isinstance(values, PlainValues):
             return values
         if not _KEEPS_TEXT.fullmatch(column.type):
             for value in values:
                 refuse_lost_digits(Decimal(value) if is_long_int(value) else value, 15, column.type)
-        return list(map(str if is_all_decimal(values) else _native, values))
+        return list(map(str if isinstance(values, Decimals) else _native, values))
 
     def _insert(self, block: Block) -> None:
         # Not executemany: it takes the interpreter lock back for every row, and a busy reactor

@@ -13,11 +13,12 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import groupby
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from twscrape.pipelines.database.errors import BadRow, DatabaseError
 from twscrape.pipelines.database.target import Target
-from twscrape.pipelines.database.values import Row, is_all_decimal, is_plain, to_scalar
+from twscrape.pipelines.database.values import Row, to_scalars
 from twscrape.pipelines.layer import is_blank
 
 FORMAT = 1
@@ -125,7 +126,7 @@ class Table(ABC):
             problems.append("The table's engine has no transactions, so rows are written one at a time.")
         return problems
 
-    def write(self, rows: list[Row]) -> Rejected:
+    def write(self, rows: list[Row], before_commit: Callable[[], object] = lambda: None) -> Rejected:
         """Commit the good rows and return the others, each with its reason."""
         self._reconnect()
         rejected: Rejected = []
@@ -137,6 +138,7 @@ class Table(ABC):
             while len(accepted := self._sift(singles, rejected)) < len(singles):
                 self._execute("ROLLBACK")
                 singles = accepted
+        before_commit()
         self._commit(rejected)
         return rejected
 
@@ -164,7 +166,8 @@ class Table(ABC):
 
     def _prepare_all(self, rows: list[Row], rejected: Rejected) -> list[Block]:
         """This comes before any insert, because changing a table ends MySQL's transaction."""
-        runs = [list(run) for _, run in groupby(rows, tuple)]
+        are_alike = len(set[str]().union(*rows)) == min(map(len, rows), default=-1)
+        runs = [rows] if are_alike else [list(run) for _, run in groupby(rows, tuple)]
         return [block for run in runs for block in self._prepare_run(run, rejected)]
 
     def _prepare_run(self, rows: list[Row], rejected: Rejected) -> list[Block]:
@@ -202,15 +205,15 @@ class Table(ABC):
     def _by_column(self, rows: list[Row]) -> dict[str, Values]:
         columns: dict[str, Values] = {}
         taken = set()
-        for name, values in zip(rows[0], zip(*map(dict.values, rows), strict=True), strict=True):
+        for name in rows[0]:
             if not isinstance(name, str) or not name or "\0" in name:
                 raise BadRow(f"{name!r} cannot be the name of a column")
             if column := self.target.column_for(name):
                 if column.lower() in taken:
                     raise BadRow(f"two fields go to the column {column!r}; rename one in DATABASE_COLUMNS")
                 taken.add(column.lower())
-                is_key = column.lower() in self._key_columns
-                columns[column] = _blaming(name, _scalars, _key_values(values) if is_key else values)
+                is_key, values = column.lower() in self._key_columns, tuple(map(itemgetter(name), rows))
+                columns[column] = _blaming(name, to_scalars, _key_values(values) if is_key else values)
         if self.key and self._has_keyless(columns):
             self.warn("Some items have no ITEM_KEY. They are stored, but running the crawl again adds them again.")
         return columns
@@ -231,10 +234,6 @@ def has_owner_mark(text: str) -> bool:
     if mark and int(mark[1]) > FORMAT:
         raise DatabaseError(f"the table has format {mark[1]}, from a newer twscrape; this one writes format {FORMAT}")
     return mark is not None
-
-
-def _scalars(values: Values) -> Values:
-    return values if is_plain(values) or is_all_decimal(values) else list(map(to_scalar, values))
 
 
 def _has_leading_zero(value: Any) -> bool:

@@ -72,14 +72,22 @@ def _copy_scalar(value: Any) -> Any:
     return str.__str__(str(value))
 
 
-def is_plain(values: Sequence[Any]) -> bool:
-    """Does every driver take this column as it is?"""
+class PlainValues(tuple[Any, ...]):
+    """A column that every driver takes as it is."""
+
+
+class Decimals(tuple[Decimal, ...]):
+    """A column of finite Decimals."""
+
+
+def to_scalars(values: Sequence[Any]) -> Sequence[Any]:
+    """One column made of scalars. Its class says if it is of a usual kind, so that nobody has to look again."""
     kinds = set(map(type, values))
-    return kinds <= _PLAIN or (kinds == {int} and not is_long_int(min(values)) and not is_long_int(max(values)))
-
-
-def is_all_decimal(values: Sequence[Any]) -> bool:
-    return set(map(type, values)) == {Decimal} and all(map(Decimal.is_finite, values))
+    if kinds <= _PLAIN or (kinds == {int} and not is_long_int(min(values)) and not is_long_int(max(values))):
+        return PlainValues(values)
+    if kinds == {Decimal} and all(map(Decimal.is_finite, values)):
+        return Decimals(values)
+    return list(map(to_scalar, values))
 
 
 def to_scalar(value: Any) -> Any:

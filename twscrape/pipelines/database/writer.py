@@ -9,6 +9,7 @@ from __future__ import annotations
 import threading
 from collections import deque
 from collections.abc import Callable
+from functools import partial
 from queue import SimpleQueue
 from typing import Any
 
@@ -45,6 +46,7 @@ class BatchWriter:
         self._rows: list[Row] = []
         self._timer: Any = None
         self._backlog = 0
+        self._committing = 0
         self._max_backlog = MAX_BATCHES_BEHIND * batch_size
         self._is_open = False
         self._refusal: Failure | None = None
@@ -82,7 +84,7 @@ class BatchWriter:
             self._flush()
         elif self._timer is None:
             self._timer = self._clock.callLater(self._flush_interval, self._flush)
-        if self._backlog < self._max_backlog:
+        if self._backlog - self._committing < self._max_backlog:
             return None
         self._waiting_for_room.append(Deferred())
         return self._waiting_for_room[-1]
@@ -121,7 +123,7 @@ class BatchWriter:
             self._timer.cancel()
         rows, self._rows, self._timer = self._rows, [], None
         if rows:
-            self._submit(lambda: self._loader.load(rows), rows)
+            self._submit(lambda: self._loader.load(rows, self._announce_commit), rows)
             self._backlog += len(rows)
 
     def _submit(self, job: Callable[[], Outcome | None], rows: list[Row] | None = None) -> Deferred[None]:
@@ -143,7 +145,16 @@ class BatchWriter:
             (rows, done), outcome = self._unsettled.popleft(), self._outcomes.popleft()
             self._book(rows, outcome)
             done.callback(outcome if isinstance(outcome, Failure) else None)
-        while self._waiting_for_room and self._backlog < self._max_backlog:
+        self._admit(committing=0)
+
+    def _announce_commit(self) -> None:
+        """A commit waits for the disk without the interpreter lock, which is the time to gather the next batch."""
+        if self._waiting_for_room:
+            self._reactor.callFromThread(partial(self._admit, self._batch_size))
+
+    def _admit(self, committing: int) -> None:
+        self._committing = committing
+        while self._waiting_for_room and self._backlog - committing < self._max_backlog:
             self._waiting_for_room.popleft().callback(None)
 
     def _book(self, rows: list[Row], outcome: Outcome | Failure | None) -> None:
