@@ -193,7 +193,8 @@ class MySqlTable(Table):
         head = f"INSERT INTO {quoted(self.target.table)} ({','.join(map(quoted, block.columns))}) VALUES ".encode()
         tail = self._on_duplicate(block).encode()
         room = self._server.max_packet - len(head) - len(tail) - _PACKET_OVERHEAD
-        for rows in _chunks(list(map(str.encode, self._server.tuples(block.values))), room):
+        tuples = self._server.tuples(list(zip(*block.by_column, strict=True)))
+        for rows in _chunks(list(map(str.encode, tuples)), room):
             yield head + b",".join(rows) + tail
 
     def _on_duplicate(self, block: Block) -> str:

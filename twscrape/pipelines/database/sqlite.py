@@ -12,7 +12,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import date, time
 from decimal import Decimal
-from itertools import chain
 from typing import Any, cast
 
 from twscrape.pipelines.database.errors import BadRow, DatabaseError, Unavailable
@@ -112,12 +111,12 @@ class SqliteTable(Table):
         head = f"INSERT OR ABORT INTO {_quoted(self.target.table)} ({_listed(block.columns)}) VALUES "
         row, tail = f"({','.join('?' * len(block.columns))})", self._on_conflict(block)
         step = max(_MAX_PARAMETERS // len(block.columns), 1)
-        for start in range(0, len(block.values), step):
-            values = block.values[start : start + step]
+        for start in range(0, len(block.rows), step):
+            part = block.part(start, start + step)
             with _translated():
-                sql = head + ",".join([row] * len(values)) + tail
-                written = self._connection.execute(sql, tuple(chain.from_iterable(values))).rowcount
-            if self.schema.loose_key_parts and written < len(values):
+                sql = head + ",".join([row] * len(part.rows)) + tail
+                written = self._connection.execute(sql, _interleaved(part.by_column)).rowcount
+            if self.schema.loose_key_parts and written < len(part.rows):
                 raise BadRow("the table's collation takes its key for that of a different row")
 
     def _on_conflict(self, block: Block) -> str:
@@ -127,6 +126,14 @@ class SqliteTable(Table):
         updates = ", ".join(f"{name} = excluded.{name}" for name in map(_quoted, updated))
         same_key = " AND ".join(f"{name} = excluded.{name} COLLATE BINARY" for name in map(_quoted, self.key))
         return f" ON CONFLICT ({_listed(self.key)}) DO UPDATE SET {updates} WHERE {same_key}"
+
+
+def _interleaved(columns: list[Values]) -> list[Any]:
+    """The values row after row."""
+    flat: list[Any] = [None] * (len(columns) * len(columns[0]))
+    for at, values in enumerate(columns):
+        flat[at :: len(columns)] = values
+    return flat
 
 
 def _native(value: Any) -> Any:

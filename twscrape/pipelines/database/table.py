@@ -52,10 +52,13 @@ class Block(NamedTuple):
 
     rows: list[Row]
     columns: tuple[str, ...]
-    values: list[tuple[Any, ...]]
+    by_column: list[Values]
 
     def singles(self) -> list[Block]:
-        return [Block([row], self.columns, [values]) for row, values in zip(self.rows, self.values, strict=True)]
+        return [self.part(at, at + 1) for at in range(len(self.rows))]
+
+    def part(self, start: int, stop: int) -> Block:
+        return Block(self.rows[start:stop], self.columns, [values[start:stop] for values in self.by_column])
 
 
 class Table(ABC):
@@ -193,7 +196,7 @@ class Table(ABC):
         if not columns:
             raise BadRow("none of the item's fields has a column")
         self._guard_key(columns, len(rows))
-        return Block(rows, tuple(columns), list(zip(*columns.values(), strict=True)))
+        return Block(rows, tuple(columns), list(columns.values()))
 
     def _guard_key(self, columns: dict[str, Values], count: int) -> None:
         """A column's default, or its type, can make one key of two."""
