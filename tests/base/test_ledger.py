@@ -52,3 +52,9 @@ def test_exit_status(change, statuses):
 )
 def test_passwords_are_hidden(text, shown):
     assert hide_password(text) == shown
+
+
+def test_a_failure_is_recorded_without_its_password():
+    ledger = Ledger()
+    ledger.fail("Could not start: no route to amqp://me:secret@broker/")
+    assert ledger.as_dict()["failures"] == ["Could not start: no route to amqp://me:***@broker/"]

@@ -17,6 +17,7 @@ SPIDERS = """
         ("crwl books", 2, "Unknown command: crwl. Did you mean crawl?"),
         ("crawl", 2, "missing the spider's name"),
         ("crawl books films", 2, "unexpected argument 'films'"),
+        ("crawl books DATABASE_URL=mysql://me:secret@db/shop", 2, "argument 'DATABASE_URL=mysql://me:***@db/shop'"),
         ("crawl books --bogus", 2, "unknown option --bogus"),
         ("crawl books --ouput=a.csv", 2, "unknown option --ouput. Did you mean --output?"),
         ("-L ERROR crawl book", 1, "Spider not found: book."),

@@ -15,7 +15,7 @@ from tests.feeds.driving import FORMATS, Run, content, export, numbered, read, r
 from tests.support import crawl, require, run_twscrape
 from twscrape import signals
 from twscrape.exceptions import ConfigurationError
-from twscrape.feeds import BlockingFeedStorage, Bz2Plugin, FileFeedStorage, GzipPlugin
+from twscrape.feeds import BlockingFeedStorage, Bz2Plugin, FileFeedStorage, GzipPlugin, ItemFilter
 
 NAMES = [f"out.{kind}{suffix}" for kind in FORMATS for suffix in ("", ".gz")] + ["out.json.bz2", "out.xml.xz"]
 ENDLESS = """
@@ -166,6 +166,20 @@ def test_the_old_settings_and_paths_as_keys(tmp_path):
 def test_a_wrong_feed_is_refused_at_once(name, options, cause):
     with pytest.raises(ConfigurationError, match=cause):
         Run(name, **options)
+
+
+@pytest.mark.parametrize(
+    ("options", "advice"),
+    [
+        ({"overwite": True}, ["Did you mean 'overwrite'?"]),
+        ({"delimiter": ";"}, ["An exporter's options go in 'item_export_kwargs'."]),
+        ({"overwrite": True, "gzip_mtime": 0}, []),
+        ({"least_price": 5, "item_filter": type("Dear", (ItemFilter,), {})}, []),
+    ],
+)
+def test_an_option_that_nothing_reads_is_named(caplog, options, advice):
+    Run("out.csv", **options).close()
+    assert [said.partition("has no effect. ")[2] for said in caplog.messages if "is unknown" in said] == advice
 
 
 def test_a_crawl_that_cannot_start_overwrites_nothing():

@@ -6,9 +6,10 @@ import xmlrpc.client
 
 import pytest
 
+from twscrape.base.logformatter import referer_str
 from twscrape.http import NO_CALLBACK, FormRequest, JsonRequest, Request, XmlRpcRequest
 from twscrape.http.fingerprint import RequestFingerprinter, fingerprint
-from twscrape.http.serialize import referer_str, request_from_dict, request_to_curl
+from twscrape.http.serialize import request_from_dict, request_to_curl
 
 URL = "http://a.test/"
 

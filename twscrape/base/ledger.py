@@ -6,6 +6,8 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from twscrape.base.text import hide_password
+
 # Messages often quote the item, which would make every reason unique.
 _MAX_REASONS = 200
 _MAX_REASON_LENGTH = 80
@@ -59,7 +61,7 @@ class Ledger:
 
     def fail(self, message: str) -> None:
         """Records something that makes the whole crawl a failure."""
-        self.failures.append(message)
+        self.failures.append(hide_password(message))
 
     def count_drop(self, pipeline: str, exception: BaseException) -> None:
         self.dropped += 1

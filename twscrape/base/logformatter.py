@@ -33,7 +33,7 @@ class LogFormatter:
             "status": response.status,
             "request": request,
             "request_flags": f" {request.flags}" if request.flags else "",
-            "referer": referer_of(request),
+            "referer": referer_str(request),
             "response_flags": f" {response.flags}" if response.flags else "",
         }
         return _line(logging.DEBUG, CRAWLEDMSG, **args, flags=args["response_flags"])
@@ -53,7 +53,7 @@ class LogFormatter:
         return _line(logging.ERROR, ITEMERRORMSG, item=item)
 
     def spider_error(self, failure: Failure, request: Any, response: Any, spider: Any) -> LogFormatterResult:
-        return _line(logging.ERROR, SPIDERERRORMSG, request=request, referer=referer_of(request))
+        return _line(logging.ERROR, SPIDERERRORMSG, request=request, referer=referer_str(request))
 
     def download_error(
         self, failure: Failure, request: Any, spider: Any, errmsg: str | None = None
@@ -84,7 +84,7 @@ def _line(level: int, msg: str, **args: Any) -> LogFormatterResult:
     return {"level": level, "msg": msg, "args": args}
 
 
-def referer_of(request: Any) -> str | None:
+def referer_str(request: Any) -> str | None:
     referer = request.headers.get("Referer")
     return None if referer is None else hide_password(referer.decode(errors="replace"))
 

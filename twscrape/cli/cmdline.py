@@ -13,7 +13,7 @@ from twscrape.base.project import get_project_settings, inside_project
 from twscrape.base.settings import Settings
 from twscrape.cli.command import ScrapyCommand
 from twscrape.cli.discovery import CommandLoader, find_commands
-from twscrape.cli.mistakes import did_you_mean, report_error, save
+from twscrape.cli.mistakes import complain, did_you_mean, report_error, save
 from twscrape.cli.parser import ScrapyArgumentParser, ScrapyHelpFormatter, UnknownOption
 from twscrape.exceptions import UsageError
 
@@ -37,7 +37,7 @@ def execute(argv: list[str] | None = None, settings: Settings | None = None) -> 
         conf.settings = _settings_for(words) if settings is None else settings
         status = _dispatch(words, conf.settings)
     except UsageError as error:
-        print(f"twscrape: error: {error}", file=sys.stderr)
+        complain(str(error))
         status = 2
     except KeyboardInterrupt:
         status = _INTERRUPTED
@@ -152,6 +152,6 @@ def _report_usage(parser: ScrapyArgumentParser, error: UsageError) -> None:
     if str(error):
         advice = did_you_mean(error.option, parser._option_string_actions) if isinstance(error, UnknownOption) else ""
         parser.print_usage(sys.stderr)
-        print(f"twscrape: error: {error}{advice}", file=sys.stderr)
+        complain(f"{error}{advice}")
     elif error.print_help:
         parser.print_help()

@@ -33,9 +33,16 @@ def save(option: str, path: str, text: str) -> None:
         raise CommandError(f"Cannot write {option} {path}: {error.strerror}") from None
 
 
+def complain(message: str) -> None:
+    """Under cron or systemd, standard error is a log."""
+    print(f"twscrape: error: {hide_password(message).rstrip()}", file=sys.stderr)
+
+
 def report_error(error: Exception, *, whole_traceback: bool = False) -> None:
-    text = "".join(traceback.format_exception(error)) if whole_traceback else f"twscrape: error: {_explain(error)}"
-    print(hide_password(text).rstrip(), file=sys.stderr)
+    if whole_traceback:
+        print(hide_password("".join(traceback.format_exception(error))), end="", file=sys.stderr)
+    else:
+        complain(_explain(error))
 
 
 def users_frames(error: BaseException | None) -> list[traceback.FrameSummary]:

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 NO_FEEDS: dict[str, Any] = {"FEEDS": {}, "FEED_URI": None}
 NO_PIPELINES: dict[str, Any] = {"ITEM_PIPELINES": {}}
-_ABOVE_ALL = 100
+ABOVE_ALL = 100
 
 
 def run_crawl(process: CrawlerProcess, crawler: Crawler, arguments: dict[str, Any]) -> CrawlResult:
@@ -37,7 +37,7 @@ def probe_crawler(process: CrawlerProcess, spidercls: Any, **overrides: Any) -> 
     crawler = process.create_crawler(spidercls)
     quiet = {"JOBDIR": None, "FRONTIER_URL": None, "SCHEDULER": defaults.SCHEDULER, "LOGSTATS_INTERVAL": 0}
     for name, value in (quiet | overrides).items():
-        crawler.settings.set(name, value, priority=_ABOVE_ALL)
+        crawler.settings.set(name, value, priority=ABOVE_ALL)
     return crawler
 
 

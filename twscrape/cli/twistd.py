@@ -12,6 +12,7 @@ from twisted.python import usage
 from twscrape import compat
 from twscrape.base.project import get_project_settings
 from twscrape.base.settings import Settings
+from twscrape.cli.mistakes import complain
 from twscrape.cli.parser import named_values
 from twscrape.cli.running import load_spider
 from twscrape.cli.spiderfile import spider_in_file
@@ -71,7 +72,8 @@ def makeService(options: Options) -> CrawlService:
         compat.install()
         return _service(options, _settings(options))
     except (ConfigurationError, UsageError) as error:
-        raise SystemExit(f"twscrape: error: {error}") from None
+        complain(str(error))
+        raise SystemExit(1) from None
 
 
 def _settings(options: Options) -> Settings:

@@ -3,9 +3,10 @@
 from collections import defaultdict, deque
 from typing import Any
 
-from twisted.internet.defer import Deferred, gatherResults, succeed
+from twisted.internet.defer import Deferred, succeed
 
 from twscrape.base.awaiting import call_deferred
+from twscrape.base.defer import process_parallel
 from twscrape.base.loading import ComponentManager
 
 
@@ -35,7 +36,4 @@ class MiddlewareManager(ComponentManager):
         return chain
 
     def _process_parallel(self, methodname: str, *args: Any) -> Deferred[list[Any]]:
-        calls: Any = gatherResults(
-            [call_deferred(hook, *args) for hook in self.methods[methodname]], consumeErrors=True
-        )
-        return calls.addErrback(lambda failure: failure.value.subFailure)  # type: ignore[no-any-return]
+        return process_parallel(self.methods[methodname], *args)

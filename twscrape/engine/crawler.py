@@ -63,9 +63,7 @@ class Crawler:
 
     def prepare(self, *args: Any, **kwargs: Any) -> None:
         """Builds the spider from these arguments, and then the extensions. Starts nothing."""
-        self._update_root_log_handler()
-        self.reactor  # noqa: B018 (a spider's constructor may import the reactor, so ours is installed first)
-        self.spider = self._create_spider(*args, **kwargs)
+        self._make_spider(*args, **kwargs)
         self._apply_settings()
 
     def crawl(self, *args: Any, **kwargs: Any) -> Deferred[None]:
@@ -150,6 +148,12 @@ class Crawler:
         self.crawling = False
         reason = self.engine.close_reason if self.engine else "shutdown"
         self.result = CrawlResult(reason, dict(self.stats.get_stats()), self.ledger)
+
+    def _make_spider(self, /, *args: Any, **kwargs: Any) -> None:
+        """The spider may change the settings as it is made, so nothing is built from them yet."""
+        self._update_root_log_handler()
+        self.reactor  # noqa: B018 (a spider's constructor may import the reactor, so ours is installed first)
+        self.spider = self._create_spider(*args, **kwargs)
 
     def _create_spider(self, *args: Any, **kwargs: Any) -> Any:
         return self.spidercls.from_crawler(self, *args, **kwargs)

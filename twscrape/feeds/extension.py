@@ -27,6 +27,8 @@ class FeedExporter:
         specs = [FeedSpec(uri, options, self.settings) for uri, options in configured_feeds(self.settings).items()]
         if not specs:
             raise NotConfigured
+        for complaint in (each for spec in specs for each in spec.unread_options()):
+            logger.warning("%s", complaint)
         self.feeds = {spec.template: spec.options for spec in specs}
         self.filters = {spec.template: spec.filter for spec in specs}
         self._feeds = [Feed(spec, crawler) for spec in specs]

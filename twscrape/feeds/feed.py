@@ -269,7 +269,7 @@ class Feed:
         extra = {"spider": slot.spider}
         if isinstance(result, Failure):
             logger.error("Error storing %s", what, exc_info=failure_to_exc_info(result), extra=extra)
-            self._crawler.ledger.fail(hide_password(f"Error storing {what}: {result.value}"))
+            self._crawler.ledger.fail(f"Error storing {what}: {result.value}")
             self._count_lost(unconfirmed)
         else:
             logger.info("Stored %s", what, extra=extra)

@@ -1,8 +1,9 @@
 """A feed's options: their defaults, their checks, and the classes that they name."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from datetime import datetime, timezone
+from difflib import get_close_matches
 from pathlib import PurePath
 from typing import Any
 
@@ -17,6 +18,11 @@ from twscrape.feeds.postprocessing import Packing
 
 _SCHEME = re.compile(r"([a-zA-Z][a-zA-Z0-9+.-]+):(/?)")
 _PARAMETER = re.compile(r"%%|%\((\w+)\)[-#0 +]*\d*(?:\.\d+)?[a-zA-Z]")
+_OPTIONS = """
+    format fields encoding indent item_classes item_filter item_export_kwargs overwrite store_empty batch_item_count
+    uri_params postprocessing escape_formulas gzip_compresslevel gzip_mtime gzip_filename bz2_compresslevel
+    lzma_format lzma_check lzma_preset lzma_filters
+"""
 
 
 class ItemFilter:
@@ -92,6 +98,15 @@ class FeedSpec:
             raise TypeError(f"'fields' must be a list or a dict, not the text {options['fields']!r}")
         if self.batch_size and not {"batch_id", "batch_time"} & set(_PARAMETER.findall(self.template)):
             raise ValueError("%(batch_time)s or %(batch_id)d must be in the feed URI when batch_item_count is set")
+
+    def unread_options(self) -> Iterator[str]:
+        """A sentence for each option that nothing reads. A class of the user's may have options of its own."""
+        readers = [self.storage_class, type(self.filter), *self.packing.plugins]
+        if all(reader.__module__.startswith("twscrape.") for reader in readers):
+            for name in sorted(map(str, self.options.keys() - _OPTIONS.split())):
+                meant = get_close_matches(name, _OPTIONS.split(), n=1, cutoff=0.75)
+                advice = f"Did you mean {meant[0]!r}?" if meant else "An exporter's options go in 'item_export_kwargs'."
+                yield f"The option {name!r} of the feed {self.name} is unknown and has no effect. {advice}"
 
     @property
     def only_adds_lines(self) -> bool:

@@ -7,7 +7,6 @@ from collections.abc import Mapping
 from typing import Any
 
 from twscrape.base.loading import load_object
-from twscrape.base.text import hide_password, to_unicode
 from twscrape.http.request import Request
 
 
@@ -65,9 +64,3 @@ def request_httprepr(request: Request) -> bytes:
     if request.headers:
         head += request.headers.to_string() + b"\r\n"
     return head + b"\r\n" + request.body
-
-
-def referer_str(request: Request) -> str | None:
-    """The Referer header, fit for a log."""
-    referer = request.headers.get(b"Referer")
-    return None if referer is None else hide_password(to_unicode(referer, errors="replace"))

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from twscrape.base.hooks import accepted_names
-from twscrape.base.logformatter import referer_of
+from twscrape.base.logformatter import referer_str
 from twscrape.base.protocols import Crawler
 from twscrape.http import Request
 from twscrape.http.fingerprint import RequestFingerprinter
@@ -101,7 +101,7 @@ class RFPDupeFilter(BaseDupeFilter):
         super().log(request, spider)
         if self.debug:
             message = "Filtered duplicate request: %(request)s (referer: %(referer)s)"
-            self.logger.debug(message, {"request": request, "referer": referer_of(request)}, extra={"spider": spider})
+            self.logger.debug(message, {"request": request, "referer": referer_str(request)}, extra={"spider": spider})
         elif self.logdupes:
             self.logdupes = False
             message = (

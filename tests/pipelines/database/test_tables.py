@@ -206,6 +206,24 @@ async def test_a_users_column_may_not_round_a_decimal(database):
 
 
 @pytest.mark.parametrize(
+    ("column_type", "kept", "rounded"),
+    [
+        ("DOUBLE", "51.50735090000001", "12345678901234567890123"),
+        ("DOUBLE", 2**53, 2**53 + 1),
+        ("DOUBLE", Decimal("51.77"), "123e4567"),
+        ("BIGINT", "9223372036854775807", "9223372036854775809"),
+        ("BIGINT", Decimal(2**62 + 1), 2**64 + 1),
+    ],
+)
+@ensureDeferred
+async def test_a_users_numeric_column_may_not_lose_digits(database, column_type, kept, rounded):
+    database.query(f"CREATE TABLE items (url VARCHAR(99) PRIMARY KEY, value {column_type})")
+    await store(database, numbered([kept, rounded]))
+    assert [Decimal(str(value)) for value in column(database, "value")] == [Decimal(kept)]
+    assert [record["item"]["value"] for record in records()] == [rounded]
+
+
+@pytest.mark.parametrize(
     ("definition", "key", "said"),
     [
         ("url VARCHAR(99) PRIMARY KEY", None, "ITEM_KEY is not set"),

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from twscrape import compat
 from twscrape.cli.command import ScrapyCommand
+from twscrape.cli.mistakes import complain
 from twscrape.cli.parser import positionals
 from twscrape.exceptions import UsageError
 
@@ -41,7 +42,7 @@ class Command(ScrapyCommand):
             # In place of this process, so that signals and the exit status need no passing on.
             os.execvpe(command[0], command, _environment())
         except OSError as error:
-            print(f"twscrape: error: cannot run {command[0]}: {error.strerror}", file=sys.stderr)
+            complain(f"cannot run {command[0]}: {error.strerror}")
             self.exitcode = _NOT_FOUND if isinstance(error, FileNotFoundError) else _NOT_EXECUTABLE
 
 

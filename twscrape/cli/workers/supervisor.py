@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from twscrape.cli.mistakes import CommandError
+from twscrape.cli.running import ABOVE_ALL
 from twscrape.cli.workers.children import Child, PrivateRedis, find_redis
 from twscrape.cli.workers.parts import MergedFeed, as_parts, part_of
 from twscrape.cli.workers.results import PLAIN_REASONS, combined_result
@@ -26,23 +27,22 @@ from twscrape.scheduler.shared.watching import Watcher
 
 logger = logging.getLogger("twscrape.crawler")
 
-_ABOVE_ALL = 100
 _POLL_SECONDS = 0.05
 _STATS_FILE = "stats.json"
 _TEMPORARY_PREFIX = "twscrape-workers-"
 
 
 def become_worker(crawler: Crawler, arguments: dict[str, Any], folder: Path) -> None:
-    _create_spider(crawler, arguments)
+    crawler._make_spider(**arguments)
     settings = crawler.settings
     feeds = as_parts(settings, folder)
-    settings.delete("FEEDS", priority=_ABOVE_ALL)
-    settings.setdict({"FEEDS": feeds, "FEED_URI": None, "JOBDIR": str(folder)}, priority=_ABOVE_ALL)
+    settings.delete("FEEDS", priority=ABOVE_ALL)
+    settings.setdict({"FEEDS": feeds, "FEED_URI": None, "JOBDIR": str(folder)}, priority=ABOVE_ALL)
 
 
 class Supervisor:
     def __init__(self, crawler: Crawler, arguments: dict[str, Any], command_line: list[str]) -> None:
-        _create_spider(crawler, arguments)
+        crawler._make_spider(**arguments)
         self._crawler = crawler
         self._settings = settings = crawler.settings
         self._command_line = command_line
@@ -176,13 +176,6 @@ class Supervisor:
     def _remove_folder(self) -> None:
         if self._is_temporary:
             shutil.rmtree(self._path, ignore_errors=True)
-
-
-def _create_spider(crawler: Crawler, arguments: dict[str, Any]) -> None:
-    """A spider may change the settings as it is made. The extensions are built later, if at all."""
-    crawler._update_root_log_handler()
-    crawler.reactor  # noqa: B018
-    crawler.spider = crawler._create_spider(**arguments)
 
 
 def _record_of(folder: Path) -> dict[str, str]:

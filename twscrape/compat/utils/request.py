@@ -6,12 +6,12 @@ from typing import Any
 from w3lib.http import basic_auth_header
 from w3lib.url import canonicalize_url
 
+from twscrape.base.logformatter import referer_str as referer_str
 from twscrape.base.text import to_bytes
 from twscrape.http import Request, Response
 from twscrape.http.fingerprint import RequestFingerprinter as RequestFingerprinter
 from twscrape.http.fingerprint import RequestFingerprinterProtocol as RequestFingerprinterProtocol
 from twscrape.http.fingerprint import fingerprint as fingerprint
-from twscrape.http.serialize import referer_str as referer_str
 from twscrape.http.serialize import request_from_dict
 from twscrape.http.serialize import request_httprepr as request_httprepr
 from twscrape.http.serialize import request_to_curl as request_to_curl

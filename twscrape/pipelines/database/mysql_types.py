@@ -25,7 +25,6 @@ _MAX_WHOLE_DIGITS = 65 - _MAX_SCALE
 _OUR_DECIMAL = re.compile(r"decimal\(65,(\d+)\)")
 _FIXED_SCALE = re.compile(r"(?:tiny|small|medium|big)?int\b|(?:decimal|double|float)\(\d+,(\d+)\)")
 _ONE_DIGIT = str.maketrans("123456789", "0" * 9)
-_FLOAT_DIGITS = {"float": 6, "double": 15}
 _NUMBERS = frozenset({bool, int, float, Decimal})
 _ONLY = {"tinyint(1)": bool, "date": date, "datetime(6)": datetime}
 _WIDER = {
@@ -99,9 +98,9 @@ def refuse_rounding(column_type: str, values: Values) -> None:
         for value in values:
             if type(value) in (Decimal, float, str) and _is_rounded(value, scale):
                 raise BadRow(f"{value} would be rounded in a {column_type} column")
-    if digits := _FLOAT_DIGITS.get(re.split(r"\W", column_type)[0]):
+    if column_type.startswith(("float", "double")):
         for value in values:
-            refuse_lost_digits(value, digits, column_type)
+            refuse_lost_digits(value, column_type, is_single=column_type.startswith("float"))
 
 
 def _is_rounded(value: Any, scale: int) -> bool:

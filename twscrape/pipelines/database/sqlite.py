@@ -22,6 +22,8 @@ from twscrape.pipelines.database.values import Decimals, PlainValues, is_long_in
 _LOCK_WAIT = 2.0
 _MAX_PARAMETERS = 32766 if sqlite3.sqlite_version_info >= (3, 32) else 999
 _KEEPS_TEXT = re.compile(r"(?!.*int)(.*(char|clob|text|blob).*)?", re.IGNORECASE)
+_ONLY_FLOATS = re.compile(r"(?!.*int).*(real|floa|doub)", re.IGNORECASE)
+_INTEGER = re.compile(r"\s*[+-]?\d{1,19}\s*", re.ASCII)
 # Python 3.10 gives no error codes.
 _PASSING = re.compile("is locked|is busy|disk is full|disk I/O error|no such table|has no column named")
 _TOO_MUCH = re.compile("too many (columns|SQL variables)|malformed JSON|integer overflow")
@@ -97,11 +99,10 @@ class SqliteTable(Table):
         return [f"CREATE TABLE {table} (/* {OWNER_MARK} */ {_listed(self._missing([*columns, *self.key]))}{unique})"]
 
     def _adapt(self, column: Column, values: Values) -> Values:
+        if not _KEEPS_TEXT.fullmatch(column.type):
+            _refuse_rounding(column.type, values)
         if isinstance(values, PlainValues):
             return values
-        if not _KEEPS_TEXT.fullmatch(column.type):
-            for value in values:
-                refuse_lost_digits(Decimal(value) if is_long_int(value) else value, 15, column.type)
         return list(map(str if isinstance(values, Decimals) else _native, values))
 
     def _insert(self, block: Block) -> None:
@@ -126,6 +127,16 @@ class SqliteTable(Table):
         updates = ", ".join(f"{name} = excluded.{name}" for name in map(_quoted, updated))
         same_key = " AND ".join(f"{name} = excluded.{name} COLLATE BINARY" for name in map(_quoted, self.key))
         return f" ON CONFLICT ({_listed(self.key)}) DO UPDATE SET {updates} WHERE {same_key}"
+
+
+def _refuse_rounding(column_type: str, values: Values) -> None:
+    """A numeric column makes a float of whatever it cannot keep as a 64-bit integer."""
+    keeps_integers = not _ONLY_FLOATS.match(column_type)
+    if keeps_integers and isinstance(values, PlainValues) and type(values[0]) is int:
+        return
+    for value in values:
+        if not (keeps_integers and _INTEGER.fullmatch(text := str(value)) and not is_long_int(int(text))):
+            refuse_lost_digits(value, column_type)
 
 
 def _interleaved(columns: list[Values]) -> list[Any]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import math
+import re
 import reprlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -22,6 +23,7 @@ MAX_NESTING = 100
 IMMUTABLE = frozenset({str, int, float, bool, type(None), Decimal, bytes, datetime, date, time})
 _PLAIN = frozenset({str, bool, bytes, type(None)})
 _MAX_INT_BITS = 4096
+_NUMBER = re.compile(r"\s*[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d{1,17})?\s*", re.ASCII)
 
 
 @dataclass(frozen=True, repr=False)
@@ -118,7 +120,9 @@ def is_long_int(value: Any) -> bool:
     return type(value) is int and not -(2**63) <= value < 2**63
 
 
-def refuse_lost_digits(value: Any, digits: int, column_type: str) -> None:
-    """For a floating-point column, which gives back only so many significant digits."""
-    if type(value) is Decimal and Decimal(f"{value:.{digits}g}") != value:
-        raise BadRow(f"{value} would be rounded in a {column_type} column")
+def refuse_lost_digits(value: Any, column_type: str, *, is_single: bool = False) -> None:
+    """For a floating-point column, which also takes integers and text that spells a number."""
+    if type(value) in (Decimal, int) or (type(value) is str and _NUMBER.fullmatch(value)):
+        kept = f"{float(str(value)):.6g}" if is_single else repr(float(str(value)))
+        if Decimal(kept) != Decimal(value):
+            raise BadRow(f"{value!s:.80} would be rounded in a {column_type} column")

@@ -18,7 +18,8 @@ from twisted.python.failure import Failure
 from twscrape.base.awaiting import call_deferred
 from twscrape.base.failures import failure_to_exc_info
 from twscrape.base.items import ItemAdapter
-from twscrape.base.text import hide_password, to_unicode
+from twscrape.base.logformatter import referer_str
+from twscrape.base.text import hide_password
 from twscrape.exceptions import ConfigurationError, IgnoreRequest, NotConfigured
 from twscrape.http import NO_CALLBACK, Request, Response
 from twscrape.pipelines.media._overrides import ReadyDict, ReadyText, call, then
@@ -179,8 +180,7 @@ class FilesPipeline(MediaPipeline):
 
     def _log(self, level: int, event: str, request: Request, detail: str = "", failure: Failure | None = None) -> None:
         if logger.isEnabledFor(level):
-            referer = request.headers.get("Referer")
-            details = (event, request, referer and hide_password(to_unicode(referer, errors="replace")), detail)
+            details = (event, request, referer_str(request), detail)
             exc_info = failure_to_exc_info(failure) if failure else None
             extra = {"spider": self.crawler.spider}
             logger.log(level, "%s from %s referred in <%s>%s", *details, exc_info=exc_info, extra=extra)
