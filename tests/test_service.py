@@ -1,5 +1,6 @@
 import pytest
-from twisted.internet.defer import Deferred
+from pytest_twisted import ensureDeferred
+from twisted.internet.defer import Deferred, DeferredQueue
 from twisted.internet.task import Clock, deferLater
 
 from tests.support import PlainSpider
@@ -67,3 +68,21 @@ def test_stopping_before_the_start_or_twice_is_harmless():
     service.startService()
     run_for(clock, 1)
     assert [service.stopService().called, service.stopService().called, clock.getDelayedCalls()] == [True, True, []]
+
+
+@ensureDeferred
+async def test_each_round_of_a_job_crawls_again(tmp_path):
+    class One(PlainSpider):
+        start_urls = ["data:,"]
+
+        def parse(self, response):
+            return {"n": 1}
+
+    rounds = DeferredQueue()
+    settings = {"JOBDIR": str(tmp_path / "job"), "FEEDS": {tmp_path / "out.jl": {"format": "jl"}}}
+    service = CrawlService(One, settings=settings, every=0.01, on_round=rounds.put)
+    service.startService()
+    results = [(await rounds.get())[0] for _ in range(2)]
+    await service.stopService()
+    assert [result.stats.get("response_received_count") for result in results] == [1, 1]
+    assert (tmp_path / "out.jl").read_text() == '{"n": 1}\n' * 2

@@ -79,6 +79,8 @@ class CrawlService(Service):
 
     def _start_round(self) -> None:
         crawlers = [Crawler(spider, self._runner.settings, reactor=self._reactor) for spider in self._spiders]
+        for crawler in crawlers:
+            crawler.settings.set("JOBDIR_RENEW", self._every is not None, "command")
         crawls = [self._runner.crawl(crawler, **self._arguments).addErrback(_log_no_start) for crawler in crawlers]
         self._round = DeferredList(crawls).addCallback(self._end_round, crawlers, self._reactor.seconds())
 
@@ -118,6 +120,8 @@ def _send_logs_to_twisted(settings: Settings) -> None:
         handler.setFormatter(PasswordHidingFormatter())
         logging.root.addHandler(handler)
         logging.root.setLevel(log_level(settings))
+        if settings["LOG_FILE"]:
+            logger.warning("LOG_FILE has no effect in a service, which logs to Twisted's log: use twistd --logfile")
 
 
 def _with_project(settings: Mapping[str, Any] | None) -> Settings:

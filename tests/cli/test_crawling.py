@@ -86,7 +86,9 @@ def test_summary_is_shown_at_any_level_and_saved_as_json(folder, runspider):
 
 def test_the_summary_of_a_job_says_what_it_covers(runspider):
     assert "every run" not in runspider().stderr
-    assert runspider("-s", "JOBDIR=job").stderr.endswith("every run of the job. To crawl afresh, delete job\n")
+    assert runspider("-s", "JOBDIR=job").stderr.endswith(
+        "every run of the job in job. To crawl afresh, use another JOBDIR\n"
+    )
     assert runspider("-s", "JOBDIR=other", "-a", "fault=close").stderr.endswith("every run of the job in other\n")
 
 
@@ -140,6 +142,14 @@ def test_a_killed_crawl_does_not_leave_an_earlier_success(folder):
         """,
     )
     assert folder.run("runspider", "doomed.py", "--stats-json", "stats.json").returncode == 9
+    assert json.loads(folder.read("stats.json"))["exit_status"] is None
+
+
+@pytest.mark.parametrize("words", [["runspider", "broken.py"], ["crawl", "nobody"]])
+def test_a_spider_that_does_not_load_does_not_leave_an_earlier_success(folder, words):
+    folder.write("stats.json", '{"exit_status": 0}')
+    folder.write("broken.py", "import no_such_module")
+    assert folder.run(*words, "--stats-json=stats.json").returncode != 0
     assert json.loads(folder.read("stats.json"))["exit_status"] is None
 
 

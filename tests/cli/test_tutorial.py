@@ -37,8 +37,8 @@ class Reader:
         assert done.returncode == 0, done.stderr
         return done
 
-    def rows(self):
-        return sqlite3.connect(self.project / "items.db").execute("select count(*) from items").fetchone()[0]
+    def rows(self, table="items"):
+        return sqlite3.connect(self.project / "items.db").execute(f"select count(*) from {table}").fetchone()[0]
 
 
 @pytest.fixture
@@ -78,7 +78,7 @@ def test_kill_and_resume(reader, monkeypatch):
     monkeypatch.setattr(bookshop, "_page_at", served)
     reader.run("JOBDIR", "-s", "DOWNLOAD_DELAY=0")
     isbns = [json.loads(line)["isbn"] for line in feed.read_text().splitlines()]
-    assert len(isbns) == len(set(isbns)) == reader.rows() == 480
+    assert len(isbns) == len(set(isbns)) == reader.rows("resumed") == 480
     assert 0 < served.call_count < 566, "the second run fetches only what the first had left"
 
 

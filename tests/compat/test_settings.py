@@ -30,6 +30,8 @@ def crawl_with(folder, site):
         ({"TELNETCONSOLE_ENABLED": True, "TELNETCONSOLE_PASSWORD": "hush"}, "does not support the telnet console"),
         ({"EXTENSIONS": {"scrapy.extensions.telnet.TelnetConsole": 5}}, "does not support the telnet console"),
         ({"TWISTED_REACTOR_ENABLED": False}, "does not support running without a reactor"),
+        ({"DATABASE_URL": "mysql://me:hush@db/shop"}, "ITEM_PIPELINES lacks twscrape.pipelines.DatabasePipeline"),
+        ({"ITEM_KEY": "url", "ITEM_PIPELINES": {"twscrape.pipelines.CleanPipeline": 1}}, "lacks twscrape.pipelines.De"),
         ({"AJAXCRAWL_ENABLED": "1"}, "AJAXCRAWL_ENABLED has no effect"),
         ({"REQUEST_FINGERPRINTER_IMPLEMENTATION": "2.6"}, "always those of Scrapy 2.7"),
         ({"DOWNLOADER_MIDDLEWARES": {"scrapy.downloadermiddleware.retry.RetryMiddleware": None}}, "switches nothing"),

@@ -175,3 +175,13 @@ def test_a_mistake_gets_a_message_and_a_failing_status(twistd, words, message):
     ran = run(*twistd, "-n", "twscrape", *words)
     assert message in ran.stdout + ran.stderr and "Traceback" not in ran.stderr
     assert ran.returncode != 0
+
+
+def test_the_project_may_be_in_the_run_folder(twistd, tmp_path):
+    (project := tmp_path / "project").mkdir()
+    (tmp_path / "numbers_spider.py").rename(project / "numbers_spider.py")
+    (project / "scrapy.cfg").write_text("[settings]\ndefault = own_settings")
+    (project / "own_settings.py").write_text("SPIDER_MODULES = ['numbers_spider']\nLOG_FILE = 'own.log'")
+    ran = run(*twistd, "-n", "--rundir=project", "twscrape", "-a", "mode=", "-O", "items.json", "numbers")
+    assert len(json.loads((project / "items.json").read_text())) == 3
+    assert "LOG_FILE has no effect" in ran.stdout

@@ -287,3 +287,50 @@ def test_a_job_needs_its_feeds(job):
     del job.settings["FEEDS"]
     with pytest.raises(ConfigurationError, match=r"was writing to .*items\.jl"):
         yield job.run()
+
+
+@pytest.fixture
+def alone(site, tmp_path):
+    return Resumable(site, tmp_path, {})
+
+
+@inlineCallbacks
+def test_renewing_resumes_an_unfinished_job_and_repeats_a_finished_one(alone):
+    def root(spider):
+        spider.state["visits"] = spider.state.get("visits", 0) + 1
+        return [spider.to("a")]
+
+    alone.settings |= {"JOBDIR_RENEW": True, "ITEM_PIPELINES": {DedupPipeline: 1}, "ITEM_KEY": "name"}
+    yield alone.run(root=root, a=lambda spider: [spider.crash()])
+    for _ in range(2):
+        crawler = yield alone.run(root=root)
+        assert (alone.names(), crawler.ledger.scraped, crawler.spider.state) == (["a"], 1, {"visits": 1})
+    assert alone.site.paths == ["/?root", "/?a", "/?a", "/?root", "/?a"]
+
+
+@inlineCallbacks
+def test_a_job_notices_that_its_rows_are_gone_or_elsewhere(alone, tmp_path):
+    first, second = (f"sqlite:///{tmp_path / name}" for name in ("first.db", "second.db"))
+    alone.settings |= {"ITEM_PIPELINES": {DatabasePipeline: 1}, "DATABASE_URL": first}
+    yield alone.run()
+    (tmp_path / "first.db").unlink()
+    with pytest.raises(ConfigurationError, match="the table is gone, and with it the 1 rows"):
+        yield alone.run()
+    alone.settings["DATABASE_URL"] = second
+    crawler = yield alone.run()
+    (note,) = crawler.ledger.stores[f"{first} (items)"].notes
+    assert note.startswith("Only earlier runs wrote here")
+
+
+@inlineCallbacks
+@pytest.mark.parametrize("forget", [lambda seen, key: seen.discard(key), lambda seen, key: seen.clear()])
+def test_a_fingerprint_can_be_forgotten(job, forget):
+    def b(spider):
+        dupefilter = spider.crawler.engine.scheduler.df
+        forget(dupefilter.fingerprints, dupefilter.request_fingerprint(spider.to("a")))
+        return [spider.to("a"), spider.to("a")]
+
+    yield job.run(
+        root=lambda spider: [spider.to("a")], a=lambda spider: [] if "/?b" in job.site.paths else [spider.to("b")], b=b
+    )
+    assert job.site.paths == ["/?root", "/?a", "/?b", "/?a"]

@@ -312,3 +312,12 @@ def test_tls(site, tmp_path):
             yield workers.one()
         workers.settings["FRONTIER_URL"] += f"?ssl_ca_certs={pem}"
         assert all_names([(yield workers.one())]) == {"root": 1}
+
+
+@inlineCallbacks
+def test_a_workers_folder_belongs_to_one_crawl(site, redis_server, tmp_path):
+    job = Resumable(site, tmp_path, redis_server.new_crawl())
+    yield job.run()
+    job.settings |= redis_server.new_crawl()
+    with pytest.raises(ConfigurationError, match="belongs to a worker of the crawl"):
+        yield job.run()

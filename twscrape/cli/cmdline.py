@@ -15,6 +15,7 @@ from twscrape.cli.command import ScrapyCommand
 from twscrape.cli.discovery import CommandLoader, find_commands
 from twscrape.cli.mistakes import complain, did_you_mean, report_error, save
 from twscrape.cli.parser import ScrapyArgumentParser, ScrapyHelpFormatter, UnknownOption
+from twscrape.cli.summary import outdate_stats_file
 from twscrape.exceptions import UsageError
 
 _INTERRUPTED = 130
@@ -33,6 +34,7 @@ def execute(argv: list[str] | None = None, settings: Settings | None = None) -> 
 
     words = (sys.argv if argv is None else argv)[1:]
     try:
+        outdate_stats_file(words)
         compat.install()
         conf.settings = _settings_for(words) if settings is None else settings
         status = _dispatch(words, conf.settings)

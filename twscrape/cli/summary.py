@@ -6,6 +6,7 @@ import json
 import os
 import sys
 import textwrap
+from argparse import ArgumentParser
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from datetime import date
@@ -55,7 +56,7 @@ def _folded(line: str, columns: int) -> str:
 
 def _job_lines(result: CrawlResult, jobdir: str | None) -> Iterator[str]:
     if jobdir and result.reason == "finished" and not result.exit_status():
-        yield f"The items are counted over every run of the job. To crawl afresh, delete {jobdir}"
+        yield f"The items are counted over every run of the job in {jobdir}. To crawl afresh, use another JOBDIR"
     elif jobdir:
         yield f"The items are counted over every run of the job in {jobdir}"
 
@@ -91,7 +92,7 @@ def _counts_under(prefix: str, stats: Mapping[str, Any]) -> Counter[str]:
 class StatsFile:
     """The file of ``--stats-json``, if one was asked for."""
 
-    def __init__(self, path: str | None, spider: str) -> None:
+    def __init__(self, path: str | None, spider: str | None) -> None:
         self._path = path
         self._spider = spider
         # A bad path fails before the crawl, and a killed crawl does not leave an earlier run's success.
@@ -102,6 +103,14 @@ class StatsFile:
             return
         document = {"version": _FORMAT_VERSION, "spider": self._spider, "exit_status": exit_status, **_outcome(result)}
         save("--stats-json", self._path, json.dumps(document, indent=2, default=_plain, skipkeys=True) + "\n")
+
+
+def outdate_stats_file(words: list[str]) -> None:
+    """Before the settings and the spider load, so that a failure there does not leave an earlier run's success."""
+    if words[:1] != ["exec"] and {"crawl", "runspider"} & set(words):
+        parser = ArgumentParser(add_help=False, allow_abbrev=False)
+        parser.add_argument("--stats-json", nargs="?")
+        StatsFile(parser.parse_known_args(words)[0].stats_json, spider=None)
 
 
 def _outcome(result: CrawlResult | None) -> dict[str, Any]:

@@ -5,12 +5,13 @@ import logging
 import os
 import re
 import sys
+from collections.abc import Mapping
 from typing import Any
 
 from twisted.python import usage
 
 from twscrape import compat
-from twscrape.base.project import get_project_settings
+from twscrape.base.project import get_project_settings, inside_project
 from twscrape.base.settings import Settings
 from twscrape.cli.mistakes import complain
 from twscrape.cli.parser import named_values
@@ -77,12 +78,23 @@ def makeService(options: Options) -> CrawlService:
 
 
 def _settings(options: Options) -> Settings:
-    settings = get_project_settings()
+    settings = _project_settings(getattr(options, "parent", None) or {})
     settings.setdict(named_values("-s", options["settings"]), "cmdline")
     if options["append"] or options["overwrite"]:
         feeds = feed_process_params_from_cli(settings, options["append"], overwrite_output=options["overwrite"])
         settings.set("FEEDS", feeds, "cmdline")
     return settings
+
+
+def _project_settings(twistd_options: Mapping[str, Any]) -> Settings:
+    """twistd moves to its ``--rundir`` only after this."""
+    rundir, here = twistd_options.get("rundir"), os.getcwd()
+    if rundir and os.path.isdir(rundir) and not inside_project():
+        os.chdir(rundir)
+    try:
+        return get_project_settings()
+    finally:
+        os.chdir(here)
 
 
 def _service(options: Options, settings: Settings) -> CrawlService:

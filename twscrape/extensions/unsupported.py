@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from twscrape import signals
-from twscrape.base.loading import load_if_present
+from twscrape.base.loading import component_priorities, load_if_present
 from twscrape.base.settings import BaseSettings, iter_default_settings
 from twscrape.extensions.spelling import is_read
 
@@ -38,6 +38,19 @@ def _has_telnet_on(settings: BaseSettings, name: str) -> bool:
 def _names_another_reactor(settings: BaseSettings, name: str) -> bool:
     installed = sys.modules.get("twisted.internet.reactor")
     return bool(installed and settings[name]) and type(installed) is not load_if_present(settings[name])
+
+
+def _lacks_pipeline(*readers: str) -> Callable[[BaseSettings, str], bool]:
+    def matters(settings: BaseSettings, name: str) -> bool:
+        if name not in _DEFAULTS or not _is_changed(settings, name):
+            return False
+        if (settings.getpriority("ITEM_PIPELINES") or 0) > (settings.getpriority(name) or 0):
+            return False  # One spider or command has chosen to do without.
+        classes = map(load_if_present, component_priorities(settings, "ITEM_PIPELINES"))
+        bases = [base for cls in classes for base in getattr(cls, "__mro__", ())]
+        return not any(base.__name__ in readers and base.__module__.startswith("twscrape.") for base in bases)
+
+    return matters
 
 
 class _Lack(NamedTuple):
@@ -68,6 +81,15 @@ _LACKS = (
     _Lack(
         "SCHEDULER_PRIORITY_QUEUE",
         "twscrape does not support other priority queues; its own takes turns among the hosts that have room",
+    ),
+    *(
+        _Lack(names, f"ITEM_PIPELINES lacks twscrape.pipelines.{' or '.join(readers)}", _lacks_pipeline(*readers))
+        for names, *readers in (
+            ("CLEAN_.*", "CleanPipeline"),
+            ("REQUIRED_FIELDS|VALIDATE_FIELDS", "ValidatePipeline"),
+            ("ITEM_KEY", "DedupPipeline", "DatabasePipeline"),
+            ("DATABASE_.*", "DatabasePipeline"),
+        )
     ),
 )
 

@@ -36,6 +36,33 @@ async def test_a_rerun_updates_and_adds_no_rows(database):
 
 
 @ensureDeferred
+@pytest.mark.parametrize(("key", "rows"), [("url", 3), ("url,edition", 6)])
+async def test_a_key_that_is_set_after_the_first_crawl_takes_effect(database, key, rows):
+    await store(database, books(3), ITEM_KEY=None)
+    for _ in range(2):
+        assert (await store(database, [book | {"edition": 1} for book in books(3)], ITEM_KEY=key)).stored == 3
+    assert len(column(database, "url")) == rows
+
+
+@ensureDeferred
+@pytest.mark.parametrize(
+    ("keys", "said"),
+    [
+        ([None, None], "Delete the rows that repeat it"),
+        (["title"], r"is \(title\)"),
+        ([None, "title"], r"is \(title\)"),
+    ],
+)
+async def test_a_key_that_our_table_cannot_take_is_refused(database, keys, said):
+    for key in keys:
+        await store(database, books(3), ITEM_KEY=key)
+    before = column(database, "url")
+    with pytest.raises(ConfigurationError, match=said):
+        await opened(database)
+    assert column(database, "url") == before
+
+
+@ensureDeferred
 async def test_keys_are_compared_byte_for_byte(database):
     keys = ["/b/aB", "/b/Ab", "cafe", "café", "😀", "😁", "a", "a ", "7", "007", "u" * 5000 + "1", "u" * 5000 + "2"]
     for _ in range(2):

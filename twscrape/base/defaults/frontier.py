@@ -12,6 +12,7 @@ DUPEFILTER_CLASS = "twscrape.scheduler.RFPDupeFilter"
 DUPEFILTER_DEBUG = False
 
 JOBDIR = None
+JOBDIR_RENEW = False
 CHECKPOINT_INTERVAL = 1.0
 
 FRONTIER_URL = None

@@ -61,7 +61,9 @@ class Loader:
         saved: Path,
         spider: Any = None,
         is_stopping: Callable[[], bool] = lambda: False,
+        rows_of_job: Callable[[], int] = lambda: 0,
     ) -> None:
+        self._rows_of_job = rows_of_job
         self.target = target
         self._is_stopping = is_stopping
         self.stop_waiting = threading.Event()
@@ -76,7 +78,7 @@ class Loader:
 
     def open(self) -> Outcome:
         try:
-            self._patiently(self._table.open, give_up_on=Unreachable)
+            self._patiently(lambda: self._table.open(self._rows_of_job()), give_up_on=Unreachable)
         except DatabaseError as error:
             raise ConfigurationError(f"Cannot use the database {self.target}: {error}") from None
         return self._outcome()

@@ -138,6 +138,13 @@ class MySqlTable(Table):
                 self._apply(changes)
                 self.schema = self._describe()
 
+    def _add_key(self) -> None:
+        with self._changing_alone():
+            self.schema = self._describe()
+            if self._lacks_own_key():
+                self._execute(mysql_schema.keying(self.target.table, self.key, self.schema, self._server))
+                self.schema = self._describe()
+
     def _changes(self, columns: dict[str, Values]) -> list[Column]:
         changes = []
         if not self.schema.columns:

@@ -39,6 +39,7 @@ def describe(connection: Connection, table: str, key: Sequence[str]) -> Schema:
         columns=columns,
         is_ours=has_owner_mark(comment),
         has_unique_key=bool(matching) or (hashed == wanted and {_KEY: None} in unique_keys),
+        own_key=sorted(hashed or ()),
         loose_key_parts=[
             f"{name} ({f'first {prefix} characters' if prefix else collations[name]})"
             for parts in matching
@@ -66,11 +67,20 @@ def creation(table: str, columns: Sequence[Column], key: Sequence[str], connecti
     parts = [_definition(column, key) for column in columns]
     parts.append(f"{_ID} BIGINT NOT NULL AUTO_INCREMENT INVISIBLE PRIMARY KEY")
     if key:
-        hashes = ", ".join(f"SHA2({quoted(name)}, 256)" for name in key)
-        note = connection.bind("%s", [json.dumps([name.lower() for name in key])])
-        parts.append(f"{_KEY} BINARY(32) AS (UNHEX(SHA2(CONCAT({hashes}), 256))) STORED INVISIBLE COMMENT {note}")
-        parts.append(f"UNIQUE ({_KEY})")
+        parts += _key_parts(key, connection)
     return f"CREATE TABLE {quoted(table)} ({', '.join(parts)}) ENGINE=InnoDB CHARSET=utf8mb4 COMMENT '{OWNER_MARK}'"
+
+
+def keying(table: str, key: Sequence[str], schema: Schema, connection: Connection) -> str:
+    missing = [_definition(Column(name, UNDECIDED), key) for name in key if name.lower() not in schema.columns]
+    return f"ALTER TABLE {quoted(table)} " + ", ".join(f"ADD {part}" for part in missing + _key_parts(key, connection))
+
+
+def _key_parts(key: Sequence[str], connection: Connection) -> list[str]:
+    hashes = ", ".join(f"SHA2({quoted(name)}, 256)" for name in key)
+    note = connection.bind("%s", [json.dumps([name.lower() for name in key])])
+    column = f"{_KEY} BINARY(32) AS (UNHEX(SHA2(CONCAT({hashes}), 256))) STORED INVISIBLE COMMENT {note}"
+    return [column, f"UNIQUE ({_KEY})"]
 
 
 def alteration(table: str, columns: Sequence[Column], key: Sequence[str], schema: Schema) -> str:

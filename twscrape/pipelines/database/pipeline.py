@@ -11,7 +11,7 @@ from twisted.internet.defer import Deferred
 from twscrape import signals
 from twscrape.base.items import ItemAdapter
 from twscrape.pipelines.database.loader import Loader
-from twscrape.pipelines.database.target import Target, mysql_url
+from twscrape.pipelines.database.target import SqliteAddress, Target, mysql_url
 from twscrape.pipelines.database.values import IMMUTABLE, snapshot
 from twscrape.pipelines.database.writer import BatchWriter
 from twscrape.pipelines.layer import Layer, Options
@@ -31,7 +31,7 @@ class DatabasePipeline(Layer):
         saved = Path(options["DATABASE_SAVED_ROWS"] or rejects.with_name("saved-rows.jsonl"))
         self._store_name = str(target)
         self._writer = BatchWriter(
-            Loader(target, rejects, saved, self.crawler.spider, self._is_stopping),
+            Loader(target, rejects, saved, self.crawler.spider, self._is_stopping, lambda: self._rows_of_job(target)),
             self.crawler.ledger.store(self._store_name),
             self.crawler.reactor,
             batch_size=int(options.number("DATABASE_BATCH_SIZE", 1)),
@@ -72,6 +72,11 @@ class DatabasePipeline(Layer):
         if self.crawler.job is not None:
             self.crawler.ledger.witness("offered", self._store_name)
         return item if room is None else room.addCallback(lambda _: item)
+
+    def _rows_of_job(self, target: Target) -> int:
+        # Workers on other machines have files of their own, under the same name.
+        is_per_machine = self.crawler.settings["FRONTIER_URL"] and isinstance(target.address, SqliteAddress)
+        return 0 if self.crawler.job is None or is_per_machine else self.crawler.job.stored_before[self._store_name]
 
     def _is_stopping(self) -> bool:
         return self.crawler.engine is not None and self.crawler.engine.close_reason == "shutdown"

@@ -8,11 +8,12 @@ from __future__ import annotations
 
 import re
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import date, time
 from decimal import Decimal
 from typing import Any, cast
+from uuid import uuid4
 
 from twscrape.pipelines.database.errors import BadRow, DatabaseError, Unavailable
 from twscrape.pipelines.database.table import OWNER_MARK, Block, Column, Schema, Table, Values, has_owner_mark
@@ -20,6 +21,8 @@ from twscrape.pipelines.database.target import SqliteAddress
 from twscrape.pipelines.database.values import Decimals, PlainValues, is_long_int, refuse_lost_digits
 
 _LOCK_WAIT = 2.0
+_ADDED_INDEX = "_twscrape_key_"
+_OWN_INDEXES = ("sqlite_autoindex_", _ADDED_INDEX)
 _MAX_PARAMETERS = 32766 if sqlite3.sqlite_version_info >= (3, 32) else 999
 _KEEPS_TEXT = re.compile(r"(?!.*int)(.*(char|clob|text|blob).*)?", re.IGNORECASE)
 _ONLY_FLOATS = re.compile(r"(?!.*int).*(real|floa|doub)", re.IGNORECASE)
@@ -64,23 +67,34 @@ class SqliteTable(Table):
             return Schema()
         described = self._execute("SELECT name, type, pk FROM pragma_table_info(?)", table)
         indexes = self._execute('SELECT name FROM pragma_index_list(?) WHERE "unique" AND NOT partial', table)
-        keys = [dict(self._execute("SELECT name, coll FROM pragma_index_xinfo(?) WHERE key", i)) for i in indexes]
-        keys.append({name: "BINARY" for name, _, is_primary in described if is_primary})
+        by_index = {
+            i: dict(self._execute("SELECT name, coll FROM pragma_index_xinfo(?) WHERE key", i)) for i in indexes
+        }
+        keys = [*by_index.values(), {name: "BINARY" for name, _, is_primary in described if is_primary}]
         keys = [key for key in keys if key and None not in key and self._is_key(list(key))]
         return Schema(
             columns={name.lower(): Column(name, kind) for name, kind, _ in described},
             is_ours=has_owner_mark(definition[0][0]),
             has_unique_key=bool(keys),
+            own_key=next((list(key) for (name,), key in by_index.items() if name.startswith(_OWN_INDEXES)), ()),
             loose_key_parts=[f"{n} (COLLATE {c})" for key in keys for n, c in key.items() if c.upper() != "BINARY"],
         )
 
     def _make_room(self, columns: dict[str, Values]) -> None:
-        if not self._missing(columns):
-            return
+        if self._missing(columns):
+            self._change(lambda: self._changes(columns))
+
+    def _add_key(self) -> None:
+        # A table that was renamed keeps its index's name.
+        index, table = f"{_ADDED_INDEX}{uuid4().hex}", _quoted(self.target.table)
+        creation = f"CREATE UNIQUE INDEX {index} ON {table} ({_listed(self.key)})"
+        self._change(lambda: [*self._changes(self.key), creation] if self._lacks_own_key() else [])
+
+    def _change(self, statements: Callable[[], list[str]]) -> None:
         self._execute("BEGIN IMMEDIATE")
         try:
             self.schema = self._describe()  # Another process may have been here first.
-            for statement in self._changes(columns):
+            for statement in statements():
                 self._execute(statement)
             self._execute("COMMIT")
         finally:
@@ -90,7 +104,7 @@ class SqliteTable(Table):
     def _missing(self, names: Iterable[str]) -> list[str]:
         return list({name.lower(): name for name in names if name.lower() not in self.schema.columns}.values())
 
-    def _changes(self, columns: dict[str, Values]) -> list[str]:
+    def _changes(self, columns: Iterable[str]) -> list[str]:
         table = _quoted(self.target.table)
         if self.schema.columns:
             missing = self._missing(columns) if self.schema.is_ours else []

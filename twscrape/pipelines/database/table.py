@@ -42,6 +42,8 @@ class Schema:
     columns: dict[str, Column] = field(default_factory=dict)
     is_ours: bool = True
     has_unique_key: bool = True
+    #: The columns of the unique key that we gave the table, if we did.
+    own_key: Sequence[str] = ()
     #: What the unique key takes for equal that is not, such as "url (COLLATE NOCASE)".
     loose_key_parts: list[str] = field(default_factory=list)
     is_transactional: bool = True
@@ -86,6 +88,10 @@ class Table(ABC):
         """Create or extend our own table until it can hold these values."""
 
     @abstractmethod
+    def _add_key(self) -> None:
+        """Make the key unique in our own table, unless another process has. Raises BadRow if rows repeat it."""
+
+    @abstractmethod
     def _adapt(self, column: Column, values: Values) -> Values:
         """Convert one column's values for the driver. Raises BadRow if one would be changed."""
 
@@ -95,8 +101,16 @@ class Table(ABC):
     @abstractmethod
     def _execute(self, sql: str) -> Any: ...
 
-    def open(self) -> None:
+    def open(self, rows_of_job: int = 0) -> None:
+        """``rows_of_job``: how many were stored here by the earlier runs of a job that is being resumed."""
         self._reconnect()
+        if rows_of_job and not self.schema.columns:
+            raise DatabaseError(
+                f"the table is gone, and with it the {rows_of_job:,} rows that this job has stored."
+                " Put it back, or crawl afresh with another JOBDIR"
+            )
+        if self._lacks_own_key():
+            self._adopt_key()
         for problem in self._problems():
             self.warn(problem)
 
@@ -113,6 +127,21 @@ class Table(ABC):
             self._connect()
             self.schema = self._describe()
             self.is_connected = True
+
+    def _lacks_own_key(self) -> bool:
+        return bool(self.key) and self.schema.is_ours and not self.schema.has_unique_key
+
+    def _adopt_key(self) -> None:
+        """People often set ITEM_KEY only after a first crawl has made the table."""
+        key, advice = ", ".join(self.key), "drop the table, or set another DATABASE_TABLE"
+        if old_key := ", ".join(self.schema.own_key):
+            raise DatabaseError(f"the table's key is ({old_key}), but ITEM_KEY is ({key}). Change it back, {advice}")
+        try:
+            self._add_key()
+        except BadRow as error:
+            raise DatabaseError(
+                f"ITEM_KEY ({key}) cannot become the table's key: {error}. Delete the rows that repeat it, {advice}"
+            ) from None
 
     def _problems(self) -> list[str]:
         key, problems = ", ".join(self.key), []

@@ -46,6 +46,10 @@ def apply_totals(totals: dict[str, int], ledger: Ledger) -> Ledger:
     return ledger
 
 
+def stored_counts(totals: dict[str, int]) -> Counter[str]:
+    return +Counter({name: store.stored for name, store in apply_totals(totals, Ledger()).stores.items()})
+
+
 def _balance(ledger: Ledger) -> None:
     ledger.dropped, ledger.errored = ledger.drops.total(), ledger.errors.total()
     ledger.received = ledger.scraped + ledger.dropped + ledger.errored + ledger.in_flight

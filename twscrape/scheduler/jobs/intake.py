@@ -36,16 +36,32 @@ class Fingerprints:
         # Those added while a request is being checked, or else None.
         self.added: list[bytes] | None = None
         self.local = set[bytes]()
+        # The frontier never forgets, so these are tracked in ``local`` alone for the rest of the run.
+        self._forgotten = set[bytes]()
+        self._has_forgotten_all = False
 
     def __contains__(self, fingerprint: Any) -> bool:
         key = self._key(fingerprint)
+        if self._has_forgotten_all or key in self._forgotten:
+            return key in self.local
         return key in self.fresh or key in self.local or self._frontier.has_seen(key)
 
     def add(self, fingerprint: Any) -> None:
-        if self.added is None:
-            self.local.add(self._key(fingerprint))
+        key = self._key(fingerprint)
+        if self.added is None or self._has_forgotten_all or key in self._forgotten:
+            self.local.add(key)
         else:
-            self.added.append(self._key(fingerprint))
+            self.added.append(key)
+
+    def discard(self, fingerprint: Any) -> None:
+        self._forgotten.add(key := self._key(fingerprint))
+        self.local.discard(key)
+
+    remove = discard
+
+    def clear(self) -> None:
+        self._has_forgotten_all = True
+        self.local.clear()
 
     def update(self, fingerprints: Iterable[Any]) -> None:
         for fingerprint in fingerprints:

@@ -2,6 +2,7 @@
 
 import logging
 import sqlite3
+from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
@@ -12,7 +13,7 @@ from twscrape.base.awaiting import as_deferred
 from twscrape.base.origin import START, origin
 from twscrape.base.text import hide_password
 from twscrape.http import Request
-from twscrape.scheduler.jobs.accounts import apply_totals
+from twscrape.scheduler.jobs.accounts import apply_totals, stored_counts
 from twscrape.scheduler.jobs.checkpoints import Checkpoints
 from twscrape.scheduler.jobs.cookies import Cookies
 from twscrape.scheduler.jobs.intake import Intake
@@ -35,6 +36,8 @@ class Job:
         self.pipelines = getattr(crawler.engine.scraper.itemproc, "middlewares", ())
         self.feeds: Any = next((each for each in crawler.extensions.middlewares if hasattr(each, "_resumers")), None)
         self.has_failed = self._is_settling = False
+        #: The items that each store held when this run began.
+        self.stored_before = Counter[str]()
         self._holds_back = holds_back
         self._count = crawler.stats.inc_value
         self._start: Work | None = Work(_START)
@@ -56,6 +59,7 @@ class Job:
         except Exception:
             yield self.frontier.close()
             raise
+        self.stored_before = stored_counts(self.frontier.totals)
         self._intake.adopt_filter()
         for pipeline in self.pipelines:
             if hasattr(pipeline, "_keep_keys_in"):
@@ -63,6 +67,8 @@ class Job:
         self.crawler.ledger.witness = self._witness
         self.crawler.signals.connect(self._count_scraped, signals.item_scraped)
         self.crawler.signals.connect(self._checkpoints.begin, signals.engine_started)
+        if not self.crawler.settings["FRONTIER_URL"]:  # Workers have stores of their own.
+            self.crawler.signals.connect(self._name_abandoned_stores, signals.engine_started)
 
     @property
     def has_read_start(self) -> bool:
@@ -189,6 +195,14 @@ class Job:
         """Other workers may be waiting for nothing but this one's acknowledgements."""
         if (self._acknowledged or self._offered) and not self._running and not len(self) and not self._holds_back:
             self._checkpoints.hurry()
+
+    def _name_abandoned_stores(self) -> None:
+        ledger = self.crawler.ledger
+        for name, count in self.stored_before.items():
+            if name not in ledger.stores:
+                note = f"Only earlier runs wrote here. Their {count:,} items are not sent again to this run's stores."
+                logger.warning("%s: %s", name, note, extra={"spider": self.crawler.spider})
+                ledger.store(name).notes.append(note)
 
     def _offer(self, work: Work) -> Request | None:
         assert work.entry is not None

@@ -19,7 +19,7 @@ _OWNERS = {"job": "a crawl of its own", "worker": "a worker with FRONTIER_URL", 
 class JobFolder:
     """Holds the folder until ``close()``. Raises ConfigurationError, having changed nothing that was there."""
 
-    def __init__(self, path: str | Path, spider: str, kind: str) -> None:
+    def __init__(self, path: str | Path, spider: str, kind: str, renew: bool = False) -> None:
         self.path = Path(path)
         self.journal = self.path / _JOURNAL
         with ExitStack() as opened, explaining(self.path):
@@ -29,6 +29,8 @@ class JobFolder:
             self.db = opened.enter_context(closing(sqlite3.connect(self.journal)))
             self.record = read_record(self.db, self.path) or self._create(spider, kind)
             self._check_owner(spider, kind)
+            if renew and self.record.get("reason") == "finished":
+                self._empty(spider, kind)
             self.close = opened.pop_all().close
 
     def write(self, changes: dict[str, str]) -> None:
@@ -52,6 +54,13 @@ class JobFolder:
         )
         self.write(self.record)
         return self.record
+
+    def _empty(self, spider: str, kind: str) -> None:
+        """One transaction, so a kill leaves either the finished job or a new one."""
+        for (table,) in self.db.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall():
+            self.db.execute(f'DELETE FROM "{table}"')
+        self.record = {}
+        self.write({"spider": spider, "kind": kind})
 
     def _check_owner(self, spider: str, kind: str) -> None:
         if (owner := self.record["spider"]) != spider:

@@ -63,7 +63,8 @@ def _guarded(otherwise: Any) -> Callable[[Any], Any]:
 class Journal:
     def __init__(self, job: Job) -> None:
         self._job = job
-        self._folder = JobFolder(job.crawler.settings["JOBDIR"], job.crawler.spider.name, "job")
+        renew = job.crawler.settings.getbool("JOBDIR_RENEW")
+        self._folder = JobFolder(job.crawler.settings["JOBDIR"], job.crawler.spider.name, "job", renew)
         self._db = self._folder.db
         self._execute = self._db.cursor().execute
         record = self._folder.record
@@ -88,7 +89,7 @@ class Journal:
         if self._waiting:
             logger.info("Resuming crawl (%(queuesize)d requests scheduled)", {"queuesize": self._waiting}, extra=extra)
         elif record.get("reason") == "finished":
-            message = "The job in %s has finished, so only new start requests run. To crawl again, use another JOBDIR"
+            message = "The job in %s has finished, so only new start requests run. To crawl again, set JOBDIR_RENEW"
             logger.warning(message, self._folder.path, extra=extra)
         if "start" in record and record.get("reason") != "finished":
             self._job.expect_no_new_start_requests()

@@ -59,11 +59,13 @@ class Session:
         self._note_ledger(answer)
         self._link.identity = self._link.identity | {"crawl": answer["id"]}
         if self._folder is not None:
+            named = {"frontier_name": self._crawl_name}
             with explaining(self._folder.path):
-                self._folder.write({"crawl": answer["id"], "name": self._link.identity["name"], "reason": ""})
+                self._folder.write({"crawl": answer["id"], "name": self._link.identity["name"], "reason": ""} | named)
         if answer["is_finished"]:
+            folder = " and JOBDIR" if self._folder else ""
             message = "The crawl %r in Redis has finished, so only new start requests run. %s"
-            logger.warning(message, self._crawl_name, "To crawl again, set another FRONTIER_NAME")
+            logger.warning(message, self._crawl_name, f"To crawl again, set another FRONTIER_NAME{folder}")
         return answer["record"] or {}
 
     def rejoin(self) -> Deferred[Message]:
@@ -100,6 +102,10 @@ class Session:
     def _take_folder(self) -> None:
         if path := self._crawler.settings["JOBDIR"]:
             self._folder = self._held.enter_context(closing(JobFolder(path, self._crawler.spider.name, "worker")))
+            if (earlier := self._folder.record.get("frontier_name", self._crawl_name)) != self._crawl_name:
+                raise ConfigurationError(
+                    f"JOBDIR {path} belongs to a worker of the crawl {earlier!r}: give {self._crawl_name!r} its own"
+                )
             known = {name: self._folder.record[name] for name in ("crawl", "name") if name in self._folder.record}
             self._link.identity = self._link.identity | {"name": secrets.token_hex(8)} | known
 
