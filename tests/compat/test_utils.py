@@ -170,9 +170,24 @@ def test_the_dispatcher_holds_methods_weakly():
     assert (heard, SignalManager().channel(signals.spider_closed).receivers) == (["first"], ())
 
 
+def test_a_local_function_hears_only_its_own_crawl():
+    heard, own = [], object()
+
+    def one_crawl(number):
+        def collect():
+            heard.append(number)
+
+        dispatcher.connect(collect, own)
+        dispatcher.send(own)
+
+    one_crawl(1)
+    one_crawl(2)
+    assert heard == [1, 2]
+
+
 def test_the_dispatcher_tells_senders_apart():
     own, sender, heard = object(), object(), []
-    dispatcher.connect(lambda word: heard.append(word), own, sender)
+    dispatcher.connect(lambda word: heard.append(word), own, sender, weak=False)
     dispatcher.send(own, object(), word="other")
     dispatcher.send(own, sender, word="sent")
     signal.send_catch_log(own, sender, word="logged")

@@ -44,7 +44,7 @@ class Bench:
         return None
 
     def download_request(self, request):
-        self.started.append((request.origin.host, self.clock.seconds()))
+        self.started.append((request._url_origin.host, self.clock.seconds()))
         if self.at_once:
             return Response(request.url)
         self.pending.append(Deferred())
@@ -93,6 +93,14 @@ def test_the_delay_lies_between_starts_and_its_end_wakes_the_engine():
     bench.fetch()
     assert bench.started == [("a", 0), ("b", 0), ("a", 2), ("a", 4), ("a", 9)]
     assert bench.wakes == 2 and not bench.downloader.delayed_slots()
+
+
+def test_a_full_slot_counts_as_delayed_until_its_delay_is_over():
+    bench = Bench(DOWNLOAD_DELAY=2, CONCURRENT_REQUESTS_PER_DOMAIN=1)
+    bench.fetch()
+    assert bench.downloader.delayed_slots() == {"a": 2}
+    bench.clock.advance(2)
+    assert bench.downloader.delayed_slots() == {}
 
 
 def test_a_delay_that_is_raised_holds_back_the_request_already_waiting():

@@ -211,7 +211,7 @@ async def test_a_closed_scraper_refuses_responses():
 async def test_an_unusable_retry_delay_goes_to_the_errback():
     class Retrying:
         def process_request(self, request):
-            return Request("data:,again", meta={"retry_delay": "soon"})
+            return Request("data:,again", meta={"twscrape_delay": "soon"})
 
     class Spider(PlainSpider):
         def start_requests(self):

@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from tests.feeds.driving import Run, content, export, read
+from twscrape import Field, Item
 
 NEW = [{"price": 2, "title": "b"}]
 
@@ -126,3 +127,13 @@ def test_a_formula_stays_text(text):
 def test_numbers_and_plain_text_are_untouched(value):
     export("out.csv", [{"a": value}])
     assert read("out.csv") == [{"a": str(value)}]
+
+
+def test_an_item_class_that_gains_fields_as_it_goes():
+    class Open(Item):
+        def __setitem__(self, name, value):
+            self.fields.setdefault(name, Field())
+            super().__setitem__(name, value)
+
+    Run("out.csv").scrape([Open(a=1)]).wait().scrape([Open(a=2, b=3)]).close()
+    assert content("out.csv") == b"a,b\r\n1,\r\n2,3\r\n"

@@ -34,20 +34,20 @@ class Shop:
 )
 def test_origin_and_target(url, origin, target):
     request = Request(url)
-    assert (request.origin, request.target) == (origin, target)
+    assert (request._url_origin, request._url_target) == (origin, target)
 
 
 def test_the_origin_follows_a_url_changed_in_place():
     request = Request(URL)
-    assert request.origin is Request(URL + "other").origin
+    assert request._url_origin is Request(URL + "other")._url_origin
     request._set_url("http://b.test/ x")
-    assert (request.origin.host, request.target) == ("b.test", "/%20x")
+    assert (request._url_origin.host, request._url_target) == ("b.test", "/%20x")
     request._url = "http://c.test/"
-    assert request.origin.host == "c.test"
+    assert request._url_origin.host == "c.test"
 
 
 def test_a_line_break_does_not_survive_in_a_url():
-    assert Request(URL + "a\r\nX: y").target == "/aX:%20y"
+    assert Request(URL + "a\r\nX: y")._url_target == "/aX:%20y"
 
 
 @pytest.mark.parametrize("clone", [copy.copy, copy.deepcopy, lambda request: pickle.loads(pickle.dumps(request))])
@@ -55,7 +55,7 @@ def test_new_attributes_and_subclass_state_survive_pickling(clone):
     request = JsonRequest(URL, data={"a": 1}, meta={"m": 1})
     request.note = "mine"
     other = clone(request)
-    assert (other.note, other.to_dict(), other.origin) == ("mine", request.to_dict(), request.origin)
+    assert (other.note, other.to_dict(), other._url_origin) == ("mine", request.to_dict(), request._url_origin)
     assert weakref.ref(other)() is other
 
 

@@ -208,7 +208,7 @@ def with_attribute():
 def test_requests_come_back_whole(request_):
     back = decode_request(encode_request(request_, values), Values(spider))
     assert described(back) == described(request_)
-    assert back.origin == request_.origin
+    assert back._url_origin == request_._url_origin
 
 
 def test_the_first_format_stays_readable():

@@ -2,7 +2,7 @@ import pytest
 from twisted.python.failure import Failure
 
 from twscrape import Request
-from twscrape.scraper.hints import returns_a_value
+from twscrape.base.hooks import returns_a_value
 
 
 def hints(caplog):
@@ -21,6 +21,13 @@ def test_a_forgotten_return_names_the_pipeline_once(bench, caplog):
     bench([Forgets, PassesOn]).scrape(lambda response: [{}, {}])
     (hint,) = hints(caplog)
     assert hint.startswith("Forgets.process_item returned None")
+
+
+@pytest.mark.parametrize(("whole", "kind"), [([{}], "list"), ((n for n in [{}]), "generator")])
+def test_yielding_a_whole_collection_suggests_yield_from(bench, caplog, whole, kind):
+    bench().scrape(lambda response: [whole, whole])
+    (hint,) = hints(caplog)
+    assert f"a whole {kind}" in hint and "yield from" in hint
 
 
 def test_filtering_with_value_error_suggests_drop_item(bench, caplog):

@@ -63,6 +63,29 @@ class StartIsAProperty(Plain):
         raise AssertionError
 
 
+class StartIsAHelper(Plain):
+    def start(self):
+        raise AssertionError
+
+
+class StartIsAGenerator(Plain):
+    def start(self):
+        yield "helper"
+
+
+class StartIsCalledByOld(Plain):
+    def start_requests(self):
+        return [*self.start(), "old"]
+
+    def start(self):
+        return ["helper"]
+
+
+class StartDelegates(New):
+    def start(self):
+        return super().start()
+
+
 class OwnRequests(Plain):
     def make_requests_from_url(self, url):
         return Request(url + "made")
@@ -90,6 +113,10 @@ def started(spider):
         (StartIsACallback, [A, "old"], True),
         (StartIsANumber, [A], False),
         (StartIsAProperty, [A], False),
+        (StartIsAHelper, [A], False),
+        (StartIsAGenerator, [A], False),
+        (StartIsCalledByOld, ["helper", "old"], True),
+        (StartDelegates, [A, "new"], False),
         (OwnRequests, [A + "made"], False),
         (ReturnsNothing, [], True),
     ],

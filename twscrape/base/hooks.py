@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from inspect import Parameter
+from itertools import pairwise
 from types import CodeType, FunctionType, MethodType
 from typing import Any
 
@@ -148,3 +149,12 @@ def _picking(call: Hook, indexes: list[int], offered: int) -> Hook:
         first, second = indexes
         return lambda *args: call(args[first], args[second])
     return lambda *args: call(*[args[index] for index in indexes])
+
+
+def returns_a_value(code: CodeType) -> bool:
+    for before, instruction in pairwise(dis.get_instructions(code)):
+        if instruction.opname == "RETURN_CONST" and instruction.argval is not None:
+            return True
+        if instruction.opname == "RETURN_VALUE" and (before.opname, before.argval) != ("LOAD_CONST", None):
+            return True
+    return False

@@ -4,7 +4,7 @@ import inspect
 import typing
 from collections.abc import Callable
 from functools import wraps
-from weakref import WeakMethod
+from weakref import WeakMethod, ref
 
 from twscrape import signals
 from twscrape.base.hooks import Hook
@@ -20,19 +20,19 @@ Anonymous = object()
 
 _everyone = SignalManager(Any)
 _other_senders: dict[int, SignalManager] = {}
-_weak_relays: dict["WeakMethod[Hook]", Hook] = {}
+_weak_relays: dict["ref[Hook]", Hook] = {}
 
 
 def connect(receiver: Hook, signal: object = Any, sender: object = Any, weak: bool = True) -> None:
-    if weak and inspect.ismethod(receiver):
-        receiver = _weak_relays.get(WeakMethod(receiver)) or _new_weak_relay(receiver)
+    if weak and _can_be_weak(receiver):
+        receiver = _weak_relays.get(_reference_to(receiver)) or _new_weak_relay(receiver)
     for each in _meant_by(signal):
         _manager_of(sender).connect(receiver, each)
 
 
 def disconnect(receiver: Hook, signal: object = Any, sender: object = Any, weak: bool = True) -> None:
-    if weak and inspect.ismethod(receiver):
-        receiver = _weak_relays.get(WeakMethod(receiver), receiver)
+    if weak and _can_be_weak(receiver):
+        receiver = _weak_relays.get(_reference_to(receiver), receiver)
     for each in _meant_by(signal):
         _manager_of(sender).disconnect(receiver, each)
 
@@ -85,19 +85,27 @@ def _manager_of(sender: typing.Any) -> SignalManager:
     return _other_senders[id(sender)]
 
 
-def _new_weak_relay(method: Hook) -> Hook:
-    """A spider that connects its own method must not outlive its crawl, and hear the later ones."""
-    reference = WeakMethod(method, _forget)
+def _can_be_weak(receiver: Hook) -> bool:
+    return inspect.ismethod(receiver) or inspect.isfunction(receiver)
+
+
+def _reference_to(receiver: Hook, on_death: typing.Any = None) -> "ref[Hook]":
+    return (WeakMethod if inspect.ismethod(receiver) else ref)(receiver, on_death)
+
+
+def _new_weak_relay(receiver: Hook) -> Hook:
+    """A spider's method, or a local function, must not outlive its crawl and hear the later ones."""
+    reference = _reference_to(receiver, _forget)
 
     def relay(*args: object, **kwargs: object) -> object:
         alive: Callable[..., object] | None = reference()
         return alive and alive(*args, **kwargs)
 
-    relay.__signature__ = inspect.signature(method)  # type: ignore[attr-defined]
-    relay.__qualname__ = method.__qualname__
+    relay.__signature__ = inspect.signature(receiver)  # type: ignore[attr-defined]
+    relay.__qualname__ = receiver.__qualname__
     _weak_relays[reference] = relay
     return relay
 
 
-def _forget(reference: "WeakMethod[Hook]") -> None:
-    disconnect(_weak_relays.pop(reference))
+def _forget(reference: "ref[Hook]") -> None:
+    disconnect(_weak_relays.pop(reference), weak=False)

@@ -36,6 +36,7 @@ class Downloader:
         # A list, because one Request object may be downloading twice.
         self.active: list[Request] = []
         self._limits = SlotLimits(crawler)
+        self.per_slot_settings = self._limits.per_slot
         self._limits.check(self.ip_concurrency or self.domain_concurrency)
         self._addresses = address_book(crawler)
         self._now = crawler.reactor.seconds
@@ -74,6 +75,10 @@ class Downloader:
     def _get_slot_key(self, request: Request, spider: Spider | None = None) -> str:
         return self.get_slot_key(request)
 
+    def _get_slot(self, request: Request, spider: Spider | None = None) -> tuple[str, Slot]:
+        key = self.get_slot_key(request)
+        return key, self.slots.get(key) or self._open_slot(key)
+
     def has_room(self, key: str) -> bool:
         """Whether one more request for this slot would start without queueing behind others."""
         # A request may have been scheduled under its host's name, before the address was known.
@@ -95,8 +100,9 @@ class Downloader:
         return slot.concurrency, slot.delay
 
     def delayed_slots(self) -> dict[str, float]:
-        """The delay of each slot in which requests are waiting for nothing but that delay."""
-        return {key: slot.delay for key, slot in self.slots.items() if slot.latercall is not None}
+        """The delay of each slot whose next request has to wait for it."""
+        now = self._now()
+        return {key: slot.delay for key, slot in self.slots.items() if slot.is_delayed(now)}
 
     def close(self) -> Deferred[Any]:
         """Fails whatever is still waiting or downloading. Fires when the handlers have closed."""
@@ -120,8 +126,7 @@ class Downloader:
         return result
 
     def _enqueue_when_released(self, held: Deferred[Any], request: Request) -> Deferred[Any]:
-        key = self.get_slot_key(request)
-        slot = self.slots.get(key) or self._open_slot(key)
+        _, slot = self._get_slot(request)
         slot.approaching += 1
         slot.last_approach = self._now()
 
@@ -135,7 +140,7 @@ class Downloader:
 
     def _enqueue_request(self, request: Request) -> Deferred[Any]:
         if self.ip_concurrency and self._needs_address(request):
-            lookup = self._addresses.look_up(request.origin.host)
+            lookup = self._addresses.look_up(request._url_origin.host)
             return lookup.addErrback(_use_name, request).addCallback(lambda found: self._enter_slot(request, found[0]))
         return self._enter_slot(request, self.get_slot_key(request))
 
@@ -228,12 +233,12 @@ class Downloader:
 def _use_name(failure: Failure, request: Request) -> list[str]:
     """It is for the handler to say whether a name without an address is an error."""
     failure.trap(CannotResolveHostError)
-    return [request.origin.host]
+    return [request._url_origin.host]
 
 
 def _host_of(request: Request) -> str:
     try:
-        return request.origin.host
+        return request._url_origin.host
     except ValueError:
         # The handler reports what is wrong with the URL, to the request's errback.
         return ""

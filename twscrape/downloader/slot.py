@@ -48,6 +48,10 @@ class Slot:
         """For a slot whose requests are all held by a middleware, which may be waiting for a later one."""
         return self.is_bypassed or self.approaching < max(self.concurrency, share)
 
+    def is_delayed(self, now: float) -> bool:
+        """A full slot has no timer, but may have to sit out its delay all the same."""
+        return self.latercall is not None or (self.free_transfer_slots() <= 0 and now < self.lastseen + self.delay)
+
     def is_unused_since(self, moment: float) -> bool:
         return not (self.transferring or self.queue or self.approaching) and self.lastseen + self.delay * 1.5 < moment
 

@@ -1,7 +1,7 @@
 """The engine: opens a crawl, keeps requests flowing while there is room, and closes it in order."""
 
 import logging
-from collections.abc import Generator, Sized
+from collections.abc import Generator, KeysView, Sized
 from types import SimpleNamespace
 from typing import Any
 
@@ -134,7 +134,8 @@ class ExecutionEngine:
             return None
         return SimpleNamespace(
             scheduler=self.scheduler,
-            inprogress=self._traffic.inprogress.keys(),
+            inprogress=_LiveSet(self._traffic.inprogress),
+            heartbeat=self._heartbeat,
             closing=None if self.close_reason is None else self._closing.when_over(),
             close_if_idle=self._close_if_idle,
             nextcall=SimpleNamespace(schedule=lambda delay=0: self.wake()),
@@ -249,6 +250,11 @@ class ExecutionEngine:
         if self._heartbeat.running:
             self._heartbeat.stop()
         self._closing.run(str(self.close_reason))
+
+
+class _LiveSet(KeysView[Request]):
+    def copy(self) -> set[Request]:
+        return set(self)
 
 
 def _build_scheduler(crawler: Any) -> Any:

@@ -42,9 +42,9 @@ class CrawlerProcessBase(CrawlerRunnerBase):
 
     def _install_signal_handlers(self) -> None:
         for number in _STOP_SIGNALS:
-            signal.signal(number, self._on_signal)
+            signal.signal(number, self._signal_shutdown)
 
-    def _on_signal(self, number: int, frame: object) -> None:
+    def _signal_shutdown(self, number: int, frame: object) -> None:
         name = signal.Signals(number).name
         if self._stop_was_signalled:
             logger.info("Received %(signame)s twice, forcing unclean shutdown", {"signame": name})

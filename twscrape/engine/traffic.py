@@ -88,7 +88,7 @@ class Traffic:
         return result
 
     def back_off(self, request: Request) -> Deferred[None] | None:
-        seconds = request.meta.pop("retry_delay", None)
+        seconds = request.meta.pop("twscrape_delay", None)
         if not seconds or not self._holds_retries:
             return None
         pause: Deferred[None] = deferLater(self._reactor, seconds)

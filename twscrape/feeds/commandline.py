@@ -43,8 +43,8 @@ def _feed(target: str, chosen_format: str | None, formats: tuple[str, ...]) -> t
         options["format"] = chosen_format or named
     if options["format"] not in formats:
         raise UsageError(
-            f"Unrecognized output format '{options['format']}'. Set a supported one ({formats}) after a colon at "
-            "the end of the output URI (i.e. -o/-O <URI>:<FORMAT>) or as a file extension."
+            f"Unrecognized output format '{options['format']}'. Set a supported one ({', '.join(formats)}) "
+            "after a colon at the end of the output URI (i.e. -o/-O <URI>:<FORMAT>) or as a file extension."
         )
     return "stdout:" if uri == "-" else uri, options
 

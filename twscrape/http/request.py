@@ -63,9 +63,9 @@ class Request(Message):
         "_flags",
         "_headers",
         "_meta",
-        "_origin",
-        "_origin_url",
-        "_target",
+        "_split_origin",
+        "_split_source",
+        "_split_target",
         "_url",
         "callback",
         "dont_filter",
@@ -74,8 +74,8 @@ class Request(Message):
         "priority",
     )
 
-    _origin: Origin
-    _target: str
+    _split_origin: Origin
+    _split_target: str
 
     def __init__(
         self,
@@ -113,7 +113,14 @@ class Request(Message):
         self._flags = list(flags) if flags else None
         self._cb_kwargs = dict(cb_kwargs) if cb_kwargs else None
         self._fingerprint: bytes | None = None
-        self._origin_url: str | None = None
+        self._split_source: str | None = None
+
+    def __setstate__(self, state: tuple[dict[str, Any] | None, dict[str, Any]]) -> None:
+        """A copy is made to be changed, so it does not inherit the fingerprint."""
+        attributes, slots = state
+        vars(self).update(attributes or ())
+        for name, value in (slots | {"_fingerprint": None}).items():
+            setattr(self, name, value)
 
     def _set_url(self, url: str) -> None:
         if not isinstance(url, str):
@@ -134,23 +141,24 @@ class Request(Message):
     def encoding(self) -> str:
         return self._encoding
 
+    # Not "origin" and "target": users give their requests attributes of those names.
     @property
-    def origin(self) -> Origin:
+    def _url_origin(self) -> Origin:
         # Compared each time, because middlewares in the wild assign to _url.
-        if self._origin_url is not self._url:
+        if self._split_source is not self._url:
             self._split_url()
-        return self._origin
+        return self._split_origin
 
     @property
-    def target(self) -> str:
+    def _url_target(self) -> str:
         """The path and query. Those of a verbatim URL are not escaped."""
-        if self._origin_url is not self._url:
+        if self._split_source is not self._url:
             self._split_url()
-        return self._target
+        return self._split_target
 
     def _split_url(self) -> None:
-        self._origin, self._target = split_url(self._url)
-        self._origin_url = self._url
+        self._split_origin, self._split_target = split_url(self._url)
+        self._split_source = self._url
 
     @property
     def meta(self) -> dict[str, Any]:

@@ -60,7 +60,7 @@ def _text(value: object) -> str:
 
 def request_httprepr(request: Request) -> bytes:
     """Roughly what is sent for *request*; the downloader adds headers of its own."""
-    head = f"{request.method} {request.target} HTTP/1.1\r\nHost: {request.origin.host}\r\n".encode()
+    head = f"{request.method} {request._url_target} HTTP/1.1\r\nHost: {request._url_origin.host}\r\n".encode()
     if request.headers:
         head += request.headers.to_string() + b"\r\n"
     return head + b"\r\n" + request.body

@@ -1,11 +1,11 @@
 """One clear hint, once a crawl, for each of the classic mistakes."""
 
-import dis
 import logging
 import warnings
-from itertools import pairwise
 from types import CodeType
 from typing import Any
+
+from twscrape.base.hooks import returns_a_value
 
 logger = logging.getLogger("twscrape.hints")
 
@@ -24,6 +24,12 @@ class Hints:
                 code.co_filename,
                 code.co_firstlineno,
             )
+
+    def yielded_collection(self, kind: type) -> None:
+        self._give(
+            f"The spider yielded a whole {kind.__name__}, which is taken for one item, so no request in it is sent. "
+            "Use `yield from`, or loop over it and yield each member."
+        )
 
     def pipeline_returned_none(self, pipeline: str) -> None:
         self._give(
@@ -55,12 +61,3 @@ class Hints:
             return False
         self._seen.add(key)
         return True
-
-
-def returns_a_value(code: CodeType) -> bool:
-    for before, instruction in pairwise(dis.get_instructions(code)):
-        if instruction.opname == "RETURN_CONST" and instruction.argval is not None:
-            return True
-        if instruction.opname == "RETURN_VALUE" and (before.opname, before.argval) != ("LOAD_CONST", None):
-            return True
-    return False

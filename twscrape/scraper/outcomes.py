@@ -2,6 +2,7 @@
 
 import logging
 from logging import DEBUG
+from types import AsyncGeneratorType, GeneratorType
 from typing import Any
 
 from twisted.internet.defer import Deferred
@@ -16,6 +17,8 @@ from twscrape.scraper.slot import Slot
 from twscrape.scraper.stages import Refusal, Stages
 
 logger = logging.getLogger("twscrape.core.scraper")
+
+_ODD_KINDS = frozenset({Deferred, GeneratorType, AsyncGeneratorType, list})
 
 
 class ItemFlow:
@@ -39,7 +42,10 @@ class ItemFlow:
         self._slot.itemproc_size += 1
         self._ledger.received += 1
         self._ledger.in_flight += 1
-        result = self._stages.run(item, 0)
+        if type(item) is not dict and type(item) in _ODD_KINDS:
+            result = self._run_odd(item)
+        else:
+            result = self._stages.run(item, 0)
         if type(result) is Deferred:
             pending = result.addCallbacks(self._conclude, self._item_failed, (item, response), {}, (item, response))
         else:
@@ -48,6 +54,15 @@ class ItemFlow:
             self._slot.itemproc_size -= 1
             return None
         return pending.addBoth(self._leave)  # type: ignore[no-any-return]
+
+    def _run_odd(self, output: Any) -> Any:
+        if type(output) is not Deferred:
+            self._hints.yielded_collection(type(output))
+        elif not output.called and getattr(self._crawler.engine, "close_reason", None) is not None:
+            # As after "yield self.crawler.stop()": the close would wait for itself.
+            error = TypeError("A Deferred that is yielded while the crawl closes is not waited for")
+            return Refusal(type(self._spider).__name__, error, None)
+        return self._stages.run(output, 0)
 
     def _leave(self, result: Any) -> Any:
         self._slot.itemproc_size -= 1

@@ -82,7 +82,7 @@ class CrawlSpider(Spider):
         self, response: Response, callback: Callback | None, cb_kwargs: dict[str, Any], follow: bool = True
     ) -> Any:
         """The callback's outputs, then the requests to follow, for ``for`` or ``async for``."""
-        return _LazyOutputs(partial(self._outputs, response, callback, cb_kwargs, follow))
+        return _LazyOutputs(partial(self.__outputs, response, callback, cb_kwargs, follow))
 
     def _parse_response(
         self, response: Response, callback: Callback | None, cb_kwargs: dict[str, Any], follow: bool = True
@@ -93,12 +93,12 @@ class CrawlSpider(Spider):
         # Only a lazy call finds meta["depth"], which a start page gets as its output is first read.
         is_default = type(self).parse_start_url is CrawlSpider.parse_start_url
         can_call_now = is_default or inspect.isgeneratorfunction(self.parse_start_url)
-        handle = self._handler() if can_call_now else self._parse_response
+        handle = self.__handler() if can_call_now else self._parse_response
         return handle(response, self.parse_start_url, kwargs, True)
 
     def _callback(self, response: Response, **cb_kwargs: Any) -> Any:
         rule = self._rules[response.meta["rule"]]
-        return self._handler()(response, rule.callback, {**rule.cb_kwargs, **cb_kwargs}, rule.follow)
+        return self.__handler()(response, rule.callback, {**rule.cb_kwargs, **cb_kwargs}, rule.follow)
 
     def _errback(self, failure: Failure) -> Any:
         rule = self._rules[failure.request.meta["rule"]]  # type: ignore[attr-defined]
@@ -108,30 +108,30 @@ class CrawlSpider(Spider):
         result = errback(failure) if errback else None
         return result if is_asynchronous(result) else arg_to_iter(result or ())
 
-    def _handler(self) -> Callback:
+    def __handler(self) -> Callback:
         cls = type(self)
         is_plain = (
             cls._parse_response is CrawlSpider._parse_response and cls.parse_with_rules is CrawlSpider.parse_with_rules
         )
-        return self._outputs if is_plain else self._parse_response
+        return self.__outputs if is_plain else self._parse_response
 
-    def _outputs(
+    def __outputs(
         self, response: Response, callback: Callback | None, cb_kwargs: dict[str, Any], follow: bool
     ) -> Iterator[Any] | AsyncIterator[Any]:
         """A plain generator, unless the callback has to be waited for."""
         if callback is None:
-            return self._followed(response, follow)
+            return self.__followed(response, follow)
         result = callback(response, **cb_kwargs)
         if is_asynchronous(result):
             must_collect = type(self).process_results is not CrawlSpider.process_results
-            return awaited_outputs(result, partial(self._ready_outputs, response, follow=follow), must_collect)
-        return self._ready_outputs(response, result, follow)
+            return awaited_outputs(result, partial(self.__ready_outputs, response, follow=follow), must_collect)
+        return self.__ready_outputs(response, result, follow)
 
-    def _ready_outputs(self, response: Response, result: Any, follow: bool) -> Iterator[Any]:
+    def __ready_outputs(self, response: Response, result: Any, follow: bool) -> Iterator[Any]:
         yield from arg_to_iter(self.process_results(response, result or ()))
-        yield from self._followed(response, follow)
+        yield from self.__followed(response, follow)
 
-    def _followed(self, response: Response, follow: bool) -> Iterator[Any]:
+    def __followed(self, response: Response, follow: bool) -> Iterator[Any]:
         if follow and self._follow_links:
             yield from self._requests_to_follow(response) or ()
 

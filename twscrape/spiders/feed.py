@@ -31,18 +31,18 @@ class _FeedSpider(Spider):
     def _parse_each(self, response: Response, records: Iterable[Any], parse: Callable[..., Any]) -> Any:
         """A plain generator, which is what overrides of the callers expect, unless ``parse`` is ``async def``."""
         results = (parse(response, record) for record in records)
-        finish = partial(self._processed, response)
+        finish = partial(self.__processed, response)
         if iscoroutinefunction(unwrap(parse)) or isasyncgenfunction(unwrap(parse)):
-            return self._awaited(results, finish)
+            return self.__awaited(results, finish)
         return (output for result in results for output in finish(result))
 
-    async def _awaited(self, results: Iterable[Any], finish: Callable[[Any], Iterable[Any]]) -> AsyncIterator[Any]:
+    async def __awaited(self, results: Iterable[Any], finish: Callable[[Any], Iterable[Any]]) -> AsyncIterator[Any]:
         must_collect = type(self).process_results is not _FeedSpider.process_results
         for result in results:
             async for output in awaited_outputs(result, finish, must_collect):
                 yield output
 
-    def _processed(self, response: Response, result: Any) -> Iterable[Any]:
+    def __processed(self, response: Response, result: Any) -> Iterable[Any]:
         if is_asynchronous(result):
             raise TypeError(f"{type(self).__name__} got {result!r} for a record: a method that waits must be async def")
         return arg_to_iter(self.process_results(response, arg_to_iter(result)))
@@ -68,7 +68,7 @@ class XMLFeedSpider(_FeedSpider):
 
     def _parse(self, response: Response, **kwargs: Any) -> Any:
         response = self.adapt_response(response)
-        nodes = self._iternodes(response) if self.iterator == "iternodes" else self._select_nodes(response)
+        nodes = self._iternodes(response) if self.iterator == "iternodes" else self.__select_nodes(response)
         return self.parse_nodes(response, nodes)
 
     def _iternodes(self, response: Response) -> Iterator[Selector]:
@@ -78,7 +78,7 @@ class XMLFeedSpider(_FeedSpider):
             self._register_namespaces(node)
             yield node
 
-    def _select_nodes(self, response: Response) -> Iterable[Selector]:
+    def __select_nodes(self, response: Response) -> Iterable[Selector]:
         if self.iterator not in ("xml", "html"):
             raise NotSupported(f"Unsupported node iterator {self.iterator!r}: use iternodes, xml or html")
         if not isinstance(response, TextResponse):

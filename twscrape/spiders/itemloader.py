@@ -8,7 +8,7 @@ from twscrape.base.items import Item  # isort: skip (it has to load itemadapter 
 
 import itemloaders
 
-from twscrape.http import Response, Selector, TextResponse
+from twscrape.http import Response, Selector
 
 
 class ItemLoader(itemloaders.ItemLoader):
@@ -25,6 +25,6 @@ class ItemLoader(itemloaders.ItemLoader):
         parent: itemloaders.ItemLoader | None = None,
         **context: Any,
     ) -> None:
-        if selector is None and isinstance(response, TextResponse):
+        if selector is None and hasattr(response, "text"):
             selector = self.default_selector_class(response)
         super().__init__(item, selector, parent, response=response, **context)

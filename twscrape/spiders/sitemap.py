@@ -45,15 +45,15 @@ class SitemapSpider(Spider):
             yield Request(url, self._parse_sitemap)
 
     def _parse_sitemap(self, response: Response) -> Iterator[Request]:
-        for url, callback in self._sitemap_targets(response):
+        for url, callback in self.__sitemap_targets(response):
             try:
                 request = Request(response.urljoin(url), callback)
             except ValueError as error:
-                self._warn("Ignoring the URL %r in %s: %s", hide_password(url), response, error)
+                self.__warn("Ignoring the URL %r in %s: %s", hide_password(url), response, error)
             else:
                 yield request
 
-    def _sitemap_targets(self, response: Response) -> Iterable[tuple[str, Callback]]:
+    def __sitemap_targets(self, response: Response) -> Iterable[tuple[str, Callback]]:
         if response.url.endswith("/robots.txt"):
             return [(url, self._parse_sitemap) for url in sitemap_urls_from_robots(response.body)]
         sitemap = Sitemap(self._get_sitemap_body(response) or b"")
@@ -62,7 +62,7 @@ class SitemapSpider(Spider):
         if sitemap.type == "sitemapindex":
             urls = self._get_urls_from_sitemapindex(self.sitemap_filter(sitemap))
             return ((url, self._parse_sitemap) for url in urls)
-        self._warn("Ignoring invalid sitemap: %(response)s", {"response": response})
+        self.__warn("Ignoring invalid sitemap: %(response)s", {"response": response})
         return ()
 
     def _get_urls_from_sitemapindex(self, it: Iterable[dict[str, Any]]) -> Iterator[str]:
@@ -78,29 +78,29 @@ class SitemapSpider(Spider):
     def _get_sitemap_body(self, response: Response) -> bytes | None:
         """The XML in a response, or None if it is not a sitemap."""
         if gzip_magic_number(response):
-            return self._unzipped(response)
+            return self.__unzipped(response)
         is_xml = isinstance(response, XmlResponse) or response.url.endswith((".xml", ".xml.gz"))
         return response.body if is_xml else None
 
-    def _unzipped(self, response: Response) -> bytes | None:
+    def __unzipped(self, response: Response) -> bytes | None:
         try:
-            body = gunzip(response.body, max_size=self._size_limit(response, "download_maxsize"))
+            body = gunzip(response.body, max_size=self.__size_limit(response, "download_maxsize"))
         except (DamagedStream, DecompressionMaxSizeExceeded) as error:
-            self._warn("Could not decompress all of the sitemap %s: %s", response, error)
+            self.__warn("Could not decompress all of the sitemap %s: %s", response, error)
             return error.partial if isinstance(error, DamagedStream) else None
-        warning_size = self._size_limit(response, "download_warnsize")
+        warning_size = self.__size_limit(response, "download_warnsize")
         if len(response.body) < warning_size <= len(body):
             message = "%s body size after decompression (%d B) is larger than the download warning size (%d B)."
-            self._warn(message, response, len(body), warning_size)
+            self.__warn(message, response, len(body), warning_size)
         return body
 
-    def _size_limit(self, response: Response, name: str) -> int:
+    def __size_limit(self, response: Response, name: str) -> int:
         """The request's meta decides, then the spider's attribute, then the setting."""
         settings = self.settings if hasattr(self, "settings") else Settings()
         meta = response.request.meta if response.request else {}
         return int(meta.get(name, getattr(self, name, settings.getint(name.upper()))))
 
-    def _warn(self, message: str, *args: Any) -> None:
+    def __warn(self, message: str, *args: Any) -> None:
         logger.warning(message, *args, extra={"spider": self})
 
 

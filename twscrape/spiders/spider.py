@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from twscrape import signals
 from twscrape.base.coroutines import as_async_iterator
+from twscrape.base.hooks import returns_a_value
 from twscrape.http import Request, Response
 from twscrape.http.urls import url_is_from_spider
 
@@ -29,6 +30,8 @@ class SpiderLoggerAdapter(logging.LoggerAdapter):  # type: ignore[type-arg]
 
 class Spider:
     """Says where a crawl starts and turns its responses into items and requests."""
+
+    # Here and in the other spider classes, helpers have mangled names, which users' own attributes cannot hide.
 
     name: str
     start_urls: list[str]
@@ -74,7 +77,7 @@ class Spider:
 
     async def start(self) -> AsyncIterator[Any]:
         """Yield the first requests and items: by default, a request for each start URL."""
-        async for output in as_async_iterator(self._inherited_start_outputs()):
+        async for output in as_async_iterator(self.__inherited_start_outputs()):
             yield output
 
     def start_requests(self) -> Iterable[Any]:
@@ -104,30 +107,41 @@ class Spider:
 
     def _start_outputs(self) -> tuple[Iterable[Any] | AsyncIterable[Any], bool]:
         """What the crawl starts with, and whether it comes from ``start_requests()``."""
-        for start, start_requests in self._start_overrides():
-            if start:
-                return start(), False
+        overrides = list(self.__start_overrides())
+        has_start_requests = any(start_requests for _, start_requests in overrides)
+        for start, start_requests in overrides:
+            if start and (inspect.isasyncgenfunction(inspect.unwrap(start)) or not has_start_requests):
+                return self.__outputs_of(start), False
             if start_requests:
                 return start_requests() or (), True
         return self._default_start_requests(), False
 
-    def _inherited_start_outputs(self) -> Iterable[Any]:
+    def __outputs_of(self, start: Callable[[], Any]) -> Any:
+        """Before Scrapy 2.13 the name was free, so beside ``start_urls`` a synchronous ``start()`` is a helper."""
+        if not getattr(self, "start_urls", None):
+            return start()
+        if _may_give_async_outputs(start) and isinstance(outputs := start(), AsyncIterable):
+            return outputs
+        self.logger.warning("start() is no async generator, so the crawl begins with start_urls instead")
+        return self._default_start_requests()
+
+    def __inherited_start_outputs(self) -> Iterable[Any]:
         # A class with both methods says the same thing twice, so running its
         # start_requests() under its start() would apply its changes twice.
-        for start, start_requests in self._start_overrides():
+        for start, start_requests in self.__start_overrides():
             if start_requests and not start:
                 return start_requests() or ()
         return self._default_start_requests()
 
-    def _start_overrides(self) -> Iterator[list[Callable[[], Any] | None]]:
+    def __start_overrides(self) -> Iterator[list[Callable[[], Any] | None]]:
         """The ``start`` and ``start_requests`` of the instance, then of each class below Spider."""
         names = ("start", "start_requests")
         yield [_as_start_method(vars(self).get(name)) for name in names]
         classes = type(self).__mro__
         for cls in classes[: classes.index(Spider)]:
-            yield [_as_start_method(self._bind(vars(cls).get(name))) for name in names]
+            yield [_as_start_method(self.__bind(vars(cls).get(name))) for name in names]
 
-    def _bind(self, member: Any) -> Any:
+    def __bind(self, member: Any) -> Any:
         is_method = hasattr(member, "__get__") and not inspect.isdatadescriptor(member)
         return member.__get__(self, type(self)) if is_method else member
 
@@ -139,6 +153,13 @@ def _as_start_method(member: Any) -> Callable[[], Any] | None:
     except (TypeError, ValueError):
         return None
     return member  # type: ignore[no-any-return]
+
+
+def _may_give_async_outputs(method: Callable[[], Any]) -> bool:
+    code = getattr(method, "__code__", None)
+    if code is None or inspect.isasyncgenfunction(method):
+        return True
+    return not code.co_flags & (inspect.CO_GENERATOR | inspect.CO_COROUTINE) and returns_a_value(code)
 
 
 def as_url_list(urls: str | Iterable[str]) -> Iterable[str]:

@@ -17,7 +17,7 @@ def delay_after(failures=0, headers=None, flags=None, **settings):
     middleware = RetryMiddleware.from_crawler(make_crawler(settings={"RETRY_TIMES": 9999, **settings}))
     request = Request("http://a/", meta={"retry_times": failures})
     retry = middleware.process_response(request, Response(request.url, status=429, headers=headers, flags=flags))
-    return retry.meta.get("retry_delay", 0)
+    return retry.meta.get("twscrape_delay", 0)
 
 
 @pytest.mark.parametrize(("failures", "least", "most"), [(0, 0.25, 0.3125), (2, 1, 1.25), (6, 10, 10), (5000, 10, 10)])
@@ -55,7 +55,7 @@ async def test_a_waiting_retry_holds_no_slot(site):
     settings = {"CONCURRENT_REQUESTS": 1, "RETRY_PRIORITY_ADJUST": 5}
     outcome = await fetch(Request(site.url(), priority=1), site.url("/next"), together=True, settings=settings)
     assert site.paths == ["/", "/next", "/"]
-    assert [response.meta.get("retry_delay") for response in outcome.responses] == [None, None]
+    assert [response.meta.get("twscrape_delay") for response in outcome.responses] == [None, None]
 
 
 @ensureDeferred

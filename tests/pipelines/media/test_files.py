@@ -229,3 +229,13 @@ def test_a_missing_or_remote_store_is_explained():
         build_from_crawler(FilesPipeline, make_crawler())
     with pytest.raises(ConfigurationError, match=r"'s3://key:\*\*\*@bucket', but only local folders"):
         FilesPipeline("s3://key:secret@bucket")
+
+
+@inlineCallbacks
+def test_a_subclass_may_read_the_field_names_as_constants(through):
+    class Reading(FilesPipeline):
+        def item_completed(self, results, item, info):
+            return {"fields": (self.FILES_URLS_FIELD, self.FILES_RESULT_FIELD)}
+
+    _, items = yield through(Reading, {})
+    assert items == [{"fields": ("file_urls", "files")}]

@@ -57,7 +57,7 @@ class Command(BaseRunSpiderCommand):
     def _crawler_for(self, request: Request, opts: Namespace) -> Crawler:
         process = self.crawler_process
         # A spider's allowed_domains hold no port.
-        portless = request.replace(url=request.url.replace(f":{request.origin.port}", "", 1))
+        portless = request.replace(url=request.url.replace(f":{request._url_origin.port}", "", 1))
         spidercls = spider_for(process, opts.spider, request) or spider_for(process, None, portless)
         if spidercls is None:
             problem = (

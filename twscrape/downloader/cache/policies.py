@@ -39,7 +39,7 @@ class DummyPolicy:
         self.ignore_http_codes = [int(code) for code in settings.getlist("HTTPCACHE_IGNORE_HTTP_CODES")]
 
     def should_cache_request(self, request: Request) -> bool:
-        return request.origin.scheme not in self.ignore_schemes
+        return request._url_origin.scheme not in self.ignore_schemes
 
     def should_cache_response(self, response: Response, request: Request) -> bool:
         return response.status not in self.ignore_http_codes
@@ -69,7 +69,9 @@ class RFC2616Policy:
         return {name: value for name, value in directives.items() if name not in ignored}
 
     def should_cache_request(self, request: Request) -> bool:
-        return request.origin.scheme not in self.ignore_schemes and b"no-store" not in self._parse_cachecontrol(request)
+        return request._url_origin.scheme not in self.ignore_schemes and b"no-store" not in self._parse_cachecontrol(
+            request
+        )
 
     def should_cache_response(self, response: Response, request: Request) -> bool:
         directives, headers = self._parse_cachecontrol(response), response.headers

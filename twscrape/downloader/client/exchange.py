@@ -48,7 +48,7 @@ class Exchange:
         self._client = client
         self._request = request
         self._route = route_to(
-            request.origin,
+            request._url_origin,
             proxy,
             request.headers.get(b"Proxy-Authorization") if proxy else None,
             tuple(bind_address) if type(bind_address) is list else bind_address,

@@ -18,7 +18,7 @@ _WRITTEN_HERE = frozenset({b"Host", b"Content-Length", b"Transfer-Encoding", b"P
 
 def request_bytes(request: Request, route: Route) -> bytes:
     headers: dict[Any, Any] = request.headers
-    method, target, body = request.method, request.target, request.body
+    method, target, body = request.method, request._url_target, request.body
     if " " in target or not (target.isascii() and target.isprintable()):
         target = quote(target, safe=_VISIBLE_ASCII)
     if method != "GET" and not _is_token(method.encode()):

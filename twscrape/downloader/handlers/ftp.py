@@ -60,11 +60,11 @@ class FTPDownloadHandler(BaseDownloadHandler):
 
         with closing(ftplib.FTP(timeout=timeout or None)) as session:
             self._log_in(session, request)
-            session.retrbinary(f"RETR {unquote(request.target)}", store)
+            session.retrbinary(f"RETR {unquote(request._url_target)}", store)
 
     def _log_in(self, session: ftplib.FTP, request: Request) -> None:
-        user, _, password = map(unquote, (request.origin.userinfo or "").partition(":"))
-        session.connect(request.origin.host, request.origin.port or ftplib.FTP_PORT)
+        user, _, password = map(unquote, (request._url_origin.userinfo or "").partition(":"))
+        session.connect(request._url_origin.host, request._url_origin.port or ftplib.FTP_PORT)
         session.login(
             user or self._option(request, "ftp_user", "FTP_USER"),
             password or self._option(request, "ftp_password", "FTP_PASSWORD"),

@@ -32,7 +32,7 @@ class DownloadHandlers:
 
     def download_request(self, request: Request, spider: Spider | None = None) -> Deferred[Any]:
         try:
-            scheme = request.origin.scheme
+            scheme = request._url_origin.scheme
             result = (self._calls.get(scheme) or self._first_call(scheme))(request)
             return result if type(result) is Outcome else as_deferred(result)
         except Exception:

@@ -103,11 +103,11 @@ class CookieJar:
 
     def _in_scope(self, request: Request) -> list[Cookie]:
         """The cookies whose domain, path, port, scheme and age fit the request, longest path first."""
-        stored, origin, now = self.jar._cookies, request.origin, time.time()
+        stored, origin, now = self.jar._cookies, request._url_origin, time.time()
         found: list[Cookie] = []
         for domain in _domains_for(origin.host) if stored else ():
             for path, by_name in stored[domain].items() if domain in stored else ():
-                if path == "/" or _path_matches(path, request.target):
+                if path == "/" or _path_matches(path, request._url_target):
                     found += by_name.values()
         found.sort(key=_path_length, reverse=True)
         return [
@@ -195,11 +195,11 @@ class WrappedRequest:
     """A request as `http.cookiejar` expects to see one."""
 
     def __init__(self, request: Request) -> None:
-        origin = request.origin
+        origin = request._url_origin
         self.request = request
         self.type, self.host, self.origin_req_host = origin.scheme, origin.netloc, origin.host
         # Without the user and password, which the standard library would take for part of the host.
-        self.full_url = f"{origin.scheme}://{origin.netloc}{request.target}"
+        self.full_url = f"{origin.scheme}://{origin.netloc}{request._url_target}"
         self.unverifiable = request.meta.get("is_unverifiable", False)
 
     def get_full_url(self) -> str:

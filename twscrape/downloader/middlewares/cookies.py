@@ -64,7 +64,7 @@ class CookiesMiddleware(Middleware):
     def _take_cookies(self, jar: CookieJar, request: Request, response: Response) -> None:
         ordinary = type(jar) is CookieJar and type(self) is CookiesMiddleware
         lines = response.headers.getlist(b"Set-Cookie")
-        offer = (request.origin, *lines)
+        offer = (request._url_origin, *lines)
         if ordinary and jar._already_holds(offer):
             return
         cookies = jar.make_cookies(response, request)
@@ -76,15 +76,15 @@ class CookiesMiddleware(Middleware):
     def _note_change(self, request: Request) -> None:
         if self._touched is not None:
             jar = request.meta.get("cookiejar")
-            self._touched.update((jar, domain) for domain in _domains_for(request.origin.host))
+            self._touched.update((jar, domain) for domain in _domains_for(request._url_origin.host))
 
     def _process_cookies(self, cookies: Iterable[Cookie], *, jar: CookieJar, request: Request) -> None:
         for cookie in cookies:
             domain = cookie.domain.lstrip(".")
-            if "." not in domain and domain == request.origin.host:
+            if "." not in domain and domain == request._url_origin.host:
                 # Python 3.10 refuses Domain=localhost, but takes the same cookie without a domain.
                 cookie.domain, cookie.domain_specified = f"{domain}.local", False
-            for_strangers = cookie.domain_specified and domain != request.origin.host and is_public_suffix(domain)
+            for_strangers = cookie.domain_specified and domain != request._url_origin.host and is_public_suffix(domain)
             if not for_strangers and not _BREAKS_A_HEADER.search(f"{cookie.name}{cookie.value}"):
                 jar.set_cookie_if_ok(cookie, request)
 
@@ -92,7 +92,7 @@ class CookiesMiddleware(Middleware):
         given: Any = request.cookies or ()
         if isinstance(given, Mapping):
             given = [{"name": name, "value": value} for name, value in given.items()]
-        secure = request.origin.scheme == "https"
+        secure = request._url_origin.scheme == "https"
         lines = [self._format_cookie({"secure": secure, **cookie}, request) for cookie in given]
         response = Response(request.url, headers={b"Set-Cookie": [line for line in lines if line]})
         return jar.make_cookies(response, request)

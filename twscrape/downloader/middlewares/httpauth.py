@@ -44,10 +44,10 @@ class HttpAuthMiddleware(Middleware):
             auth := _basic(meta.get("http_user"), meta.get("http_pass"))
         ):
             # Written into meta, so that a redirect inherits the limit along with the password.
-            _authorize(request, auth, meta.setdefault("http_auth_domain", request.origin.netloc))
-        elif self.auth and request.origin.netloc:
+            _authorize(request, auth, meta.setdefault("http_auth_domain", request._url_origin.netloc))
+        elif self.auth and request._url_origin.netloc:
             if self.domain_unset:
-                self.domain, self.domain_unset = request.origin.netloc, False
+                self.domain, self.domain_unset = request._url_origin.netloc, False
             _authorize(request, self.auth, self.domain)
 
 
@@ -60,5 +60,5 @@ def _basic(user: str | None, password: str | None) -> bytes | None:
 
 
 def _authorize(request: Request, auth: bytes, domain: str | None) -> None:
-    if not domain or netloc_is_in(request.origin.netloc, [domain]):
+    if not domain or netloc_is_in(request._url_origin.netloc, [domain]):
         request.headers.setdefault(b"Authorization", auth)

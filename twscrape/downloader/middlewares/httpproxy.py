@@ -1,7 +1,8 @@
 from __future__ import annotations
 
 from base64 import b64encode
-from functools import lru_cache
+from collections.abc import Callable
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING
 from urllib.parse import unquote
 from urllib.request import getproxies, proxy_bypass
@@ -26,7 +27,10 @@ class HttpProxyMiddleware(Middleware):
     def __init__(self, auth_encoding: str | None = "latin-1") -> None:
         self.auth_encoding = auth_encoding
         self.proxies = {scheme: self._get_proxy(url, scheme) for scheme, url in getproxies().items()}
-        self._bypasses = lru_cache(maxsize=4096)(proxy_bypass)
+
+    @cached_property
+    def _bypasses(self) -> Callable[[str], object]:
+        return lru_cache(maxsize=4096)(proxy_bypass)
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> HttpProxyMiddleware:
@@ -55,13 +59,13 @@ class HttpProxyMiddleware(Middleware):
             credentials, url = self._get_proxy(meta["proxy"], "") if meta["proxy"] else (None, None)
             self._set_proxy_and_creds(request, url, credentials, None)
         elif self.proxies and self._environment_applies(request):
-            credentials, url = self.proxies[request.origin.scheme]
-            self._set_proxy_and_creds(request, url, credentials, request.origin.scheme)
+            credentials, url = self.proxies[request._url_origin.scheme]
+            self._set_proxy_and_creds(request, url, credentials, request._url_origin.scheme)
         elif dict.__contains__(request.headers, _HEADER):
             self._set_proxy_and_creds(request, None, None, None)
 
     def _environment_applies(self, request: Request) -> bool:
-        origin = request.origin
+        origin = request._url_origin
         return origin.scheme in self.proxies and not (
             self._bypasses(origin.host) or self._bypasses(f"{origin.host}:{origin.port}")
         )

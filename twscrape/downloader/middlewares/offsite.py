@@ -59,10 +59,10 @@ class OffsiteMiddleware(Middleware):
             return
         if not request.meta.get("allow_offsite"):
             self._report(request, self._current_spider(spider))
-            raise IgnoreRequest(f"Filtered offsite request to {request.origin.host!r}")
+            raise IgnoreRequest(f"Filtered offsite request to {request._url_origin.host!r}")
 
     def _report(self, request: Request, spider: Spider) -> None:
-        domain = request.origin.host
+        domain = request._url_origin.host
         if domain and domain not in self.domains_seen:
             self.domains_seen.add(domain)
             logger.debug(
@@ -75,7 +75,7 @@ class OffsiteMiddleware(Middleware):
 
     def should_follow(self, request: Request, spider: Spider) -> bool:
         regex = self.host_regex
-        return regex is ANY_HOST or _matches(regex, request.origin.host)
+        return regex is ANY_HOST or _matches(regex, request._url_origin.host)
 
     def get_host_regex(self, spider: Spider) -> re.Pattern[str]:
         return allowed_hosts(spider, logger)

@@ -170,14 +170,14 @@ def _same_page(url: str, *others: str) -> bool:
 
 def _leave_slot_of_old_host(redirected: Request, source: Request, response: Response | None) -> None:
     """A new host has limits of its own. A slot that the user chose is kept."""
-    old_host = source.origin.host
+    old_host = source._url_origin.host
     old_address = str(response.ip_address) if response is not None else old_host
-    if redirected.origin.host != old_host and redirected.meta.get("download_slot") in (old_host, old_address):
+    if redirected._url_origin.host != old_host and redirected.meta.get("download_slot") in (old_host, old_address):
         del redirected.meta["download_slot"]
 
 
 def _drop_credentials(redirected: Request, source: Request) -> None:
-    old, new, headers = source.origin, redirected.origin, redirected.headers
+    old, new, headers = source._url_origin, redirected._url_origin, redirected.headers
     if (old.scheme, old.host, old.port) == (new.scheme, new.host, new.port):
         return
     headers.pop(b"Authorization", None)
@@ -265,7 +265,11 @@ class MetaRefreshMiddleware(BaseRedirectMiddleware):
     ) -> Request | Response:
         if not (isinstance(response, HtmlResponse) and _may_refresh(response.body)):
             return response
-        if request.meta.get("dont_redirect") or request.method == "HEAD" or request.origin.scheme not in _WEB_SCHEMES:
+        if (
+            request.meta.get("dont_redirect")
+            or request.method == "HEAD"
+            or request._url_origin.scheme not in _WEB_SCHEMES
+        ):
             return response
         url = self._refresh_target(request, response)
         if url is None:

@@ -157,12 +157,12 @@ class RetryMiddleware(Middleware):
         growth = 2 ** min(retry.meta["retry_times"] - 1, 32) * random.uniform(1, 1.25)
         delay = settings.getfloat("RETRY_BACKOFF") * growth
         if (delay := min(delay, settings.getfloat("RETRY_BACKOFF_MAX"))) > 0:
-            retry.meta["retry_delay"] = delay
+            retry.meta["twscrape_delay"] = delay
 
     @staticmethod
     def _obey_server(retry: Request, response: Response, settings: BaseSettings) -> None:
         asked = min(_retry_after(response), settings.getfloat("RETRY_AFTER_MAX"))
         if "cached" in response.flags:
-            retry.meta.pop("retry_delay", None)
-        elif asked > retry.meta.get("retry_delay", 0):
-            retry.meta["retry_delay"] = asked
+            retry.meta.pop("twscrape_delay", None)
+        elif asked > retry.meta.get("twscrape_delay", 0):
+            retry.meta["twscrape_delay"] = asked

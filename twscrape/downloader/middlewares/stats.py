@@ -30,7 +30,7 @@ def get_status_size(response_status: int) -> int:
 
 
 def _request_size(request: Request) -> int:
-    size = _REQUEST_FRAMING + len(request.method) + len(request.target) + len(request.origin.host)
+    size = _REQUEST_FRAMING + len(request.method) + len(request._url_target) + len(request._url_origin.host)
     for name, values in dict.items(request.headers):
         for value in values:
             size += len(name) + 4 + len(value)

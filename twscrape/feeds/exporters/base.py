@@ -68,7 +68,8 @@ def overrides(instance: object, base: type, *names: str) -> bool:
 class PlainClass(NamedTuple):
     """An item class without serializers, whose values can be read without an ItemAdapter."""
 
-    names: tuple[str, ...]
+    # Asked of each item, because many an ``Item`` gains fields while the crawl runs.
+    names: Callable[[Any], Iterable[str]]
     read: Callable[[Any], dict[str, Any]]
 
 
@@ -77,12 +78,14 @@ def plain_class(cls: type) -> PlainClass | None:
     if issubclass(cls, Item):
         is_ordinary = all(getattr(cls, name) is getattr(Item, name) for name in ("__getitem__", "__iter__", "keys"))
         if is_ordinary and not any("serializer" in field for field in cls.fields.values()):
-            return PlainClass(tuple(cls.fields), attrgetter("_values"))
+            return PlainClass(attrgetter("fields"), attrgetter("_values"))
     elif dataclasses.is_dataclass(cls) and not issubclass(cls, Mapping):
         fields = dataclasses.fields(cls)
         if all(field.init and "serializer" not in field.metadata for field in fields):
             names = tuple(field.name for field in fields)
-            return PlainClass(names, lambda item: {name: getattr(item, name) for name in names if hasattr(item, name)})
+            return PlainClass(
+                lambda item: names, lambda item: {name: getattr(item, name) for name in names if hasattr(item, name)}
+            )
     return None
 
 

@@ -4,6 +4,7 @@ import csv
 import logging
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cached_property
 from numbers import Number
 from typing import IO, Any
 
@@ -27,6 +28,11 @@ class CsvItemExporter(RecordExporter):
     escape_formulas = True
     # Set by a feed that will put late columns into the header when it closes the file.
     _can_widen = False
+    include_headers_line = _headers_not_written = True
+    _join_multivalued, _line_end = ",", "\r\n"
+    _header: list[str] | None = None
+    _columns: list[str] | None = None
+    _rows = _adopted = 0
 
     def __init__(
         self,
@@ -43,16 +49,17 @@ class CsvItemExporter(RecordExporter):
         self.include_headers_line = include_headers_line
         self._errors = errors or "strict"
         self._join_multivalued = join_multivalued
-        self._headers_not_written = True
         self.stream = TextStream(self._write_text)
         dialect = csv.writer(self.stream, **self._kwargs).dialect
         self._use_dialect(dialect.delimiter, dialect.lineterminator)
-        self._header: list[str] | None = None
-        self._columns: list[str] | None = None
-        self._rows = 0
-        self._adopted = 0
-        self._layouts: dict[Titles, list[int | None] | None] = {}
-        self._left_out: list[str] = []
+
+    @cached_property
+    def _layouts(self) -> dict[Titles, list[int | None] | None]:
+        return {}
+
+    @cached_property
+    def _left_out(self) -> list[str]:
+        return []
 
     def _use_dialect(self, delimiter: str, line_end: str) -> None:
         # The csv module quotes only the line breaks of its own terminator, so it always gets both.
@@ -110,7 +117,7 @@ class CsvItemExporter(RecordExporter):
         if cls is dict:
             titles, values = tuple(item), item
         elif plain := plain_class(cls):
-            titles, values = plain.names, plain.read(item)
+            titles, values = tuple(plain.names(item)), plain.read(item)
         else:
             return self._capture(item)
         cells = [values.get(title, "") for title in titles]

@@ -136,7 +136,9 @@ class FilesPipeline(MediaPipeline):
         return settings.get(self._key_for_pipe(key, "FilesPipeline", settings), default)
 
     def _field_option(self, settings: BaseSettings, key: str) -> str:
-        return str(self._option(settings, key, getattr(self, key, None) or getattr(self, f"DEFAULT_{key}")))
+        # Subclasses read the attribute, although it ignores the setting.
+        setattr(self, key, getattr(self, key, None) or getattr(self, f"DEFAULT_{key}"))
+        return str(self._option(settings, key, getattr(self, key)))
 
     def _requests_for(self, item: Any, field: str) -> list[Request]:
         urls = ItemAdapter(item).get(field) or ()
