@@ -1,6 +1,7 @@
 """Measures resumable and shared crawls. Usage: python -m benchmarks.frontiers [speed] [million] [workers] [redis]"""
 
 import json
+import re
 import resource
 import subprocess
 import sys
@@ -47,7 +48,8 @@ class Frontiers(twscrape.Spider):
         return {"url": response.url, "words": sum(map(len, words))}
 
     def closed(self, reason):
-        print(json.dumps({"peak_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024}))
+        peak_kb = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]
+        print(json.dumps({"peak_mb": int(peak_kb) / 1024}))
 
 
 def run(folder, site, *options, **arguments):
@@ -62,11 +64,11 @@ def run(folder, site, *options, **arguments):
 
 
 def speed(site):
-    engine = harness.ENGINES["twscrape" if FORM == "compiled" else "twscrape-pure"]
+    engine = harness.ENGINES["twscrape"]
     rounds = [[harness.measure(engine, "pages", site, settings=s) for s in ({}, {"JOBDIR": "job"})] for _ in range(5)]
     for clock in ("seconds", "cpu_seconds"):
         plain, job = (median(pair[side][clock] / pair[side]["items"] for pair in rounds) * 1e6 for side in (0, 1))
-        print(f"pages, {FORM}, {clock}: {plain:.0f} us a page, {job:.0f} with JOBDIR: {plain / job:.0%} of the speed")
+        print(f"pages, {clock}: {plain:.0f} us a page, {job:.0f} with JOBDIR: {plain / job:.0%} of the speed")
 
 
 def million(site):
@@ -108,9 +110,7 @@ def _children_cpu():
 def redis(site):
     with _redis_server() as (url, client):
         before = _redis_figures(client)
-        requests = harness.measure(harness.ENGINES["twscrape-pure"], "pages", site, settings={"FRONTIER_URL": url})[
-            "items"
-        ]
+        requests = harness.measure(harness.ENGINES["twscrape"], "pages", site, settings={"FRONTIER_URL": url})["items"]
         for name, after in _redis_figures(client).items():
             print(f"{name} per request: {(after - before[name]) / requests:.2f}")
     with _redis_server() as (url, client), tempfile.TemporaryDirectory() as folder:
@@ -147,7 +147,6 @@ def _redis_figures(client):
 if __name__ == "__main__":
     # Not at the top, where the crawls that load this file would pay for them.
     from benchmarks import harness
-    from twscrape._speedups import FORM
     from twscrape.cli.workers.children import PrivateRedis
     from twscrape.scheduler.journal.progress import progress_lines
     from twscrape.scheduler.shared.link import connect
