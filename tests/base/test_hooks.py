@@ -1,4 +1,5 @@
 import functools
+import sys
 from unittest.mock import AsyncMock
 
 import pytest
@@ -95,6 +96,7 @@ def test_decorators_do_not_hide_whether_a_hook_wants_the_spider(name, result):
     assert adapt_hook(getattr(Decorated(), name), ("item",), "spider")("item") == result
 
 
+@pytest.mark.skipif(sys.version_info < (3, 11), reason="inspect.signature raises on an AsyncMock")
 def test_an_async_mock_is_a_hook():
     mock = AsyncMock()
     run_to_end(adapt_hook(mock, ("item",), "spider")("item"))

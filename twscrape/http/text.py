@@ -13,6 +13,7 @@ from w3lib.encoding import (
     html_to_unicode,
     http_content_type_encoding,
     read_bom,
+    resolve_encoding,
     to_unicode,
 )
 from w3lib.html import HTML5_WHITESPACE
@@ -114,6 +115,8 @@ class TextResponse(Response):
     def text(self) -> str:
         if self._cached_ubody is None:
             encoding, bom = read_bom(self._body)
+            if encoding is None and self._encoding:
+                encoding = resolve_encoding(self._encoding)  # As a browser does, read latin-1 as cp1252.
             self._cached_ubody = to_unicode(self._body[len(bom or b"") :], encoding or self.encoding)
         return self._cached_ubody
 
