@@ -82,6 +82,7 @@ class StartReader:
         except BaseException as error:
             self._report(error)
         finally:
+            del outputs  # A traceback can keep this frame, and with it an unfinished start().
             self.is_done = True
             self._engine.wake()
 
