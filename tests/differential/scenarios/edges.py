@@ -173,7 +173,9 @@ class Priorities(Current):
     custom_settings = {"CONCURRENT_REQUESTS": 1}
 
     def parse(self, response):
-        return [page(f"/{n}", priority=n // 2, callback=self.child) for n in range(1, 6)]
+        # Not returned: on a busy machine a download may begin while a callback's output is still being read.
+        for n in range(1, 6):
+            self.crawler.engine.crawl(page(f"/{n}", priority=n // 2, callback=self.child))
 
     def child(self, response):
         yield {"n": int(response.url[-1])}
