@@ -128,10 +128,9 @@ def test_a_full_disk_stops_the_run_and_loses_nothing(tmp_path):
 
     with Web(150) as web:
         command = ["runspider", SPIDER, f"-asite={web.url('')}", "-asize=150", "-sJOBDIR=job", "-Oitems.json"]
-        command.append('-sITEM_PIPELINES={"web_spider.Dedup": 1}')
-        slowed = [*command, "-sDOWNLOAD_DELAY=0.03"]  # A quick crawl makes too few checkpoints to fill the room.
+        command.append('-sITEM_PIPELINES={"web_spider.Dedup": 1, "web_spider.Ballast": 2}')
         for size in (2000, 100_000):
-            ran = run_twscrape(*slowed, cwd=tmp_path, preexec_fn=with_room(size), env={"PYTHONDONTWRITEBYTECODE": "1"})
+            ran = run_twscrape(*command, cwd=tmp_path, preexec_fn=with_room(size), env={"PYTHONDONTWRITEBYTECODE": "1"})
             assert (ran.returncode, "Traceback" in ran.stderr) == (1, False), ran.stderr
             assert "JOBDIR job: disk I/O error" in ran.stderr
         assert run_twscrape(*command, "--stats-json=stats.json", cwd=tmp_path).returncode == 0

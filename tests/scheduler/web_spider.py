@@ -92,3 +92,11 @@ class WebSpider(twscrape.Spider):
 
     def closed(self, reason):
         self.logger.info("Pages in the state: %d", len(self.state["pages"]) if "pages" in self.state else 0)
+
+
+class Ballast:
+    """Makes the journal need 200 KB from the first item on, however the checkpoints fall."""
+
+    def process_item(self, item, spider):
+        spider.state["ballast"] = bytes(200_000)
+        return item
