@@ -1,7 +1,6 @@
 """Measures resumable and shared crawls. Usage: python -m benchmarks.frontiers [speed] [million] [workers] [redis]"""
 
 import json
-import re
 import resource
 import subprocess
 import sys
@@ -48,8 +47,9 @@ class Frontiers(twscrape.Spider):
         return {"url": response.url, "words": sum(map(len, words))}
 
     def closed(self, reason):
-        peak_kb = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]
-        print(json.dumps({"peak_mb": int(peak_kb) / 1024}))
+        from programs.work import peak_mb  # Found only under runspider, which puts this folder on the path.
+
+        print(json.dumps({"peak_mb": peak_mb()}))
 
 
 def run(folder, site, *options, **arguments):
