@@ -61,7 +61,7 @@ setup(
     package_data={
         "twscrape": ["py.typed"],
         "twscrape.cli": ["templates/**/*"],
-        "twscrape.scheduler.shared": ["*.lua"],
+        "twscrape.job.redis": ["*.lua"],
         "twscrape.compat": ["startup/*"],
     },
     ext_modules=[Extension(f"twscrape._speedups.{path.stem}", [str(path)], optional=True) for path in SOURCES.values()],

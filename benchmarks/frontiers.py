@@ -148,8 +148,8 @@ if __name__ == "__main__":
     # Not at the top, where the crawls that load this file would pay for them.
     from benchmarks import harness
     from twscrape.cli.workers.children import PrivateRedis
-    from twscrape.scheduler.journal.progress import progress_lines
-    from twscrape.scheduler.shared.link import connect
+    from twscrape.job.journal.progress import progress_lines
+    from twscrape.job.redis.thread import connect
 
     measurements = {each.__name__: each for each in (speed, million, workers, redis)}
     with harness.serving() as served:

@@ -14,7 +14,7 @@ from tests.scheduler.web import SPIDER, Web, keys_in
 from tests.support import run_oracle, run_twscrape
 from tests.support.processes import run
 from twscrape.exceptions import ConfigurationError
-from twscrape.scheduler.journal.progress import progress_lines
+from twscrape.job.journal.progress import progress_lines
 
 
 @pytest.fixture

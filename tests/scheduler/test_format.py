@@ -22,9 +22,9 @@ from twscrape import Item, Request
 from twscrape.base.items import Field
 from twscrape.downloader.middlewares.cookies import CookiesMiddleware
 from twscrape.http import FormRequest, Headers, JsonRequest, Link, Response, Selector
-from twscrape.scheduler.jobs.cookies import Cookies
-from twscrape.scheduler.jobs.requests import decode_request, encode_request
-from twscrape.scheduler.jobs.values import Unserializable, Values
+from twscrape.job.cookies import Cookies
+from twscrape.job.requests import decode_request, encode_request
+from twscrape.job.values import Unserializable, Values
 
 
 class Book(Item):

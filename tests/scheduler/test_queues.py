@@ -8,11 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from twscrape import Request
-from twscrape.scheduler.jobs import work
-from twscrape.scheduler.jobs.work import Births, Entry
-from twscrape.scheduler.journal import backlog
-from twscrape.scheduler.journal.backlog import Backlog
-from twscrape.scheduler.journal.frontier import _SETUP
+from twscrape.job import work
+from twscrape.job.journal import backlog
+from twscrape.job.journal.backlog import Backlog
+from twscrape.job.journal.frontier import _SETUP
+from twscrape.job.work import ChildKeys, Entry
 from twscrape.scheduler.queues import HostQueues, LifoMemoryQueue
 
 hosts = st.sampled_from("abcde")
@@ -87,9 +87,9 @@ def test_more_hosts_and_bytes_than_memory_holds_lose_nothing(steps):
 
 @given(st.lists(st.sampled_from("abcdefg"), max_size=40))
 def test_births_are_distinct_and_the_same_when_counted_on_disk(descriptions):
-    keys = list(map(Births(b"parent").key, descriptions))
+    keys = list(map(ChildKeys(b"parent").key, descriptions))
     with mock.patch.object(work, "_MAX_TALLIED_IN_MEMORY", 2):
-        births = Births(b"parent")
+        births = ChildKeys(b"parent")
         assert list(map(births.key, descriptions)) == keys
         births.close()
-    assert len({*keys, *map(Births(b"another").key, descriptions)}) == 2 * len(keys)
+    assert len({*keys, *map(ChildKeys(b"another").key, descriptions)}) == 2 * len(keys)

@@ -12,7 +12,7 @@ HOT_MODULES = (
     "twscrape.downloader.core",
     "twscrape.downloader.middleware_chain",
     "twscrape.downloader.middlewares.stats",
-    "twscrape.engine.traffic",
+    "twscrape.engine.request_runner",
     "twscrape.scraper.chain",
     "twscrape.scraper.dispatch",
     "twscrape.scraper.onion",

@@ -4,6 +4,7 @@ import logging
 import pprint
 import re
 from collections.abc import Generator, Iterable
+from functools import cached_property
 from typing import Any
 
 from twisted.internet.defer import CancelledError, Deferred, inlineCallbacks, succeed
@@ -16,6 +17,8 @@ from twscrape.base.loading import build_from_crawler, load_object
 from twscrape.base.settings import Settings, overridden_settings
 from twscrape.base.signalmanager import SignalManager
 from twscrape.base.text import hide_password
+from twscrape.base.timeslice import TimeSlice
+from twscrape.downloader.resolver import AddressBook, address_book
 from twscrape.engine import logs
 from twscrape.engine.addons import AddonManager, ExtensionManager
 from twscrape.engine.execution import ExecutionEngine
@@ -60,6 +63,14 @@ class Crawler:
         if self._reactor is None:
             self._reactor = reactor_for(self.settings)
         return self._reactor
+
+    @cached_property
+    def time_slice(self) -> TimeSlice:
+        return TimeSlice(self.reactor)
+
+    @cached_property
+    def address_book(self) -> AddressBook:
+        return address_book(self)
 
     def prepare(self, *args: Any, **kwargs: Any) -> None:
         """Builds the spider from these arguments, and then the extensions. Starts nothing."""

@@ -15,8 +15,8 @@ from twscrape.base.hooks import adapt_hook
 from twscrape.base.loading import build_from_crawler, load_object
 from twscrape.base.timeslice import TimeSlice
 from twscrape.engine.closing import Closing, Steps
+from twscrape.engine.request_runner import RequestRunner
 from twscrape.engine.start import StartReader
-from twscrape.engine.traffic import Traffic
 from twscrape.exceptions import CloseSpider, ConfigurationError, DontCloseSpider
 from twscrape.http import Request, Response
 from twscrape.scraper import Scraper
@@ -176,7 +176,7 @@ class ExecutionEngine:
         spider = self.crawler.spider
         logger.info("Spider opened", extra={"spider": spider})
         self.scheduler = _build_scheduler(self.crawler)
-        self._traffic = Traffic(self.crawler, self.scheduler, self._on_progress)
+        self._traffic = RequestRunner(self.crawler, self.scheduler, self._on_progress)
         self._start = StartReader(self.crawler, self.scheduler)
         self._close_if_idle = close_if_idle
         self._start.prepare()

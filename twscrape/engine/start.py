@@ -10,8 +10,8 @@ from twisted.internet.defer import Deferred
 
 from twscrape.base.awaiting import as_deferred
 from twscrape.base.coroutines import as_async_iterator
+from twscrape.base.current import START, current_request
 from twscrape.base.failures import stop_if_exit
-from twscrape.base.origin import START, origin
 from twscrape.exceptions import CloseSpider
 from twscrape.http import Request
 
@@ -62,7 +62,7 @@ class StartReader:
             room.callback(None)
 
     async def _read(self, outputs: AsyncIterator[Any]) -> None:
-        origin.set(START)
+        current_request.set(START)
         try:
             async for self._held in outputs:
                 # Earlier requests leave only now, in case start() changed them just after yielding them.
@@ -95,13 +95,13 @@ class StartReader:
     def _send_held(self) -> None:
         output, self._held = self._held, None
         if output is not None:
-            outer = origin.set(START)
+            outer = current_request.set(START)
             try:
                 self._send(output)
             except Exception as error:
                 self._log(error)
             finally:
-                origin.reset(outer)
+                current_request.reset(outer)
 
     def _send(self, output: Any) -> None:
         if isinstance(output, Request):

@@ -144,13 +144,13 @@ class Scheduler(BaseScheduler):
 
     def _new_job(self) -> Any:
         # Imported here, so that a crawl in memory loads neither SQLite nor Redis.
-        from twscrape.scheduler.jobs.job import Job
+        from twscrape.job.job import Job
 
         is_shared = self.crawler.settings["FRONTIER_URL"]
-        frontier = "shared.frontier.SharedFrontier" if is_shared else "journal.frontier.Journal"
+        frontier = "redis.frontier.SharedFrontier" if is_shared else "journal.frontier.Journal"
         cls = type(self)
         holds_back = (cls.has_pending_requests, cls.__len__) != (Scheduler.has_pending_requests, Scheduler.__len__)
-        return Job(self, load_object(f"twscrape.scheduler.{frontier}"), holds_back)
+        return Job(self, load_object(f"twscrape.job.{frontier}"), holds_back)
 
     def _queue_factory(self, path: Any) -> Callable[[], Any]:
         queue = load_object(path)

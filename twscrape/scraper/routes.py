@@ -15,7 +15,6 @@ from twscrape.base.failures import failure_to_exc_info, stop_if_exit
 from twscrape.base.hooks import can_suspend, run_to_end
 from twscrape.base.logformatter import log_formatted
 from twscrape.base.protocols import Crawler
-from twscrape.base.timeslice import TimeSlice
 from twscrape.exceptions import CloseSpider, ConfigurationError, IgnoreRequest
 from twscrape.http import Request, Response
 from twscrape.scraper.chain import MutableAsyncChain
@@ -44,7 +43,7 @@ class Routes:
         if self.concurrent_items < 1:
             raise ConfigurationError(f"CONCURRENT_ITEMS must be at least 1, not {self.concurrent_items}")
         self.spidermw = SpiderMiddlewareManager.from_crawler(crawler)
-        self._time = TimeSlice(crawler.reactor)
+        self._time = crawler.time_slice
         self._hints = Hints(crawler.settings.getbool("WARN_ON_GENERATOR_RETURN_VALUE"))
 
     def _scrape(self, result: Result, request: Request) -> Deferred[None]:

@@ -7,8 +7,8 @@ from twisted.internet.defer import Deferred, fail, inlineCallbacks, succeed
 from twisted.python.failure import Failure
 
 from twscrape.base.awaiting import as_deferred, call_deferred, maybe_deferred_to_future, then
+from twscrape.base.current import current_request
 from twscrape.base.loading import build_from_crawler, load_object
-from twscrape.base.origin import origin
 from twscrape.base.protocols import Crawler
 from twscrape.http import Request
 from twscrape.scraper.outcomes import ItemFlow
@@ -95,12 +95,12 @@ class Scraper(Routes):
             self._is_emptying_queue = False
 
     def _wait_for_processing(self, result: Result, request: Request, queue_dfd: Deferred[None]) -> None:
-        outer = origin.set(request)
+        outer = current_request.set(request)
         try:
             outcome: Any = self._scrape(result, request)
         except BaseException:
             outcome = Failure()
-        origin.reset(outer)
+        current_request.reset(outer)
         then(as_deferred(outcome), queue_dfd.callback)
 
     def call_spider(self, result: Result, request: Request, spider: Any = None) -> Deferred[Any]:

@@ -17,7 +17,7 @@ class Command(ScrapyCommand):
         return "Show the progress of the job in a JOBDIR, running or not"
 
     def run(self, args: list[str], opts: Namespace) -> None:
-        from twscrape.scheduler.journal.progress import progress_lines
+        from twscrape.job.journal.progress import progress_lines
 
         (folder,) = positionals(args, "job's folder")
         print(*progress_lines(Path(folder)), sep="\n")

@@ -22,8 +22,8 @@ from twscrape.engine import Crawler, CrawlResult
 from twscrape.exceptions import ConfigurationError
 from twscrape.feeds.options import configured_feeds
 from twscrape.feeds.outputs import has_content
-from twscrape.scheduler.journal.folder import JobFolder, inspect_folder
-from twscrape.scheduler.shared.watching import Watcher
+from twscrape.job.journal.folder import JobFolder, inspect_folder
+from twscrape.job.redis.watching import Watcher
 
 logger = logging.getLogger("twscrape.crawler")
 

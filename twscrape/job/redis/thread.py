@@ -44,7 +44,7 @@ class RedisFault(Exception):
     """Waiting will not help."""
 
 
-class Link:
+class RedisThread:
     def __init__(self, url: str, crawl_name: str, lease: float, reactor: Any) -> None:
         self.place = hide_password(url.partition("?")[0])
         #: Added to every message.

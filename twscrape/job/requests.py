@@ -3,7 +3,7 @@
 from typing import Any
 
 from twscrape.http import Headers, Request
-from twscrape.scheduler.jobs.values import Unserializable, Values, attributes, class_name, find_class, restore
+from twscrape.job.values import Unserializable, Values, attributes, class_name, find_class, restore
 
 VERSION = 1
 MAX_SIZE = 64 << 20

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from twscrape.base.ledger import Ledger
-from twscrape.scheduler.jobs.work import Work
+from twscrape.job.work import Work
 
 
 def named_counts(works: Iterable[Work]) -> dict[str, int]:

@@ -6,8 +6,8 @@ from datetime import datetime
 from pathlib import Path
 
 from twscrape.base.ledger import Ledger
-from twscrape.scheduler.jobs.accounts import apply_totals
-from twscrape.scheduler.journal.folder import inspect_folder
+from twscrape.job.accounts import apply_totals
+from twscrape.job.journal.folder import inspect_folder
 
 
 def progress_lines(folder: Path) -> list[str]:

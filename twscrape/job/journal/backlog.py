@@ -9,7 +9,7 @@ from collections.abc import Callable
 from heapq import heappop, heappush
 from typing import Any
 
-from twscrape.scheduler.jobs.work import Entry
+from twscrape.job.work import Entry
 from twscrape.scheduler.queues import HostLine
 
 # Further hosts wait on the disk until half of these are done.

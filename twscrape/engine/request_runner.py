@@ -10,15 +10,15 @@ from twisted.python.failure import Failure
 
 from twscrape import signals
 from twscrape.base.awaiting import as_deferred, call_deferred, then
+from twscrape.base.current import current_request
 from twscrape.base.logformatter import is_overridden, log_formatted
-from twscrape.base.origin import origin
 from twscrape.exceptions import IgnoreRequest
 from twscrape.http import Request, Response
 
 logger = logging.getLogger("twscrape.core.engine")
 
 
-class Traffic:
+class RequestRunner:
     def __init__(self, crawler: Any, scheduler: Any, on_progress: Callable[[], None]) -> None:
         self._crawler = crawler
         self._spider = crawler.spider
@@ -98,11 +98,11 @@ class Traffic:
     def _reschedule(self, _: None, successor: Request, request: Request) -> None:
         if self._crawler.job is not None:
             self._crawler.job.supersede(request)
-        outer = origin.set(request)
+        outer = current_request.set(request)
         try:
             self.schedule(successor)
         finally:
-            origin.reset(outer)
+            current_request.reset(outer)
 
     def _finish(self, outcome: Any, request: Request) -> None:
         try:

@@ -13,8 +13,8 @@ from twisted.internet.defer import Deferred, inlineCallbacks
 
 from twscrape.base.protocols import Crawler
 from twscrape.exceptions import ConfigurationError
-from twscrape.scheduler.journal.folder import JobFolder, explaining, try_lock
-from twscrape.scheduler.shared.link import Link, Message, RedisFault
+from twscrape.job.journal.folder import JobFolder, explaining, try_lock
+from twscrape.job.redis.thread import Message, RedisFault, RedisThread
 
 logger = logging.getLogger("twscrape.core.scheduler")
 
@@ -31,8 +31,8 @@ class Session:
             raise ConfigurationError(f"FRONTIER_LEASE must be from {_MIN_LEASE} seconds to a day, not {lease}")
         self._crawl_name = settings["FRONTIER_NAME"] or crawler.spider.name
         self._patience = settings.getfloat("FRONTIER_CONNECT_TIMEOUT")
-        self._link = Link(str(settings["FRONTIER_URL"]), self._crawl_name, lease, crawler.reactor)
-        self._link.identity = {"session": secrets.token_hex(8)}
+        self._redis = RedisThread(str(settings["FRONTIER_URL"]), self._crawl_name, lease, crawler.reactor)
+        self._redis.identity = {"session": secrets.token_hex(8)}
         self._crawler = crawler
         self._folder: JobFolder | None = None
         self._held = ExitStack()
@@ -52,16 +52,16 @@ class Session:
         for path in feed_files:
             self._take_feed(path)
         try:
-            answer = self._checked((yield self._link.call("join", self._patience, spider=self._crawler.spider.name)))
+            answer = self._checked((yield self._redis.call("join", self._patience, spider=self._crawler.spider.name)))
         except RedisFault as fault:
             raise ConfigurationError(str(fault)) from None
         self._has_joined = True
         self._note_ledger(answer)
-        self._link.identity = self._link.identity | {"crawl": answer["id"]}
+        self._redis.identity = self._redis.identity | {"crawl": answer["id"]}
         if self._folder is not None:
             named = {"frontier_name": self._crawl_name}
             with explaining(self._folder.path):
-                self._folder.write({"crawl": answer["id"], "name": self._link.identity["name"], "reason": ""} | named)
+                self._folder.write({"crawl": answer["id"], "name": self._redis.identity["name"], "reason": ""} | named)
         if answer["is_finished"]:
             folder = " and JOBDIR" if self._folder else ""
             message = "The crawl %r in Redis has finished, so only new start requests run. %s"
@@ -70,14 +70,14 @@ class Session:
 
     def rejoin(self) -> Deferred[Message]:
         """Gives up every lease and claim, and goes on as a new session."""
-        earlier = self._link.identity["session"]
-        self._link.identity, self.number = self._link.identity | {"session": secrets.token_hex(8)}, 0
-        return self._link.call("join", spider=self._crawler.spider.name, replaces=earlier).addCallback(self._checked)
+        earlier = self._redis.identity["session"]
+        self._redis.identity, self.number = self._redis.identity | {"session": secrets.token_hex(8)}, 0
+        return self._redis.call("join", spider=self._crawler.spider.name, replaces=earlier).addCallback(self._checked)
 
     def exchange(self, operations: list[list[Any]], wanted: int) -> Deferred[Message]:
         """One at a time. The answer has a ``fault`` if Redis has forgotten this session or its last exchanges."""
         self.number += 1
-        sent = self._link.call("exchange", number=self.number, operations=operations, wanted=wanted)
+        sent = self._redis.call("exchange", number=self.number, operations=operations, wanted=wanted)
         return sent.addCallback(self._checked)
 
     @inlineCallbacks
@@ -88,12 +88,12 @@ class Session:
                 return
             if self._folder is not None and must_answer:
                 self._folder.write({"reason": reason})
-            self._note_ledger(self._checked((yield self._link.call("leave", math.inf if must_answer else 0))))
+            self._note_ledger(self._checked((yield self._redis.call("leave", math.inf if must_answer else 0))))
         except RedisFault:
             if must_answer:
                 raise
         finally:
-            self._link.close()
+            self._redis.close()
             self._held.close()
 
     def _note_ledger(self, answer: Message) -> None:
@@ -107,7 +107,7 @@ class Session:
                     f"JOBDIR {path} belongs to a worker of the crawl {earlier!r}: give {self._crawl_name!r} its own"
                 )
             known = {name: self._folder.record[name] for name in ("crawl", "name") if name in self._folder.record}
-            self._link.identity = self._link.identity | {"name": secrets.token_hex(8)} | known
+            self._redis.identity = self._redis.identity | {"name": secrets.token_hex(8)} | known
 
     def _take_feed(self, path: Path) -> None:
         """Workers run the same command, so two on one machine easily name the same file."""
@@ -131,7 +131,7 @@ class Session:
         if answer.get("fault") == "empty":
             advice = "Restore its data, or crawl afresh" + (" with an empty JOBDIR" if self._folder else "")
             raise RedisFault(
-                f"Redis at {self._link.place} no longer holds {crawl}: it came back empty or was flushed. "
+                f"Redis at {self._redis.place} no longer holds {crawl}: it came back empty or was flushed. "
                 f"{advice}. With 'appendonly yes' Redis keeps a crawl through a restart"
             )
         return answer

@@ -19,12 +19,12 @@ from twisted.internet.defer import Deferred
 from twisted.internet.threads import deferToThreadPool
 
 from twscrape.http import Request
-from twscrape.scheduler.jobs.accounts import named_counts
-from twscrape.scheduler.jobs.job import Job
-from twscrape.scheduler.jobs.work import KEY_SIZE, Entry, Work
-from twscrape.scheduler.journal.backlog import Backlog
-from twscrape.scheduler.journal.folder import JobFolder, explaining
-from twscrape.scheduler.journal.seen import SeenTable
+from twscrape.job.accounts import named_counts
+from twscrape.job.job import Job
+from twscrape.job.journal.backlog import Backlog
+from twscrape.job.journal.folder import JobFolder, explaining
+from twscrape.job.journal.seen import SeenTable
+from twscrape.job.work import KEY_SIZE, Entry, Work
 
 logger = logging.getLogger("twscrape.core.scheduler")
 

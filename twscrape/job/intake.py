@@ -10,13 +10,13 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from twscrape.http import Request
+from twscrape.job.requests import encode_request
+from twscrape.job.values import Unserializable
+from twscrape.job.work import KEY_SIZE, Entry, Frontier, Work, make_key
 from twscrape.scheduler.dupefilter import RFPDupeFilter
-from twscrape.scheduler.jobs.requests import encode_request
-from twscrape.scheduler.jobs.values import Unserializable
-from twscrape.scheduler.jobs.work import KEY_SIZE, Entry, Frontier, Work, make_key
 
 if TYPE_CHECKING:
-    from twscrape.scheduler.jobs.job import Job
+    from twscrape.job.job import Job
 
 logger = logging.getLogger("twscrape.core.scheduler")
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from http.cookiejar import Cookie
 from typing import Any
 
-from twscrape.scheduler.jobs.values import Unserializable, Values, restore
+from twscrape.job.values import Unserializable, Values, restore
 
 
 class Cookies:

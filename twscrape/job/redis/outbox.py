@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from twisted.python.failure import Failure
 
-from twscrape.scheduler.shared.link import Message
-from twscrape.scheduler.shared.session import Session
+from twscrape.job.redis.session import Session
+from twscrape.job.redis.thread import Message
 
 _MAX_OPERATIONS = 1000
 _MIN_POLL = 0.01
@@ -21,12 +21,12 @@ class Operation(NamedTuple):
     on_result: Callable[[int | None], object] | None = None
 
 
-class Exchanges:
+class Outbox:
     def __init__(self, session: Session, reactor: Any, frontier: Any) -> None:
         self._session = session
         self._reactor = reactor
         self._frontier = frontier
-        self._outbox: deque[Operation] = deque()
+        self._unsent: deque[Operation] = deque()
         self._sent: list[Operation] | None = None
         self._timer: Any = None
         self._is_soon = False
@@ -38,7 +38,7 @@ class Exchanges:
         self.soon()
 
     def add(self, operation: Operation) -> None:
-        self._outbox.append(operation)
+        self._unsent.append(operation)
         if self._is_stopped:
             self.stop()
         self.soon()
@@ -52,8 +52,8 @@ class Exchanges:
     def stop(self) -> None:
         self._is_stopped = True
         self._cancel_timer()
-        unanswered, self._sent = [*(self._sent or ()), *self._outbox], None
-        self._outbox.clear()
+        unanswered, self._sent = [*(self._sent or ()), *self._unsent], None
+        self._unsent.clear()
         for operation in unanswered:
             if operation.on_result is not None:
                 operation.on_result(None)
@@ -69,7 +69,7 @@ class Exchanges:
 
     def _send(self) -> None:
         self._timer, self._is_soon = None, False
-        self._sent = [self._outbox.popleft() for _ in range(min(len(self._outbox), _MAX_OPERATIONS))]
+        self._sent = [self._unsent.popleft() for _ in range(min(len(self._unsent), _MAX_OPERATIONS))]
         answer = self._session.exchange([operation.words() for operation in self._sent], self._frontier.wanted())
         answer.addCallback(self._on_answer).addErrback(self._on_fault)
 
@@ -77,7 +77,7 @@ class Exchanges:
         if self._sent is None:
             return None
         if "fault" in answer:
-            self._outbox.extendleft(reversed([*self._frontier.lose_leases(answer.get("number")), *self._sent]))
+            self._unsent.extendleft(reversed([*self._frontier.lose_leases(answer.get("number")), *self._sent]))
             self._sent = []
             return self._session.rejoin().addCallback(self._go_on)
         self._frontier.take_answer(answer)
@@ -90,7 +90,7 @@ class Exchanges:
 
     def _go_on(self, answer: Message) -> None:
         self._sent = None
-        if self._outbox:
+        if self._unsent:
             self.soon()
         elif not self._is_stopped:
             self._send_in(max(min(self._poll, answer.get("rested_in", _MAX_POLL)), 0))

@@ -7,8 +7,8 @@ from collections import Counter
 from contextlib import suppress
 from typing import Any
 
-from twscrape.scheduler.journal.folder import JobFolder
-from twscrape.scheduler.shared.link import connect, key_prefix, redis
+from twscrape.job.journal.folder import JobFolder
+from twscrape.job.redis.thread import connect, key_prefix, redis
 
 _INTERVAL = 1.0
 

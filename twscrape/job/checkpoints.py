@@ -16,12 +16,12 @@ from twisted.internet.defer import Deferred, DeferredList, DeferredLock, inlineC
 from twscrape.base.awaiting import call_deferred
 from twscrape.base.hooks import adapt_hook
 from twscrape.exceptions import ConfigurationError
-from twscrape.scheduler.jobs.accounts import unattributed_counts
-from twscrape.scheduler.jobs.values import Unserializable
-from twscrape.scheduler.jobs.work import Steps, Work
+from twscrape.job.accounts import unattributed_counts
+from twscrape.job.values import Unserializable
+from twscrape.job.work import Steps, Work
 
 if TYPE_CHECKING:
-    from twscrape.scheduler.jobs.job import Job
+    from twscrape.job.job import Job
 
 logger = logging.getLogger("twscrape.core.scheduler")
 

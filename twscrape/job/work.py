@@ -33,7 +33,7 @@ class Entry(NamedTuple):
     text: str
 
 
-class Births:
+class ChildKeys:
     """Gives each output of one parent a key that is the same whenever that parent runs again.
 
     Equal outputs are told apart by counting them. Past a point the counts go to a temporary file.
@@ -90,7 +90,7 @@ class Work:
         self.entry = entry
         self.parent = parent
         self.unfinished = 1
-        self.births: Births | None = None
+        self.births: ChildKeys | None = None
         self.callbacks: list[Callable[[], object]] = []
         # Its share of the ledger.
         self.counts: dict[tuple[str, ...], int] = {}
@@ -107,7 +107,7 @@ class Work:
 
     def birth_key(self, description: str) -> bytes:
         if self.births is None:
-            self.births = Births(self.lineage)
+            self.births = ChildKeys(self.lineage)
         return self.births.key(description)
 
 

@@ -10,16 +10,16 @@ from twisted.internet.defer import Deferred, inlineCallbacks
 
 from twscrape import signals
 from twscrape.base.awaiting import as_deferred
-from twscrape.base.origin import START, origin
+from twscrape.base.current import START, current_request
 from twscrape.base.text import hide_password
 from twscrape.http import Request
-from twscrape.scheduler.jobs.accounts import apply_totals, stored_counts
-from twscrape.scheduler.jobs.checkpoints import Checkpoints
-from twscrape.scheduler.jobs.cookies import Cookies
-from twscrape.scheduler.jobs.intake import Intake
-from twscrape.scheduler.jobs.requests import decode_request
-from twscrape.scheduler.jobs.values import Unserializable, Values
-from twscrape.scheduler.jobs.work import Frontier, Steps, Work, make_key
+from twscrape.job.accounts import apply_totals, stored_counts
+from twscrape.job.checkpoints import Checkpoints
+from twscrape.job.cookies import Cookies
+from twscrape.job.intake import Intake
+from twscrape.job.requests import decode_request
+from twscrape.job.values import Unserializable, Values
+from twscrape.job.work import Frontier, Steps, Work, make_key
 
 logger = logging.getLogger("twscrape.core.scheduler")
 
@@ -105,10 +105,10 @@ class Job:
 
     def current_work(self) -> Work | None:
         """The work whose outputs are being handled now. An origin that has finished is a stale one."""
-        return self._running.get(origin.get())
+        return self._running.get(current_request.get())
 
     def enqueue(self, request: Request) -> bool:
-        source = origin.get()
+        source = current_request.get()
         try:
             return self._intake.enqueue(request, self._start if source is START else self._running.get(source))
         except sqlite3.Error as error:
@@ -179,7 +179,7 @@ class Job:
         self.crawler.signals.channel(signals.request_dropped).send(request, self.crawler.spider)
 
     def claim(self, key: bytes) -> bool | Deferred[bool]:
-        return self.frontier.claim(key, self._running.get(origin.get()) or self._loose)
+        return self.frontier.claim(key, self._running.get(current_request.get()) or self._loose)
 
     def take_acknowledged(self) -> list[Work]:
         self._intake.flush()
@@ -238,11 +238,11 @@ class Job:
 
     def _run(self, work: Work, process: Callable[[], Deferred[None]]) -> Deferred[None]:
         self._running[work] = work
-        outer = origin.set(work)
+        outer = current_request.set(work)
         try:
             return process().addCallback(lambda _: self.acknowledge(work))
         finally:
-            origin.reset(outer)
+            current_request.reset(outer)
 
     def _queue_in_memory(self, is_new: bool, request: Request, work: Work) -> None:
         if not is_new:
@@ -265,7 +265,7 @@ class Job:
         self._witness("scraped")
 
     def _witness(self, *key: str) -> None:
-        counts = (self._running.get(origin.get()) or self._loose).counts
+        counts = (self._running.get(current_request.get()) or self._loose).counts
         counts[key] = counts.get(key, 0) + 1
 
 

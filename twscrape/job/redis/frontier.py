@@ -11,12 +11,12 @@ from twisted.internet.defer import Deferred
 
 from twscrape import signals
 from twscrape.http import Request
-from twscrape.scheduler.jobs.accounts import named_counts
-from twscrape.scheduler.jobs.job import Job
-from twscrape.scheduler.jobs.work import Entry, Lease, Work
-from twscrape.scheduler.shared.exchanges import Exchanges, Operation
-from twscrape.scheduler.shared.link import Message, RedisFault
-from twscrape.scheduler.shared.session import Session
+from twscrape.job.accounts import named_counts
+from twscrape.job.job import Job
+from twscrape.job.redis.outbox import Operation, Outbox
+from twscrape.job.redis.session import Session
+from twscrape.job.redis.thread import Message, RedisFault
+from twscrape.job.work import Entry, Lease, Work
 
 logger = logging.getLogger("twscrape.core.scheduler")
 
@@ -33,7 +33,7 @@ class SharedFrontier:
         self._job = job
         self._crawler = crawler = job.crawler
         self._session = Session(crawler)
-        self._exchanges = Exchanges(self._session, crawler.reactor, self)
+        self._outbox = Outbox(self._session, crawler.reactor, self)
         self._concurrency = crawler.settings.getint("CONCURRENT_REQUESTS") or _UNLIMITED
         self._limits = getattr(crawler.engine.downloader, "slot_limits", lambda host: (_UNLIMITED, 0))
         self._lease = Lease()
@@ -55,7 +55,7 @@ class SharedFrontier:
     def open(self) -> Deferred[dict[str, str]]:
         self._crawler.signals.connect(self._on_sent, signals.request_reached_downloader)
         self._crawler.signals.connect(self._on_downloaded, signals.request_left_downloader)
-        self._crawler.signals.connect(self._exchanges.start, signals.spider_opened)
+        self._crawler.signals.connect(self._outbox.start, signals.spider_opened)
         return self._session.join(self._job.feeds.unshareable_files() if self._job.feeds else ())
 
     def __len__(self) -> int:
@@ -80,7 +80,7 @@ class SharedFrontier:
         words = ["push", entry.host, *self._limits(entry.host), *stored, replaces is not None and _place(replaces)]
         operation = Operation(lambda: _SKIP if replaces and replaces.is_abandoned() else words)
         self._unanswered += 1
-        self._exchanges.add(operation._replace(on_result=partial(self._on_pushed, request, operation)))
+        self._outbox.add(operation._replace(on_result=partial(self._on_pushed, request, operation)))
 
     def pop(self, has_room: Callable[[str], bool]) -> Work | None:
         return self._leased.popleft() if self._leased else None
@@ -100,7 +100,7 @@ class SharedFrontier:
 
         operation = Operation(lambda: _SKIP if work.is_abandoned() else ["claim", _text(key)], on_result)
         self._unanswered += 1
-        self._exchanges.add(operation)
+        self._outbox.add(operation)
         return is_new
 
     def release(self, work: Work) -> None:
@@ -112,14 +112,14 @@ class SharedFrontier:
         self._share_cookies()
         # Once a checkpoint is often enough to ask again for what other workers have claimed.
         while self._contested and self._crawler.engine.running:
-            self._exchanges.add(self._contested.pop())
+            self._outbox.add(self._contested.pop())
         claims = {work: self._claims.pop(work, ()) for work in works}
         committed: Deferred[Any] = Deferred()
-        self._exchanges.add(Operation(partial(self._commit_words, claims, record), committed.callback))
+        self._outbox.add(Operation(partial(self._commit_words, claims, record), committed.callback))
         return committed
 
     def close(self) -> Deferred[None]:
-        self._exchanges.stop()
+        self._outbox.stop()
         return self._session.leave(self._reason, must_answer=bool(self._reason) and not self._job.has_failed)
 
     def wanted(self) -> int:
@@ -173,7 +173,7 @@ class SharedFrontier:
         """Once an exchange, ahead of the requests that may need them."""
         if self._job.cookies.touched and not self._is_sharing_cookies:
             self._is_sharing_cookies = True
-            self._exchanges.add(Operation(partial(self._cookie_words, {})))
+            self._outbox.add(Operation(partial(self._cookie_words, {})))
 
     def _cookie_words(self, changes: dict[str, str]) -> list[Any]:
         self._is_sharing_cookies = False
@@ -202,7 +202,7 @@ class SharedFrontier:
     def _tell(self, work: Work, event: str, *details: Any) -> None:
         assert work.entry is not None
         words = [event, work.entry.host, _place(work), *details]
-        self._exchanges.add(Operation(lambda: _SKIP if work.is_abandoned() else words))
+        self._outbox.add(Operation(lambda: _SKIP if work.is_abandoned() else words))
 
     def _commit_words(self, claims: dict[Work, Any], record: dict[str, str]) -> list[Any]:
         works = [work for work in claims if not work.is_abandoned()]
