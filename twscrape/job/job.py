@@ -62,8 +62,8 @@ class Job:
         self.stored_before = stored_counts(self.frontier.totals)
         self._intake.adopt_filter()
         for pipeline in self.pipelines:
-            if hasattr(pipeline, "_keep_keys_in"):
-                pipeline._keep_keys_in(_ItemKeys(self, type(pipeline).__name__))
+            if hasattr(pipeline, "keep_keys_in"):
+                pipeline.keep_keys_in(_ItemKeys(self, type(pipeline).__name__))
         self.crawler.ledger.witness = self._witness
         self.crawler.signals.connect(self._count_scraped, signals.item_scraped)
         self.crawler.signals.connect(self._checkpoints.begin, signals.engine_started)

@@ -32,7 +32,7 @@ class DedupPipeline(Layer):
         if not self._fields and type(self).item_key is DedupPipeline.item_key:
             raise ConfigurationError(f"{type(self).__name__} needs ITEM_KEY: the field or fields that identify an item")
 
-    def _keep_keys_in(self, store: KeyStore) -> None:
+    def keep_keys_in(self, store: KeyStore) -> None:
         """A job offers a store that outlasts the process. A subclass's own store stays."""
         if type(self.seen) is SeenKeys:
             self.seen = store
