@@ -11,7 +11,7 @@ from twisted.internet.task import Clock
 
 from tests.downloader.answers import HELLO
 from tests.support import make_crawler
-from twscrape.downloader.resolver import CachingThreadedResolver, address_book
+from twscrape.downloader.resolver import CachingThreadedResolver
 from twscrape.exceptions import CannotResolveHostError, DownloadConnectionRefusedError
 from twscrape.http import Request
 
@@ -47,7 +47,7 @@ def resolver():
 
 
 def book_for(resolver, clock, **settings):
-    return address_book(make_crawler(None, {"DNS_RESOLVER": resolver, **settings}, clock))
+    return make_crawler(None, {"DNS_RESOLVER": resolver, **settings}, clock).address_book
 
 
 def outcomes_of(*deferreds):
@@ -99,7 +99,7 @@ def test_an_old_resolver_subclass_is_asked():
         def getHostByName(self, name, timeout=None):
             return succeed("127.0.0.9")
 
-    book = address_book(make_crawler(None, {"TWISTED_DNS_RESOLVER": Pinned}, Clock()))
+    book = make_crawler(None, {"TWISTED_DNS_RESOLVER": Pinned}, Clock()).address_book
     assert outcomes_of(book.look_up("a.test")) == [["127.0.0.9"]]
 
 

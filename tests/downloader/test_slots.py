@@ -14,6 +14,7 @@ from twscrape.downloader import Downloader
 from twscrape.downloader.resolver import dnscache
 from twscrape.exceptions import ConfigurationError, DownloadCancelledError
 from twscrape.http import Request, Response
+from twscrape.http.request import origin_of
 
 
 class Bench:
@@ -44,7 +45,7 @@ class Bench:
         return None
 
     def download_request(self, request):
-        self.started.append((request._url_origin.host, self.clock.seconds()))
+        self.started.append((origin_of(request).host, self.clock.seconds()))
         if self.at_once:
             return Response(request.url)
         self.pending.append(Deferred())

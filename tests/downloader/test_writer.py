@@ -9,15 +9,14 @@ from pytest_twisted import ensureDeferred
 from twscrape.downloader.client.route import route_to
 from twscrape.downloader.client.writer import connect_bytes, request_bytes
 from twscrape.http import Request
+from twscrape.http.request import origin_of
 
 INJECTION = "\r\nInjected: yes\r\n"
 
 
 def written(url="http://a.test/", proxy=None, **options):
     request = Request(url, **options)
-    return request_bytes(
-        request, route_to(request._url_origin, proxy, request.headers.get("Proxy-Authorization"), None)
-    )
+    return request_bytes(request, route_to(origin_of(request), proxy, request.headers.get("Proxy-Authorization"), None))
 
 
 @pytest.mark.parametrize(
@@ -82,7 +81,7 @@ async def test_a_bad_host_or_port_fails_the_request(bare_downloader, url):
 
 
 def test_a_line_break_in_proxy_credentials_adds_no_header():
-    route = route_to(Request("https://a.test/")._url_origin, "p.test:3128", INJECTION.encode(), None)
+    route = route_to(origin_of(Request("https://a.test/")), "p.test:3128", INJECTION.encode(), None)
     assert (
         connect_bytes(route)
         == b"CONNECT a.test:443 HTTP/1.1\r\nHost: a.test:443\r\nProxy-Authorization:  Injected: yes \r\n\r\n"
@@ -98,7 +97,7 @@ def test_h11_finds_only_the_headers_that_were_given(path, value, credentials, pr
     request._url += path
     server = h11.Connection(h11.SERVER)
     server.receive_data(
-        request_bytes(request, route_to(request._url_origin, proxy, request.headers["Proxy-Authorization"], None))
+        request_bytes(request, route_to(origin_of(request), proxy, request.headers["Proxy-Authorization"], None))
     )
     names = [name for name, _ in server.next_event().headers]
     assert names == [b"host", b"a", b"proxy-authorization"][: 3 if proxy else 2]

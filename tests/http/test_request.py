@@ -9,6 +9,7 @@ import pytest
 from twscrape.base.logformatter import referer_str
 from twscrape.http import NO_CALLBACK, FormRequest, JsonRequest, Request, XmlRpcRequest
 from twscrape.http.fingerprint import RequestFingerprinter, fingerprint
+from twscrape.http.request import origin_of, target_of
 from twscrape.http.serialize import request_from_dict, request_to_curl
 
 URL = "http://a.test/"
@@ -34,20 +35,20 @@ class Shop:
 )
 def test_origin_and_target(url, origin, target):
     request = Request(url)
-    assert (request._url_origin, request._url_target) == (origin, target)
+    assert (origin_of(request), target_of(request)) == (origin, target)
 
 
 def test_the_origin_follows_a_url_changed_in_place():
     request = Request(URL)
-    assert request._url_origin is Request(URL + "other")._url_origin
+    assert origin_of(request) is origin_of(Request(URL + "other"))
     request._set_url("http://b.test/ x")
-    assert (request._url_origin.host, request._url_target) == ("b.test", "/%20x")
+    assert (origin_of(request).host, target_of(request)) == ("b.test", "/%20x")
     request._url = "http://c.test/"
-    assert request._url_origin.host == "c.test"
+    assert origin_of(request).host == "c.test"
 
 
 def test_a_line_break_does_not_survive_in_a_url():
-    assert Request(URL + "a\r\nX: y")._url_target == "/aX:%20y"
+    assert target_of(Request(URL + "a\r\nX: y")) == "/aX:%20y"
 
 
 @pytest.mark.parametrize("clone", [copy.copy, copy.deepcopy, lambda request: pickle.loads(pickle.dumps(request))])
@@ -55,7 +56,7 @@ def test_new_attributes_and_subclass_state_survive_pickling(clone):
     request = JsonRequest(URL, data={"a": 1}, meta={"m": 1})
     request.note = "mine"
     other = clone(request)
-    assert (other.note, other.to_dict(), other._url_origin) == ("mine", request.to_dict(), request._url_origin)
+    assert (other.note, other.to_dict(), origin_of(other)) == ("mine", request.to_dict(), origin_of(request))
     assert weakref.ref(other)() is other
 
 

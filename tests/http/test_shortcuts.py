@@ -9,7 +9,7 @@ from w3lib.url import canonicalize_url, safe_url_string
 
 from twscrape.http.referrer import UnsafeUrlPolicy
 from twscrape.http.shortcuts import UrlJoiner, canonical_url, is_ordinary, safe_url
-from twscrape.http.urls import origin_of, split_url, strip_url
+from twscrape.http.urls import parse_origin, split_url, strip_url
 
 ROOTS = ["http://a.test", "https://x-1.b.test:8443", "http://127.0.0.1:65499", "http://a.test:80", "https://a:443"]
 ODD_ROOTS = [
@@ -70,7 +70,7 @@ def test_origin_target_and_referrer_equal_the_parsed_ones(rng):
     url = outcome(safe_url_string, address(rng))
     if url is ValueError or "://" not in url:
         return
-    parts, origin = urlsplit(url), origin_of(url)
+    parts, origin = urlsplit(url), parse_origin(url)
     assert (origin.scheme, origin.host) == (parts.scheme, parts.hostname or "")
     assert split_url(url)[1] == "/" + parts.path.removeprefix("/") + ("?" + parts.query if parts.query else "")
     assert UnsafeUrlPolicy().strip_url(url) == strip_url(url)

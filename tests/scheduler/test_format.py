@@ -22,6 +22,7 @@ from twscrape import Item, Request
 from twscrape.base.items import Field
 from twscrape.downloader.middlewares.cookies import CookiesMiddleware
 from twscrape.http import FormRequest, Headers, JsonRequest, Link, Response, Selector
+from twscrape.http.request import origin_of
 from twscrape.job.cookies import Cookies
 from twscrape.job.requests import decode_request, encode_request
 from twscrape.job.values import Unserializable, Values
@@ -208,7 +209,7 @@ def with_attribute():
 def test_requests_come_back_whole(request_):
     back = decode_request(encode_request(request_, values), Values(spider))
     assert described(back) == described(request_)
-    assert back._url_origin == request_._url_origin
+    assert origin_of(back) == origin_of(request_)
 
 
 def test_the_first_format_stays_readable():

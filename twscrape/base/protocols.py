@@ -34,6 +34,12 @@ class Spider(Protocol):
     def crawler(self) -> Crawler: ...
     @property
     def logger(self) -> LoggerAdapter[Logger]: ...
+    def _parse(self, response: Response, **kwargs: Any) -> Any: ...
+
+
+def default_callback(spider: Spider) -> Callable[..., Any]:
+    """For a request that names none. Users' spiders override it under this name, which is Scrapy's."""
+    return spider._parse
 
 
 class Fingerprinter(Protocol):

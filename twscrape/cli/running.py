@@ -43,7 +43,9 @@ def probe_crawler(process: CrawlerProcess, spidercls: Any, **overrides: Any) -> 
 
 def start_with(crawler: Crawler, requests: list[Request]) -> None:
     """Replace the start of a prepared crawler's spider."""
-    crawler.spider._start_outputs = lambda: (requests, False)
+    from twscrape.spiders.spider import replace_start
+
+    replace_start(crawler.spider, requests)
 
 
 def spider_for(process: CrawlerProcess, name: str | None, request: Request | None) -> Any:

@@ -12,10 +12,10 @@ from twscrape.base.protocols import Crawler, Spider
 from twscrape.downloader.handlers import DownloadHandlers
 from twscrape.downloader.limits import SlotLimits
 from twscrape.downloader.middleware_chain import DownloaderMiddlewareManager
-from twscrape.downloader.resolver import address_book
 from twscrape.downloader.slot import Slot
 from twscrape.exceptions import CannotResolveHostError, DownloadCancelledError
 from twscrape.http import Request, Response
+from twscrape.http.request import origin_of
 
 _SLOT_IDLE_SECONDS = 60.0
 _STALL_SECONDS = 1.0
@@ -38,7 +38,7 @@ class Downloader:
         self._limits = SlotLimits(crawler)
         self.per_slot_settings = self._limits.per_slot
         self._limits.check(self.ip_concurrency or self.domain_concurrency)
-        self._addresses = address_book(crawler)
+        self._addresses = crawler.address_book
         self._now = crawler.reactor.seconds
         self._next_slot_gc = self._now() + _SLOT_IDLE_SECONDS
         self._reached = crawler.signals.channel(signals.request_reached_downloader)
@@ -140,7 +140,7 @@ class Downloader:
 
     def _enqueue_request(self, request: Request) -> Deferred[Any]:
         if self.ip_concurrency and self._needs_address(request):
-            lookup = self._addresses.look_up(request._url_origin.host)
+            lookup = self._addresses.look_up(origin_of(request).host)
             return lookup.addErrback(_use_name, request).addCallback(lambda found: self._enter_slot(request, found[0]))
         return self._enter_slot(request, self.get_slot_key(request))
 
@@ -233,12 +233,12 @@ class Downloader:
 def _use_name(failure: Failure, request: Request) -> list[str]:
     """It is for the handler to say whether a name without an address is an error."""
     failure.trap(CannotResolveHostError)
-    return [request._url_origin.host]
+    return [origin_of(request).host]
 
 
 def _host_of(request: Request) -> str:
     try:
-        return request._url_origin.host
+        return origin_of(request).host
     except ValueError:
         # The handler reports what is wrong with the URL, to the request's errback.
         return ""

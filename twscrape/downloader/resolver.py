@@ -2,7 +2,6 @@
 
 from collections import OrderedDict
 from typing import Any
-from weakref import WeakKeyDictionary
 
 from twisted.internet.abstract import isIPAddress, isIPv6Address
 from twisted.internet.defer import Deferred, TimeoutError, succeed
@@ -18,8 +17,6 @@ _CACHE_SECONDS = 300.0
 
 # Entries made here by hand pin a name to an address, in every crawl of the process.
 dnscache: dict[str, str] = {}
-
-_books: "WeakKeyDictionary[Crawler, AddressBook]" = WeakKeyDictionary()
 
 
 class CachingThreadedResolver:
@@ -135,12 +132,9 @@ def _all_addresses(resolver: Any, name: str) -> Deferred[list[str]]:
     return collector.found
 
 
-def address_book(crawler: Any) -> AddressBook:
-    """The one book that a crawl's slots and handlers share."""
-    if crawler not in _books:
-        settings = crawler.settings
-        name = max("TWISTED_DNS_RESOLVER", "DNS_RESOLVER", key=settings.getpriority)
-        cls = load_setting(settings, name)
-        resolver = cls.from_crawler(crawler, crawler.reactor) if hasattr(cls, "from_crawler") else cls(crawler.reactor)
-        _books[crawler] = AddressBook(resolver, settings, crawler.reactor)
-    return _books[crawler]
+def build_address_book(crawler: Crawler) -> AddressBook:
+    settings = crawler.settings
+    name = max("TWISTED_DNS_RESOLVER", "DNS_RESOLVER", key=settings.getpriority)
+    cls = load_setting(settings, name)
+    resolver = cls.from_crawler(crawler, crawler.reactor) if hasattr(cls, "from_crawler") else cls(crawler.reactor)
+    return AddressBook(resolver, settings, crawler.reactor)

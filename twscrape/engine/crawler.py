@@ -18,7 +18,7 @@ from twscrape.base.settings import Settings, overridden_settings
 from twscrape.base.signalmanager import SignalManager
 from twscrape.base.text import hide_password
 from twscrape.base.timeslice import TimeSlice
-from twscrape.downloader.resolver import AddressBook, address_book
+from twscrape.downloader.resolver import AddressBook, build_address_book
 from twscrape.engine import logs
 from twscrape.engine.addons import AddonManager, ExtensionManager
 from twscrape.engine.execution import ExecutionEngine
@@ -70,7 +70,7 @@ class Crawler:
 
     @cached_property
     def address_book(self) -> AddressBook:
-        return address_book(self)
+        return build_address_book(self)
 
     def prepare(self, *args: Any, **kwargs: Any) -> None:
         """Builds the spider from these arguments, and then the extensions. Starts nothing."""

@@ -14,6 +14,7 @@ from twscrape.base.current import START, current_request
 from twscrape.base.failures import stop_if_exit
 from twscrape.exceptions import CloseSpider
 from twscrape.http import Request
+from twscrape.spiders.spider import start_outputs
 
 logger = logging.getLogger("twscrape.core.engine")
 
@@ -39,7 +40,7 @@ class StartReader:
     def prepare(self) -> None:
         """Applies the start hooks. Nothing is read yet."""
         try:
-            outputs, self._is_old_style = self._crawler.spider._start_outputs()
+            outputs, self._is_old_style = start_outputs(self._crawler.spider)
         except Exception as error:
             outputs = _raising(error)
         self._outputs = as_async_iterator(self._engine.scraper.spidermw.wrap_start(outputs))

@@ -141,25 +141,6 @@ class Request(Message):
     def encoding(self) -> str:
         return self._encoding
 
-    # Not "origin" and "target": users give their requests attributes of those names.
-    @property
-    def _url_origin(self) -> Origin:
-        # Compared each time, because middlewares in the wild assign to _url.
-        if self._split_source is not self._url:
-            self._split_url()
-        return self._split_origin
-
-    @property
-    def _url_target(self) -> str:
-        """The path and query. Those of a verbatim URL are not escaped."""
-        if self._split_source is not self._url:
-            self._split_url()
-        return self._split_target
-
-    def _split_url(self) -> None:
-        self._split_origin, self._split_target = split_url(self._url)
-        self._split_source = self._url
-
     @property
     def meta(self) -> dict[str, Any]:
         if self._meta is None:
@@ -214,6 +195,31 @@ class Request(Message):
         if type(self) is not Request:
             data["_class"] = f"{type(self).__module__}.{type(self).__name__}"
         return data
+
+
+# These are functions, because users give their requests attributes such as "origin" and "target".
+def origin_of(request: Request) -> Origin:
+    # Compared each time, because middlewares in the wild assign to _url.
+    if request._split_source is not request._url:
+        _split(request)
+    return request._split_origin
+
+
+def target_of(request: Request) -> str:
+    """The path and query. Those of a verbatim URL are not escaped."""
+    if request._split_source is not request._url:
+        _split(request)
+    return request._split_target
+
+
+def has_cb_kwargs(request: Request) -> bool:
+    """Asks without making the dict."""
+    return bool(request._cb_kwargs)
+
+
+def _split(request: Request) -> None:
+    request._split_origin, request._split_target = split_url(request._url)
+    request._split_source = request._url
 
 
 def _method_name(spider: object, method: Any) -> Any:

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from twscrape.base.loading import load_object
-from twscrape.http.request import Request
+from twscrape.http.request import Request, origin_of, target_of
 
 
 def request_from_dict(d: Mapping[str, Any], *, spider: object = None) -> Request:
@@ -60,7 +60,7 @@ def _text(value: object) -> str:
 
 def request_httprepr(request: Request) -> bytes:
     """Roughly what is sent for *request*; the downloader adds headers of its own."""
-    head = f"{request.method} {request._url_target} HTTP/1.1\r\nHost: {request._url_origin.host}\r\n".encode()
+    head = f"{request.method} {target_of(request)} HTTP/1.1\r\nHost: {origin_of(request).host}\r\n".encode()
     if request.headers:
         head += request.headers.to_string() + b"\r\n"
     return head + b"\r\n" + request.body

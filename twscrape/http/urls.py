@@ -32,7 +32,7 @@ class _HasUrl(Protocol):
     def url(self) -> str: ...
 
 
-def origin_of(url: str) -> Origin:
+def parse_origin(url: str) -> Origin:
     """The origin of *url*, shared among its site's URLs. A bad port raises ValueError."""
     root = _match_root(url)
     return _parse_origin(root[0]) if root else _parse_origin.__wrapped__(url)
@@ -52,7 +52,7 @@ def split_url(url: str) -> tuple[Origin, str]:
     if root:
         origin, target = _parse_origin(root[0]), url[root.end() :].partition("#")[0]
     else:
-        origin, target = origin_of(url), urlsplit(url)._replace(scheme="", netloc="", fragment="").geturl()
+        origin, target = parse_origin(url), urlsplit(url)._replace(scheme="", netloc="", fragment="").geturl()
     return origin, target if target[:1] == "/" else "/" + target
 
 

@@ -14,9 +14,10 @@ from twscrape.base.awaiting import as_deferred, is_pending, then
 from twscrape.base.failures import failure_to_exc_info, stop_if_exit
 from twscrape.base.hooks import can_suspend, run_to_end
 from twscrape.base.logformatter import log_formatted
-from twscrape.base.protocols import Crawler
+from twscrape.base.protocols import Crawler, default_callback
 from twscrape.exceptions import CloseSpider, ConfigurationError, IgnoreRequest
 from twscrape.http import Request, Response
+from twscrape.http.request import has_cb_kwargs
 from twscrape.scraper.chain import MutableAsyncChain
 from twscrape.scraper.dispatch import Dispatch
 from twscrape.scraper.hints import Hints
@@ -91,8 +92,8 @@ class Routes:
             result.request = request  # type: ignore[attr-defined]
             return request.errback(result) if request.errback else result
         request = result.request = result.request or request
-        callback = request.callback or self.crawler.spider._parse
-        return callback(result, **request.cb_kwargs) if request._cb_kwargs else callback(result)
+        callback = request.callback or default_callback(self.crawler.spider)
+        return callback(result, **request.cb_kwargs) if has_cb_kwargs(request) else callback(result)
 
     def _as_outputs(self, output: Any) -> Any:
         if type(output) is GeneratorType:

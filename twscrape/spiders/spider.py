@@ -165,3 +165,12 @@ def _may_give_async_outputs(method: Callable[[], Any]) -> bool:
 def as_url_list(urls: str | Iterable[str]) -> Iterable[str]:
     """A lone string, as ``-a start_urls=URL`` gives, is one URL."""
     return [urls] if isinstance(urls, str) else urls
+
+
+def start_outputs(spider: Spider) -> tuple[Iterable[object] | AsyncIterable[object], bool]:
+    """What the crawl starts with, and whether it comes from ``start_requests()``."""
+    return spider._start_outputs()
+
+
+def replace_start(spider: Spider, requests: Iterable[Request]) -> None:
+    vars(spider)["_start_outputs"] = lambda: (requests, False)

@@ -13,6 +13,7 @@ from twscrape.cli.trace import Trace
 from twscrape.engine import Crawler
 from twscrape.exceptions import UsageError
 from twscrape.http import Request
+from twscrape.http.request import origin_of
 
 
 class Command(BaseRunSpiderCommand):
@@ -57,7 +58,7 @@ class Command(BaseRunSpiderCommand):
     def _crawler_for(self, request: Request, opts: Namespace) -> Crawler:
         process = self.crawler_process
         # A spider's allowed_domains hold no port.
-        portless = request.replace(url=request.url.replace(f":{request._url_origin.port}", "", 1))
+        portless = request.replace(url=request.url.replace(f":{origin_of(request).port}", "", 1))
         spidercls = spider_for(process, opts.spider, request) or spider_for(process, None, portless)
         if spidercls is None:
             problem = (

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from twscrape.base.text import to_bytes
 from twscrape.http.dates import rfc1123_to_epoch
+from twscrape.http.request import origin_of
 
 if TYPE_CHECKING:
     from twscrape.base.settings import BaseSettings
@@ -39,7 +40,7 @@ class DummyPolicy:
         self.ignore_http_codes = [int(code) for code in settings.getlist("HTTPCACHE_IGNORE_HTTP_CODES")]
 
     def should_cache_request(self, request: Request) -> bool:
-        return request._url_origin.scheme not in self.ignore_schemes
+        return origin_of(request).scheme not in self.ignore_schemes
 
     def should_cache_response(self, response: Response, request: Request) -> bool:
         return response.status not in self.ignore_http_codes
@@ -69,7 +70,7 @@ class RFC2616Policy:
         return {name: value for name, value in directives.items() if name not in ignored}
 
     def should_cache_request(self, request: Request) -> bool:
-        return request._url_origin.scheme not in self.ignore_schemes and b"no-store" not in self._parse_cachecontrol(
+        return origin_of(request).scheme not in self.ignore_schemes and b"no-store" not in self._parse_cachecontrol(
             request
         )
 

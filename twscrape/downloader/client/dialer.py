@@ -14,7 +14,6 @@ from twscrape.downloader.client.connection import Connection
 from twscrape.downloader.client.parser import ResponseParser
 from twscrape.downloader.client.route import Hop, Route
 from twscrape.downloader.client.writer import connect_bytes
-from twscrape.downloader.resolver import address_book
 from twscrape.exceptions import DownloadConnectionRefusedError, DownloadFailedError, DownloadTimeoutError, TunnelError
 
 logger = logging.getLogger("twscrape.core.downloader.tls")
@@ -25,7 +24,7 @@ _SECONDS_BEFORE_NEXT_ADDRESS = 5.0
 class Dialer:
     def __init__(self, crawler: Crawler) -> None:
         self._reactor = crawler.reactor
-        self._addresses = address_book(crawler)
+        self._addresses = crawler.address_book
         self._tls = build_from_crawler(load_setting(crawler.settings, "DOWNLOADER_CLIENTCONTEXTFACTORY"), crawler)
         self._logs_tls = crawler.settings.getbool("DOWNLOADER_CLIENT_TLS_VERBOSE_LOGGING")
         self._open: set[Connection] = set()

@@ -23,6 +23,7 @@ from twscrape.exceptions import (
     StopDownload,
 )
 from twscrape.http import Headers, Request, Response
+from twscrape.http.request import origin_of
 from twscrape.http.responsetypes import responsetypes
 
 if TYPE_CHECKING:
@@ -48,7 +49,7 @@ class Exchange:
         self._client = client
         self._request = request
         self._route = route_to(
-            request._url_origin,
+            origin_of(request),
             proxy,
             request.headers.get(b"Proxy-Authorization") if proxy else None,
             tuple(bind_address) if type(bind_address) is list else bind_address,

@@ -9,7 +9,7 @@ from urllib.parse import unquote_to_bytes
 
 from twscrape.base.text import hide_password, to_unicode
 from twscrape.exceptions import NotSupported
-from twscrape.http.urls import Origin, origin_of
+from twscrape.http.urls import Origin, parse_origin
 
 _is_host = re.compile(r"[\w.\-]+|[0-9a-f:.]+(%[\w.\-]+)?", re.ASCII).fullmatch
 
@@ -57,7 +57,7 @@ def _proxy_origin(url: str) -> Origin:
     if re.search(r"[/?#].*@", url.partition("://")[2] or url):
         # Part of the password would be taken for the host or the port, and shown in the error.
         raise ValueError("The proxy's user name or password contains /, ? or #, which must be percent-encoded")
-    origin = origin_of(url if "://" in url else f"http://{url}")
+    origin = parse_origin(url if "://" in url else f"http://{url}")
     if origin.scheme not in ("http", "https"):
         raise NotSupported(f"Only http:// and https:// proxies are supported, not {hide_password(url)}")
     return origin

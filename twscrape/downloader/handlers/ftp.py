@@ -16,6 +16,7 @@ from twscrape.downloader.handlers.base import BaseDownloadHandler
 from twscrape.downloader.outcome import Outcome
 from twscrape.exceptions import DownloadCancelledError, DownloadTimeoutError
 from twscrape.http import Request, Response
+from twscrape.http.request import origin_of, target_of
 from twscrape.http.responsetypes import responsetypes
 
 
@@ -60,11 +61,11 @@ class FTPDownloadHandler(BaseDownloadHandler):
 
         with closing(ftplib.FTP(timeout=timeout or None)) as session:
             self._log_in(session, request)
-            session.retrbinary(f"RETR {unquote(request._url_target)}", store)
+            session.retrbinary(f"RETR {unquote(target_of(request))}", store)
 
     def _log_in(self, session: ftplib.FTP, request: Request) -> None:
-        user, _, password = map(unquote, (request._url_origin.userinfo or "").partition(":"))
-        session.connect(request._url_origin.host, request._url_origin.port or ftplib.FTP_PORT)
+        user, _, password = map(unquote, (origin_of(request).userinfo or "").partition(":"))
+        session.connect(origin_of(request).host, origin_of(request).port or ftplib.FTP_PORT)
         session.login(
             user or self._option(request, "ftp_user", "FTP_USER"),
             password or self._option(request, "ftp_password", "FTP_PASSWORD"),

@@ -1,6 +1,6 @@
 """The handler for ``http:`` and ``https:`` URLs."""
 
-from typing import Any
+from typing import Any, cast
 
 from twscrape.base.protocols import Crawler, Spider
 from twscrape.base.settings import BaseSettings
@@ -8,6 +8,7 @@ from twscrape.base.signalmanager import SignalManager
 from twscrape.downloader.client import Client
 from twscrape.downloader.handlers.base import BaseDownloadHandler, construct_handler
 from twscrape.downloader.outcome import Outcome
+from twscrape.downloader.resolver import build_address_book
 from twscrape.http import Request
 
 
@@ -46,6 +47,7 @@ class _Standalone:
         self.settings = settings
         self.signals = SignalManager()
         self.spider = None
+        self.address_book = build_address_book(cast(Crawler, self))
 
 
 HTTPDownloadHandler = HTTP11DownloadHandler

@@ -15,6 +15,7 @@ from twscrape.downloader.handlers.base import construct_handler
 from twscrape.downloader.outcome import Outcome
 from twscrape.exceptions import ConfigurationError, NotConfigured, UnsupportedURLSchemeError
 from twscrape.http import Request
+from twscrape.http.request import origin_of
 
 logger = logging.getLogger("twscrape.core.downloader.handlers")
 
@@ -32,7 +33,7 @@ class DownloadHandlers:
 
     def download_request(self, request: Request, spider: Spider | None = None) -> Deferred[Any]:
         try:
-            scheme = request._url_origin.scheme
+            scheme = origin_of(request).scheme
             result = (self._calls.get(scheme) or self._first_call(scheme))(request)
             return result if type(result) is Outcome else as_deferred(result)
         except Exception:

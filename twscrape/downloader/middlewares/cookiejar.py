@@ -14,6 +14,8 @@ from http.cookiejar import Cookie, CookiePolicy, DefaultCookiePolicy
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote_from_bytes
 
+from twscrape.http.request import origin_of, target_of
+
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator, Sequence
 
@@ -103,11 +105,11 @@ class CookieJar:
 
     def _in_scope(self, request: Request) -> list[Cookie]:
         """The cookies whose domain, path, port, scheme and age fit the request, longest path first."""
-        stored, origin, now = self.jar._cookies, request._url_origin, time.time()
+        stored, origin, now = self.jar._cookies, origin_of(request), time.time()
         found: list[Cookie] = []
         for domain in _domains_for(origin.host) if stored else ():
             for path, by_name in stored[domain].items() if domain in stored else ():
-                if path == "/" or _path_matches(path, request._url_target):
+                if path == "/" or _path_matches(path, target_of(request)):
                     found += by_name.values()
         found.sort(key=_path_length, reverse=True)
         return [
@@ -195,11 +197,11 @@ class WrappedRequest:
     """A request as `http.cookiejar` expects to see one."""
 
     def __init__(self, request: Request) -> None:
-        origin = request._url_origin
+        origin = origin_of(request)
         self.request = request
         self.type, self.host, self.origin_req_host = origin.scheme, origin.netloc, origin.host
         # Without the user and password, which the standard library would take for part of the host.
-        self.full_url = f"{origin.scheme}://{origin.netloc}{request._url_target}"
+        self.full_url = f"{origin.scheme}://{origin.netloc}{target_of(request)}"
         self.unverifiable = request.meta.get("is_unverifiable", False)
 
     def get_full_url(self) -> str:

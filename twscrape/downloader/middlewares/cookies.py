@@ -4,12 +4,14 @@ import logging
 import re
 from collections import defaultdict
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from twscrape.downloader.middlewares.base import Middleware
 from twscrape.downloader.middlewares.cookiejar import CookieJar, _domains_for, is_public_suffix
 from twscrape.exceptions import NotConfigured
 from twscrape.http import Response
+from twscrape.http.request import origin_of
 
 if TYPE_CHECKING:
     from collections.abc import Iterable
@@ -27,7 +29,7 @@ class CookiesMiddleware(Middleware):
     """Keeps one cookie jar for each value of `meta["cookiejar"]`."""
 
     # Given by a job, which stores the cookies of these jars and domains.
-    _touched: set[tuple[Any, str]] | None = None
+    _touched: set[tuple[object, str]] | None = None
 
     def __init__(self, debug: bool = False) -> None:
         self.jars: defaultdict[Any, CookieJar] = defaultdict(CookieJar)
@@ -61,10 +63,24 @@ class CookiesMiddleware(Middleware):
                 self._call_override(self._debug_set_cookie, spider, response=response)
         return response
 
+    def report_cookie_changes(self, changed: set[tuple[object, str]]) -> None:
+        self._touched = changed
+
+    def cookies_in(self, jar: object, domain: str) -> list[Cookie]:
+        paths = self.jars[jar]._cookies.get(domain, {})
+        return [cookie for by_name in paths.values() for cookie in by_name.values()]
+
+    def put_cookie(self, jar: object, cookie: Cookie) -> None:
+        self.jars[jar].set_cookie(cookie)
+
+    def remove_cookie(self, jar: object, domain: str, path: str, name: str) -> None:
+        with suppress(KeyError):
+            self.jars[jar].clear(domain, path, name)
+
     def _take_cookies(self, jar: CookieJar, request: Request, response: Response) -> None:
         ordinary = type(jar) is CookieJar and type(self) is CookiesMiddleware
         lines = response.headers.getlist(b"Set-Cookie")
-        offer = (request._url_origin, *lines)
+        offer = (origin_of(request), *lines)
         if ordinary and jar._already_holds(offer):
             return
         cookies = jar.make_cookies(response, request)
@@ -76,15 +92,15 @@ class CookiesMiddleware(Middleware):
     def _note_change(self, request: Request) -> None:
         if self._touched is not None:
             jar = request.meta.get("cookiejar")
-            self._touched.update((jar, domain) for domain in _domains_for(request._url_origin.host))
+            self._touched.update((jar, domain) for domain in _domains_for(origin_of(request).host))
 
     def _process_cookies(self, cookies: Iterable[Cookie], *, jar: CookieJar, request: Request) -> None:
         for cookie in cookies:
             domain = cookie.domain.lstrip(".")
-            if "." not in domain and domain == request._url_origin.host:
+            if "." not in domain and domain == origin_of(request).host:
                 # Python 3.10 refuses Domain=localhost, but takes the same cookie without a domain.
                 cookie.domain, cookie.domain_specified = f"{domain}.local", False
-            for_strangers = cookie.domain_specified and domain != request._url_origin.host and is_public_suffix(domain)
+            for_strangers = cookie.domain_specified and domain != origin_of(request).host and is_public_suffix(domain)
             if not for_strangers and not _BREAKS_A_HEADER.search(f"{cookie.name}{cookie.value}"):
                 jar.set_cookie_if_ok(cookie, request)
 
@@ -92,7 +108,7 @@ class CookiesMiddleware(Middleware):
         given: Any = request.cookies or ()
         if isinstance(given, Mapping):
             given = [{"name": name, "value": value} for name, value in given.items()]
-        secure = request._url_origin.scheme == "https"
+        secure = origin_of(request).scheme == "https"
         lines = [self._format_cookie({"secure": secure, **cookie}, request) for cookie in given]
         response = Response(request.url, headers={b"Set-Cookie": [line for line in lines if line]})
         return jar.make_cookies(response, request)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from twscrape.downloader.middlewares.base import Middleware
 from twscrape.exceptions import ConfigurationError
+from twscrape.http.request import origin_of
 from twscrape.http.urls import netloc_is_in
 
 if TYPE_CHECKING:
@@ -44,10 +45,10 @@ class HttpAuthMiddleware(Middleware):
             auth := _basic(meta.get("http_user"), meta.get("http_pass"))
         ):
             # Written into meta, so that a redirect inherits the limit along with the password.
-            _authorize(request, auth, meta.setdefault("http_auth_domain", request._url_origin.netloc))
-        elif self.auth and request._url_origin.netloc:
+            _authorize(request, auth, meta.setdefault("http_auth_domain", origin_of(request).netloc))
+        elif self.auth and origin_of(request).netloc:
             if self.domain_unset:
-                self.domain, self.domain_unset = request._url_origin.netloc, False
+                self.domain, self.domain_unset = origin_of(request).netloc, False
             _authorize(request, self.auth, self.domain)
 
 
@@ -60,5 +61,5 @@ def _basic(user: str | None, password: str | None) -> bytes | None:
 
 
 def _authorize(request: Request, auth: bytes, domain: str | None) -> None:
-    if not domain or netloc_is_in(request._url_origin.netloc, [domain]):
+    if not domain or netloc_is_in(origin_of(request).netloc, [domain]):
         request.headers.setdefault(b"Authorization", auth)

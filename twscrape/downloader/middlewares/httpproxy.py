@@ -9,6 +9,7 @@ from urllib.request import getproxies, proxy_bypass
 
 from twscrape.downloader.middlewares.base import Middleware
 from twscrape.exceptions import NotConfigured
+from twscrape.http.request import origin_of
 
 if TYPE_CHECKING:
     from twscrape.base.protocols import Crawler, Spider
@@ -59,13 +60,13 @@ class HttpProxyMiddleware(Middleware):
             credentials, url = self._get_proxy(meta["proxy"], "") if meta["proxy"] else (None, None)
             self._set_proxy_and_creds(request, url, credentials, None)
         elif self.proxies and self._environment_applies(request):
-            credentials, url = self.proxies[request._url_origin.scheme]
-            self._set_proxy_and_creds(request, url, credentials, request._url_origin.scheme)
+            credentials, url = self.proxies[origin_of(request).scheme]
+            self._set_proxy_and_creds(request, url, credentials, origin_of(request).scheme)
         elif dict.__contains__(request.headers, _HEADER):
             self._set_proxy_and_creds(request, None, None, None)
 
     def _environment_applies(self, request: Request) -> bool:
-        origin = request._url_origin
+        origin = origin_of(request)
         return origin.scheme in self.proxies and not (
             self._bypasses(origin.host) or self._bypasses(f"{origin.host}:{origin.port}")
         )

@@ -9,6 +9,7 @@ from twscrape import signals
 from twscrape.downloader.middlewares.base import Middleware
 from twscrape.exceptions import IgnoreRequest, NotConfigured
 from twscrape.http.domains import ANY_HOST, allowed_hosts
+from twscrape.http.request import origin_of
 
 if TYPE_CHECKING:
     from twscrape.base.protocols import Crawler, Spider
@@ -59,10 +60,10 @@ class OffsiteMiddleware(Middleware):
             return
         if not request.meta.get("allow_offsite"):
             self._report(request, self._current_spider(spider))
-            raise IgnoreRequest(f"Filtered offsite request to {request._url_origin.host!r}")
+            raise IgnoreRequest(f"Filtered offsite request to {origin_of(request).host!r}")
 
     def _report(self, request: Request, spider: Spider) -> None:
-        domain = request._url_origin.host
+        domain = origin_of(request).host
         if domain and domain not in self.domains_seen:
             self.domains_seen.add(domain)
             logger.debug(
@@ -75,7 +76,7 @@ class OffsiteMiddleware(Middleware):
 
     def should_follow(self, request: Request, spider: Spider) -> bool:
         regex = self.host_regex
-        return regex is ANY_HOST or _matches(regex, request._url_origin.host)
+        return regex is ANY_HOST or _matches(regex, origin_of(request).host)
 
     def get_host_regex(self, spider: Spider) -> re.Pattern[str]:
         return allowed_hosts(spider, logger)

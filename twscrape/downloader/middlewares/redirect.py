@@ -14,7 +14,8 @@ from twscrape.downloader.middlewares.base import Middleware
 from twscrape.exceptions import IgnoreRequest, NotConfigured
 from twscrape.http import HtmlResponse
 from twscrape.http.pages import get_meta_refresh
-from twscrape.http.urls import origin_of
+from twscrape.http.request import origin_of
+from twscrape.http.urls import parse_origin
 
 if TYPE_CHECKING:
     from twscrape.base.protocols import Crawler, Spider
@@ -170,14 +171,14 @@ def _same_page(url: str, *others: str) -> bool:
 
 def _leave_slot_of_old_host(redirected: Request, source: Request, response: Response | None) -> None:
     """A new host has limits of its own. A slot that the user chose is kept."""
-    old_host = source._url_origin.host
+    old_host = origin_of(source).host
     old_address = str(response.ip_address) if response is not None else old_host
-    if redirected._url_origin.host != old_host and redirected.meta.get("download_slot") in (old_host, old_address):
+    if origin_of(redirected).host != old_host and redirected.meta.get("download_slot") in (old_host, old_address):
         del redirected.meta["download_slot"]
 
 
 def _drop_credentials(redirected: Request, source: Request) -> None:
-    old, new, headers = source._url_origin, redirected._url_origin, redirected.headers
+    old, new, headers = origin_of(source), origin_of(redirected), redirected.headers
     if (old.scheme, old.host, old.port) == (new.scheme, new.host, new.port):
         return
     headers.pop(b"Authorization", None)
@@ -244,7 +245,7 @@ def _redirect_target(request: Request, response: Response) -> str | None:
 
 def _is_on_the_web(url: str) -> bool:
     try:
-        origin = origin_of(url)
+        origin = parse_origin(url)
     except ValueError:
         return False
     return origin.scheme in _WEB_SCHEMES and origin.host != ""
@@ -268,7 +269,7 @@ class MetaRefreshMiddleware(BaseRedirectMiddleware):
         if (
             request.meta.get("dont_redirect")
             or request.method == "HEAD"
-            or request._url_origin.scheme not in _WEB_SCHEMES
+            or origin_of(request).scheme not in _WEB_SCHEMES
         ):
             return response
         url = self._refresh_target(request, response)

@@ -11,6 +11,7 @@ from twscrape.base.loading import load_setting
 from twscrape.downloader.middlewares.base import Middleware, name_in_stats
 from twscrape.exceptions import IgnoreRequest, NotConfigured
 from twscrape.http import NO_CALLBACK, Request
+from twscrape.http.request import origin_of
 
 if TYPE_CHECKING:
     from twisted.python.failure import Failure
@@ -50,7 +51,7 @@ class RobotsTxtMiddleware(Middleware):
         return cls(crawler)
 
     def process_request(self, request: Request, spider: Spider | None = None) -> Deferred[None] | None:
-        origin, subclassed = request._url_origin, type(self) is not RobotsTxtMiddleware
+        origin, subclassed = origin_of(request), type(self) is not RobotsTxtMiddleware
         if request.meta.get("dont_obey_robotstxt") or origin.scheme not in ("http", "https"):
             return succeed(None) if subclassed else None
         if not subclassed and origin.netloc in self._parsers:
@@ -72,14 +73,14 @@ class RobotsTxtMiddleware(Middleware):
 
     def robot_parser(self, request: Request, spider: Spider | None = None) -> Deferred[RobotParser | None]:
         """Fires with the parser for the request's site, or with None if it has no rules to be had."""
-        netloc = request._url_origin.netloc
+        netloc = origin_of(request).netloc
         if netloc in self._parsers:
             return succeed(self._parsers[netloc])
         waiter: Deferred[RobotParser | None] = Deferred()
         waiters = self._waiting.setdefault(netloc, [])
         waiters.append(waiter)
         if len(waiters) == 1:
-            self._fetch(f"{request._url_origin.scheme}://{netloc}/robots.txt", netloc)
+            self._fetch(f"{origin_of(request).scheme}://{netloc}/robots.txt", netloc)
         return waiter
 
     def _fetch(self, url: str, netloc: str) -> None:

@@ -7,6 +7,7 @@ from twisted.web._responses import RESPONSES
 
 from twscrape.downloader.middlewares.base import Middleware, name_in_stats
 from twscrape.exceptions import NotConfigured
+from twscrape.http.request import origin_of, target_of
 
 if TYPE_CHECKING:
     from twscrape.base.protocols import Crawler, Spider
@@ -30,7 +31,7 @@ def get_status_size(response_status: int) -> int:
 
 
 def _request_size(request: Request) -> int:
-    size = _REQUEST_FRAMING + len(request.method) + len(request._url_target) + len(request._url_origin.host)
+    size = _REQUEST_FRAMING + len(request.method) + len(target_of(request)) + len(origin_of(request).host)
     for name, values in dict.items(request.headers):
         for value in values:
             size += len(name) + 4 + len(value)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from twscrape import signals
 from twscrape.http.domains import allowed_hosts
+from twscrape.http.request import origin_of
 from twscrape.spiders.middlewares.base import BaseSpiderMiddleware
 
 if TYPE_CHECKING:
@@ -41,7 +42,7 @@ class OffsiteMiddleware(BaseSpiderMiddleware):
         return allowed_hosts(spider, logger)
 
     def should_follow(self, request: Request, spider: Spider) -> bool:
-        return self.host_regex.match(request._url_origin.host) is not None
+        return self.host_regex.match(origin_of(request).host) is not None
 
     def get_processed_request(self, request: Request, response: Response | None) -> Request | None:
         is_exempt = response is None or request.dont_filter or request.meta.get("allow_offsite")
@@ -52,7 +53,7 @@ class OffsiteMiddleware(BaseSpiderMiddleware):
 
     def _count_refusal(self, request: Request) -> None:
         self.stats.inc_value("offsite/filtered")
-        host = request._url_origin.host
+        host = origin_of(request).host
         if host and host not in self.domains_seen:
             self.domains_seen.add(host)
             self.stats.inc_value("offsite/domains")
