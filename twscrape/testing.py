@@ -17,6 +17,7 @@ from twscrape import signals
 from twscrape.base.awaiting import call_deferred, is_pending
 from twscrape.base.coroutines import as_async_iterator
 from twscrape.base.items import arg_to_iter
+from twscrape.base.private_api import stop_thread_pool
 from twscrape.base.settings import Settings
 from twscrape.base.text import to_bytes
 from twscrape.engine import Crawler, CrawlResult
@@ -154,7 +155,7 @@ def _wait_for(begin: Callable[[], Any], settings: Settings) -> Any:
         reactor.run(installSignalHandlers=False)
     finally:
         if reactor.threadpool is not None:
-            reactor._stopThreadPool()  # Its threads would keep the process from exiting.
+            stop_thread_pool(reactor)  # Its threads would keep the process from exiting.
     if isinstance(results[0], Failure):
         results[0].raiseException()
     return results[0]

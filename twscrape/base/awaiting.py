@@ -8,6 +8,7 @@ from twisted.internet.defer import Deferred, fail, succeed
 from twisted.python.failure import Failure
 
 from twscrape.base.coroutines import event_loop, start_coroutine
+from twscrape.base.private_api import running_loop
 
 # Deferred and Awaitable are abstract base classes, which makes isinstance() slow.
 _VALUE, _DEFERRED, _OTHER_AWAITABLE = range(3)
@@ -78,5 +79,5 @@ def deferred_to_future(d: Deferred[Any]) -> "asyncio.Future[Any]":
 
 def maybe_deferred_to_future(d: Deferred[Any]) -> Awaitable[Any]:
     """Something that the calling coroutine can await, whoever drives it."""
-    loop = asyncio._get_running_loop()
+    loop = running_loop()
     return d.asFuture(loop) if loop is not None and asyncio.current_task(loop) is not None else d

@@ -14,14 +14,15 @@ from typing import Any
 from twisted.internet.defer import CancelledError, Deferred
 from twisted.python.failure import Failure
 
+from twscrape.base.private_api import loop_of, running_loop
+
 # The event loop holds its Tasks weakly.
 _running_tasks: set["asyncio.Task[Any]"] = set()
 
 
 def event_loop() -> asyncio.AbstractEventLoop | None:
     """The asyncio loop that is running, or that the installed reactor is about to run."""
-    installed = sys.modules.get("twisted.internet.reactor")
-    return asyncio._get_running_loop() or getattr(installed, "_asyncioEventloop", None)
+    return running_loop() or loop_of(sys.modules.get("twisted.internet.reactor"))
 
 
 def start_coroutine(result: Awaitable[Any]) -> Deferred[Any]:

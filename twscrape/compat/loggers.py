@@ -5,9 +5,9 @@ Levels, handlers and ``propagate`` then work by logging's own rules, whenever th
 """
 
 import logging
-import logging.config
-from functools import partial
 from typing import Any
+
+from twscrape.base.private_api import LoggerDisabler, wrap_logger_disabling
 
 _OTHER_FAMILY = {"twscrape": "scrapy", "scrapy": "twscrape"}
 
@@ -20,8 +20,7 @@ def join() -> None:
     for name in ["twscrape", *manager.loggerDict]:
         _join(name)
     manager.getLogger = _get_joined_logger
-    config: Any = logging.config
-    config._handle_existing_loggers = partial(_sparing_namesakes, config._handle_existing_loggers)
+    wrap_logger_disabling(_sparing_namesakes)
 
 
 def _get_joined_logger(name: str) -> logging.Logger:
@@ -48,7 +47,7 @@ def _join(name: str) -> None:
     ours.setLevel(ours.level)  # Drops the cached answers of isEnabledFor.
 
 
-def _sparing_namesakes(handle: Any, unnamed: list[str], children: list[str], disable: bool) -> None:
+def _sparing_namesakes(handle: LoggerDisabler, unnamed: list[str], children: list[str], disable: bool) -> None:
     """dictConfig and fileConfig disable the loggers they do not name. Naming either of a pair names both."""
     spared = {_namesake(name) for name in _joined if name not in unnamed or name in children}
     handle([name for name in unnamed if name not in spared or name in children], children, disable)

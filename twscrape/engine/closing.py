@@ -84,7 +84,7 @@ class Closing:
         quiet = self.quiet = Deferred()
         self.check_if_quiet()
         yield quiet
-        yield self._engine.scraper._drain()
+        yield self._engine.scraper.drain()
 
     def _close_parts(self, reason: str) -> Steps:
         engine = self._engine

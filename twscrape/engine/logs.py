@@ -10,10 +10,11 @@ from copy import deepcopy
 from importlib.metadata import version
 from typing import Any
 
-from twisted.logger import LogLevel, STDLibLogObserver, globalLogBeginner, globalLogPublisher
+from twisted.logger import LogLevel, STDLibLogObserver, globalLogPublisher
 
 from twscrape import __version__, _speedups
 from twscrape.base.logformatter import log_level
+from twscrape.base.private_api import stop_printing_critical_events
 from twscrape.base.settings import BaseSettings, Settings
 from twscrape.base.text import hide_password
 from twscrape.exceptions import ConfigurationError
@@ -96,8 +97,7 @@ def install_scrapy_root_handler(settings: BaseSettings) -> None:
     _root_handler = handler
     logging.root.addHandler(handler)
     if type(handler) is logging.StreamHandler:
-        # Until its logging is begun, Twisted prints critical events to stderr itself, which would double them.
-        globalLogPublisher.removeObserver(globalLogBeginner._temporaryObserver)  # type: ignore[arg-type]
+        stop_printing_critical_events()  # They would be there twice.
     fit_level_to_handlers()
 
 

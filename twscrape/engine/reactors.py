@@ -9,6 +9,7 @@ from importlib.machinery import ModuleSpec
 from typing import Any
 
 from twscrape.base.loading import global_object_name, load_object
+from twscrape.base.private_api import loop_of, running_loop
 from twscrape.exceptions import ConfigurationError
 
 ASYNCIO_REACTOR = "twisted.internet.asyncioreactor.AsyncioSelectorReactor"
@@ -19,7 +20,7 @@ def is_reactor_installed() -> bool:
 
 
 def is_asyncio_reactor_installed() -> bool:
-    return hasattr(sys.modules.get("twisted.internet.reactor"), "_asyncioEventloop")
+    return loop_of(sys.modules.get("twisted.internet.reactor")) is not None
 
 
 def install_reactor(reactor_path: str, event_loop_path: str | None = None) -> None:
@@ -67,7 +68,7 @@ class _ReactorImport:
 
 
 def set_asyncio_event_loop(event_loop_path: str | None) -> asyncio.AbstractEventLoop:
-    loop = asyncio._get_running_loop()
+    loop = running_loop()
     if loop is None:
         # Twisted needs add_reader, which Windows' default loop lacks.
         loop = load_object(event_loop_path)() if event_loop_path else _current_loop() or asyncio.SelectorEventLoop()

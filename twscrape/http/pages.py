@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from twisted.web._responses import RESPONSES
+from twisted.web.http import RESPONSES
 from w3lib import html
 
 from twscrape.http.shortcuts import is_ordinary, query_encoding

@@ -41,7 +41,7 @@ class Scraper(Routes):
 
     def close_spider(self, spider: Any = None) -> Deferred[Any]:
         """Waits for all work in hand, and fires once the pipelines are closed."""
-        return self._drain().addCallback(lambda _: self._call_itemproc("close_spider").addBoth(self._mark_closed))
+        return self.drain().addCallback(lambda _: self._call_itemproc("close_spider").addBoth(self._mark_closed))
 
     async def open_spider_async(self) -> None:
         await maybe_deferred_to_future(self.open_spider())
@@ -137,7 +137,8 @@ class Scraper(Routes):
         self._is_closed = True
         return outcome
 
-    def _drain(self) -> Deferred[None]:
+    def drain(self) -> Deferred[None]:
+        """Fires once no response or item is in hand."""
         if self.slot is None:
             return fail(RuntimeError("Scraper slot not assigned"))
         earlier, closing = self.slot.closing, Deferred[None]()

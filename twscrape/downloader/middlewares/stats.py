@@ -3,7 +3,7 @@ from __future__ import annotations
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
-from twisted.web._responses import RESPONSES
+from twisted.web.http import RESPONSES
 
 from twscrape.downloader.middlewares.base import Middleware, name_in_stats
 from twscrape.exceptions import NotConfigured

@@ -7,7 +7,6 @@ second, which costs the crawl nothing and also names a hook that never returns.
 from __future__ import annotations
 
 import logging
-import sys
 import threading
 import time
 from collections import Counter, deque
@@ -17,6 +16,7 @@ from types import FrameType
 from typing import NamedTuple
 
 from twscrape.base.frames import is_users_file
+from twscrape.base.private_api import current_frame
 
 logger = logging.getLogger("twscrape.extensions.progress")
 
@@ -69,7 +69,7 @@ class Watchdog:
 
     def _watch(self, thread: int, done: threading.Event) -> None:
         while not done.wait(_SAMPLE_SECONDS):
-            self._note(running_hook(sys._current_frames().get(thread)))
+            self._note(running_hook(current_frame(thread)))
 
     def _note(self, sighting: Sighting | None) -> None:
         self._recent.append(sighting.hook if sighting else None)
