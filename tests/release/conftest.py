@@ -1,0 +1,2 @@
+from tests.support.mariadb import mariadb, mysql_database  # noqa: F401
+from tests.support.redis import redis_server  # noqa: F401
