@@ -54,7 +54,7 @@ def stage_declarations():
 
 
 setup(
-    packages=[*find_packages(include=["twscrape", "twscrape.*"]), "twscrape_bookstation", "twisted.plugins"],
+    packages=[*find_packages(include=["twscrape", "twscrape.*"]), "twisted.plugins"],
     # Makes an editable install put the checkout on sys.path, where twistd looks for plugins.
     package_dir={"": "."},
     include_package_data=False,

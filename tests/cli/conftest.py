@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from twscrape_bookstation.shop import Shop
+from twscrape.demo.shop import Shop
 
 
 class Folder:

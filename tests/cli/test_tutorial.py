@@ -15,7 +15,7 @@ import pytest
 from tests.support import ROOT
 from tests.support.mariadb import mariadb, mysql_database  # noqa: F401
 from tests.support.processes import run
-from twscrape_bookstation import shop as bookshop
+from twscrape.demo import shop as bookshop
 
 pytestmark = pytest.mark.once
 

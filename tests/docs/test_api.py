@@ -61,7 +61,7 @@ def paths_used_in(source):
 
 
 def test_examples_and_templates_use_only_public_names():
-    files = [*(ROOT / "twscrape/cli/templates").rglob("*.tmpl"), *(ROOT / "examples").rglob("*.py")]
+    files = [*(ROOT / "twscrape/cli/templates").rglob("*.tmpl"), *(ROOT / "twscrape/demo").rglob("*.py")]
     sources = [path.read_text(encoding="utf-8") for path in files]
     sources += [code for page in PAGES for code in blocks(page, "python")]
     used = {path for source in sources for path in paths_used_in(source)}

@@ -8,8 +8,8 @@ from twscrape.base.settings import Settings
 from twscrape.cli.command import BaseRunSpiderCommand
 from twscrape.cli.mistakes import CommandError
 from twscrape.cli.parser import positionals
-from twscrape_bookstation.shop import Shop
-from twscrape_bookstation.spiders import BooksSpider
+from twscrape.demo.shop import Shop
+from twscrape.demo.spiders import BooksSpider
 
 _SERVING_PORT = 8765
 
@@ -28,7 +28,7 @@ class Command(BaseRunSpiderCommand):
 
     def process_options(self, args: list[str], opts: Namespace) -> None:
         self.settings = Settings()  # A project that happens to be around has no say.
-        self.settings.setmodule("twscrape_bookstation.settings", priority="project")
+        self.settings.setmodule("twscrape.demo.settings", priority="project")
         self.settings["LOG_LEVEL"] = "WARNING"
         super().process_options(args, opts)
         self.requires_crawler_process = not opts.serve

@@ -1,0 +1,11 @@
+from tests.support import ROOT
+from tests.support.processes import run
+
+SYMLINK_MODE = "120000"
+
+
+def test_no_symlink_is_tracked():
+    """A clone with core.symlinks=false, as on many Windows machines, gets a text file in its place."""
+    entries = run("git", "ls-files", "--stage", cwd=ROOT).stdout.splitlines()
+    assert len(entries) > 100
+    assert [entry for entry in entries if entry.startswith(SYMLINK_MODE)] == []
