@@ -1,0 +1,120 @@
+"""Every kind of store. A new one is a row of ``STORES``: how to set it up, how to read it, and what it promises."""
+
+import csv
+import gzip
+import io
+import json
+import marshal
+import pickle
+import sqlite3
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass
+from xml.etree import ElementTree
+
+
+@dataclass
+class Store:
+    """``settings`` and ``read`` take the test's ``request``, which gives them any fixture."""
+
+    settings: Callable
+    read: Callable
+    may_repeat: bool = False  # After a crash.
+    may_lose: bool = False  # Likewise.
+    workers_refuse: str | None = None  # With these words.
+    is_on_item: bool = False
+
+
+def folder_of(request):
+    return request.getfixturevalue("tmp_path")
+
+
+def files(parse):
+    return lambda request: [item for file in folder_of(request).glob("items*") for item in parse(file.read_bytes())]
+
+
+def feed(format, parse, uri="items", options=None, settings=None, **promises):
+    feeds = {uri: {"format": format, "overwrite": True, **(options or {})}}
+    return Store(lambda request: {"FEEDS": feeds, **(settings or {})}, files(parse), **promises)
+
+
+def own_exporter(name, **promises):
+    settings = {"FEED_EXPORTERS": {"own": f"shelf_spider.{name}"}}
+    return feed("own", json_lines, settings=settings, workers_refuse=CANNOT_MERGE, **promises)
+
+
+def database(url, query, key="sku", **promises):
+    pipelines = {"twscrape.pipelines.DatabasePipeline": 500}
+    return Store(
+        lambda request: (
+            {"ITEM_PIPELINES": pipelines, "DATABASE_URL": url(request)} | ({"ITEM_KEY": key} if key else {})
+        ),
+        lambda request: [{"sku": sku, "title": title} for sku, title in query(request, "SELECT sku, title FROM items")],
+        **promises,
+    )
+
+
+def json_lines(data):
+    return [json.loads(line) for line in data.splitlines()]
+
+
+def gzipped_lines(data):
+    return json_lines(gzip.decompress(data))
+
+
+def csv_rows(data):
+    return list(csv.DictReader(io.StringIO(data.decode(), newline="")))
+
+
+def xml_items(data):
+    return [{field.tag: field.text for field in item} for item in ElementTree.fromstring(data)]
+
+
+def records(load):
+    def parse(data):
+        file = io.BytesIO(data)
+        while file.tell() < len(data):
+            yield load(file)
+
+    return parse
+
+
+def sqlite_url(request):
+    return "sqlite:///shelf.db"
+
+
+def sqlite_query(request, sql):
+    with closing(sqlite3.connect(folder_of(request) / "shelf.db")) as connection:
+        return connection.execute(sql).fetchall()
+
+
+def mysql_url(request):
+    return request.getfixturevalue("mysql_database").url
+
+
+def mysql_query(request, sql):
+    return request.getfixturevalue("mysql_database").query(sql)
+
+
+CANNOT_MERGE = "--workers cannot merge the feed"
+GZIP = {"postprocessing": ["twscrape.feeds.GzipPlugin"]}
+BATCHES = {"batch_item_count": 7}
+UPLOADS = {"FEED_STORAGES": {"upload": "shelf_spider.Uploads"}}
+
+STORES = {
+    "json": feed("json", json.loads),
+    "jsonlines": feed("jsonlines", json_lines),
+    "csv": feed("csv", csv_rows),
+    "xml": feed("xml", xml_items),
+    "pickle": feed("pickle", records(pickle.load)),
+    "marshal": feed("marshal", records(marshal.load)),
+    "gzip": feed("jsonlines", gzipped_lines, options=GZIP),
+    "batches": feed("json", json.loads, "items-%(batch_id)d", BATCHES, workers_refuse=CANNOT_MERGE),
+    "sqlite": database(sqlite_url, sqlite_query),
+    "sqlite_keyless": database(sqlite_url, sqlite_query, key=None, may_repeat=True),
+    "mysql": database(mysql_url, mysql_query),
+    "on_item": Store(lambda request: {}, files(json_lines), may_repeat=True, is_on_item=True),
+    "exporter_as_it_goes": own_exporter("WritesAsItGoes", may_repeat=True),
+    "exporter_at_the_end": own_exporter("WritesAtTheEnd", may_lose=True),
+    "storage": feed("jl", json_lines, "upload://items", settings=UPLOADS, may_lose=True, workers_refuse=CANNOT_MERGE),
+}
