@@ -2,13 +2,16 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from typing import Any, TypeGuard
+from typing import Any, ParamSpec, TypeGuard, TypeVar
 
 from twisted.internet.defer import Deferred, fail, succeed
 from twisted.python.failure import Failure
 
 from twscrape.base.coroutines import event_loop, start_coroutine
 from twscrape.base.private_api import running_loop
+
+_P = ParamSpec("_P")
+_T = TypeVar("_T")
 
 # Deferred and Awaitable are abstract base classes, which makes isinstance() slow.
 _VALUE, _DEFERRED, _OTHER_AWAITABLE = range(3)
@@ -43,7 +46,7 @@ def as_deferred(result: Any) -> Deferred[Any]:
     return result if kind == _DEFERRED else start_coroutine(result)  # type: ignore[no-any-return]
 
 
-def call_deferred(f: Callable[..., Any], /, *args: Any, **kw: Any) -> Deferred[Any]:
+def call_deferred(f: Callable[_P, object], /, *args: _P.args, **kw: _P.kwargs) -> Deferred[Any]:
     """Calls ``f`` now, and gives its outcome as a Deferred whether it returns, raises or suspends."""
     try:
         return as_deferred(f(*args, **kw))
@@ -51,14 +54,14 @@ def call_deferred(f: Callable[..., Any], /, *args: Any, **kw: Any) -> Deferred[A
         return fail()
 
 
-def has_value(deferred: Any) -> bool:
+def has_value(deferred: Deferred[_T]) -> bool:
     """Whether ``deferred.result`` is a final value, which can be read without adding a callback."""
     if not deferred.called or deferred.paused or deferred._runningCallbacks:
         return False
     return not isinstance(deferred.result, Failure)
 
 
-def then(outcome: Any, step: Callable[..., Any], *args: Any) -> Any:
+def then(outcome: Any, step: Callable[..., object], *args: object) -> Any:
     """``addBoth`` for an outcome that is a value, a Failure or a Deferred, and that gives one of the three."""
     if _kind(outcome) == _DEFERRED:
         if not has_value(outcome):
@@ -70,14 +73,14 @@ def then(outcome: Any, step: Callable[..., Any], *args: Any) -> Any:
         return Failure()
 
 
-def deferred_to_future(d: Deferred[Any]) -> "asyncio.Future[Any]":
+def deferred_to_future(d: Deferred[_T]) -> "asyncio.Future[_T]":
     loop = event_loop()
     if loop is None:
         raise RuntimeError("deferred_to_future() requires an installed asyncio reactor or a running asyncio loop.")
     return d.asFuture(loop)
 
 
-def maybe_deferred_to_future(d: Deferred[Any]) -> Awaitable[Any]:
+def maybe_deferred_to_future(d: Deferred[_T]) -> Awaitable[_T]:
     """Something that the calling coroutine can await, whoever drives it."""
     loop = running_loop()
     return d.asFuture(loop) if loop is not None and asyncio.current_task(loop) is not None else d

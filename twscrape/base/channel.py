@@ -1,7 +1,8 @@
 """Calls the receivers of one signal."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from twisted.internet.defer import Deferred, gatherResults
@@ -9,7 +10,8 @@ from twisted.python.failure import Failure
 
 from twscrape.base.awaiting import as_deferred, call_deferred, is_pending
 from twscrape.base.failures import failure_to_exc_info, stop_if_exit
-from twscrape.base.hooks import Hook, accepted_names, adapt_receiver
+from twscrape.base.hooks import Hook, adapt_receiver
+from twscrape.base.legacy import call_with_accepted
 from twscrape.exceptions import StopDownload
 
 logger = logging.getLogger("twscrape.utils.signal")
@@ -22,7 +24,7 @@ class Channel:
 
     def __init__(self, signal: object, sender: object) -> None:
         self._names: Sequence[str] = getattr(signal, "arguments", ())
-        self._constants = {"signal": signal, "sender": sender}
+        self._constants: dict[str, Any] = {"signal": signal, "sender": sender}
         # Replaced, never changed in place, so that a receiver may disconnect during a send.
         self.receivers: tuple[tuple[Hook, Hook], ...] = ()
 
@@ -33,7 +35,7 @@ class Channel:
     def disconnect(self, receiver: Hook) -> None:
         self.receivers = tuple(pair for pair in self.receivers if pair[0] != receiver)
 
-    def send(self, *args: Any, dont_log: tuple[type[Exception], ...] = ()) -> Results:
+    def send(self, *args: object, dont_log: tuple[type[Exception], ...] = ()) -> Results:
         """Calls every receiver, without waiting for any. An exception takes the place of its result."""
         results = []
         for receiver, call in self.receivers:
@@ -43,11 +45,11 @@ class Channel:
                 is_expected = isinstance(error, (StopDownload, *dont_log))
                 result = Failure() if is_expected else self._log_failure(Failure(), receiver)
             if result is not None and is_pending(result):
-                result = as_deferred(result).addErrback(self._log_failure, receiver).addErrback(_ignore)
+                result = as_deferred(result).addErrback(self._log_failure, receiver).addErrback(lambda _: None)
             results.append((receiver, result))
         return results
 
-    def send_and_wait(self, *args: Any) -> Deferred[Any] | None:
+    def send_and_wait(self, *args: object) -> Deferred[Results] | None:
         """Calls every receiver. Returns a Deferred, which never fails, only if one of them suspended."""
         waits = None
         for receiver, call in self.receivers:
@@ -64,14 +66,14 @@ class Channel:
     def send_and_gather(self) -> Deferred[Results]:
         return gatherResults([self._paired(call_deferred(call), receiver) for receiver, call in self.receivers])
 
-    def by_keyword(self, arguments: dict[str, Any]) -> "Channel":
+    def by_keyword(self, arguments: Mapping[str, object]) -> "Channel":
         """This channel as it runs for a sender that chooses its own arguments."""
         named = {**self._constants, **arguments}
         once = Channel(None, self._constants["sender"])
-        once.receivers = tuple((receiver, _calling_with(receiver, named)) for receiver, _ in self.receivers)
+        once.receivers = tuple((each, partial(call_with_accepted, each, **named)) for each, _ in self.receivers)
         return once
 
-    def _paired(self, outcome: Deferred[Any], receiver: Hook) -> Deferred[tuple[Hook, Any]]:
+    def _paired(self, outcome: Deferred[object], receiver: Hook) -> Deferred[tuple[Hook, object]]:
         return outcome.addErrback(self._log_failure, receiver).addBoth(lambda result: (receiver, result))
 
     def _log_failure(self, failure: Failure, receiver: Hook) -> Failure:
@@ -79,11 +81,3 @@ class Channel:
         logger.error(message, {"receiver": receiver}, exc_info=failure_to_exc_info(failure))
         stop_if_exit(self._constants["sender"], failure.value)
         return failure
-
-
-def _calling_with(receiver: Hook, named: dict[str, Any]) -> Callable[[], Any]:
-    return lambda: receiver(**{name: named[name] for name in accepted_names(receiver, list(named))})
-
-
-def _ignore(failure: Failure) -> None:
-    pass

@@ -9,15 +9,17 @@ import sys
 from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Generator, Iterable
 from functools import partial
 from types import coroutine
-from typing import Any
+from typing import Any, TypeVar
 
 from twisted.internet.defer import CancelledError, Deferred
 from twisted.python.failure import Failure
 
 from twscrape.base.private_api import loop_of, running_loop
 
+_T = TypeVar("_T")
+
 # The event loop holds its Tasks weakly.
-_running_tasks: set["asyncio.Task[Any]"] = set()
+_running_tasks: set["asyncio.Task[object]"] = set()
 
 
 def event_loop() -> asyncio.AbstractEventLoop | None:
@@ -25,18 +27,18 @@ def event_loop() -> asyncio.AbstractEventLoop | None:
     return running_loop() or loop_of(sys.modules.get("twisted.internet.reactor"))
 
 
-def start_coroutine(result: Awaitable[Any]) -> Deferred[Any]:
+def start_coroutine(result: Awaitable[_T]) -> Deferred[_T]:
     loop = event_loop()
     if loop is None:
         return Deferred.fromCoroutine(_await(result))
     task = loop.create_task(_await(_forwarding(result, loop)))
     _running_tasks.add(task)
-    outcome: Deferred[Any] = Deferred(partial(_cancel_task, task))
+    outcome: Deferred[_T] = Deferred(partial(_cancel_task, task))
     task.add_done_callback(partial(_report_task, outcome))
     return outcome
 
 
-async def as_async_iterator(source: Iterable[Any] | AsyncIterable[Any]) -> AsyncIterator[Any]:
+async def as_async_iterator(source: Iterable[_T] | AsyncIterable[_T]) -> AsyncIterator[_T]:
     if isinstance(source, AsyncIterable):
         async for value in source:
             yield value
@@ -45,15 +47,15 @@ async def as_async_iterator(source: Iterable[Any] | AsyncIterable[Any]) -> Async
             yield value
 
 
-async def _await(awaitable: Awaitable[Any]) -> Any:
+async def _await(awaitable: Awaitable[_T]) -> _T:
     return await awaitable
 
 
-def _cancel_task(task: "asyncio.Task[Any]", _: object) -> None:
+def _cancel_task(task: "asyncio.Task[_T]", _: object) -> None:
     task.cancel()
 
 
-def _report_task(outcome: Deferred[Any], task: "asyncio.Task[Any]") -> None:
+def _report_task(outcome: Deferred[_T], task: "asyncio.Task[_T]") -> None:
     _running_tasks.discard(task)
     error = CancelledError() if task.cancelled() else task.exception()
     if outcome.called:
@@ -65,7 +67,7 @@ def _report_task(outcome: Deferred[Any], task: "asyncio.Task[Any]") -> None:
 
 
 @coroutine
-def _forwarding(awaitable: Awaitable[Any], loop: asyncio.AbstractEventLoop) -> Generator[Any, Any, Any]:
+def _forwarding(awaitable: Awaitable[object], loop: asyncio.AbstractEventLoop) -> Generator[object, None, Any]:
     """Runs ``awaitable`` inside a Task, waiting on its behalf wherever it awaits a Deferred."""
     steps = awaitable.__await__()
     error: BaseException | None = None
@@ -87,10 +89,10 @@ def _forwarding(awaitable: Awaitable[Any], loop: asyncio.AbstractEventLoop) -> G
             error = thrown
 
 
-def _until_fired(deferred: Deferred[Any], loop: asyncio.AbstractEventLoop) -> Generator[Any, Any, None]:
+def _until_fired(deferred: Deferred[object], loop: asyncio.AbstractEventLoop) -> Generator[object, None, None]:
     fired = loop.create_future()
 
-    def wake(result: Any) -> Any:
+    def wake(result: object) -> object:
         if fired.cancelled():
             return None
         fired.set_result(None)

@@ -8,6 +8,8 @@ from typing import Any
 
 from twisted.python.failure import Failure
 
+from twscrape.base.protocols import Crawler
+
 
 def failure_to_exc_info(failure: object) -> Any:
     """What ``exc_info=`` takes, or None for anything but a Failure."""
@@ -16,7 +18,7 @@ def failure_to_exc_info(failure: object) -> Any:
     return failure.type, failure.value, failure.getTracebackObject()
 
 
-def stop_if_exit(crawler: Any, error: BaseException | None) -> None:
+def stop_if_exit(crawler: Crawler, error: BaseException | None) -> None:
     """Turns a wish to end the process into a graceful stop, which fails the crawl if the exit status said so."""
     if isinstance(error, (SystemExit, KeyboardInterrupt)) and getattr(crawler, "engine", None) is not None:
         if getattr(error, "code", None) and repr(error) not in crawler.ledger.failures:

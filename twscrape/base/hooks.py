@@ -1,11 +1,11 @@
 """Looks at a user's hook once, and returns the cheapest callable that runs it correctly.
 
-This is the only place that knows about old and new signatures.
+Only this and ``legacy`` know about old and new signatures.
 """
 
 import dis
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Coroutine, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from inspect import Parameter
@@ -40,7 +40,7 @@ def with_arguments(call: Hook, names: Sequence[str], spider: object) -> Hook:
     return call
 
 
-def adapt_receiver(receiver: Hook, names: Sequence[str], constants: dict[str, Any]) -> Hook:
+def adapt_receiver(receiver: Hook, names: Sequence[str], constants: dict[str, object]) -> Hook:
     """A callable that takes a signal's arguments by position, and passes on those the receiver names."""
     call = without_needless_task(receiver, receiver)
     wanted = accepted_names(receiver, [*names, *constants])
@@ -77,7 +77,7 @@ def can_suspend(code: CodeType | None) -> bool:
     return not is_real or bool(opcodes & _AWAITING_OPCODES)
 
 
-def run_to_end(step: Any) -> Any:
+def run_to_end(step: Coroutine[object, None, object]) -> object:
     """The result of a coroutine that is known not to suspend."""
     try:
         step.send(None)

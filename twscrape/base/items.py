@@ -4,6 +4,7 @@ import sys
 from abc import ABCMeta
 from collections.abc import Iterable, Iterator, KeysView, MutableMapping
 from copy import deepcopy
+from inspect import getmro
 from pprint import pformat
 from typing import Any, NoReturn, TypeVar
 
@@ -31,7 +32,7 @@ class Field(dict[str, Any]):
 class ItemMeta(ABCMeta):
     """Moves the ``Field`` attributes of a class and of its bases into ``fields``."""
 
-    def __new__(mcs, class_name: str, bases: tuple[type, ...], attrs: dict[str, Any]) -> "ItemMeta":
+    def __new__(mcs, class_name: str, bases: tuple[type, ...], attrs: dict[str, object]) -> "ItemMeta":
         declared = {name: value for name, value in attrs.items() if isinstance(value, Field)}
         cls: Any = super().__new__(mcs, class_name, bases, {k: v for k, v in attrs.items() if k not in declared})
         cls._declared_fields = declared
@@ -49,7 +50,7 @@ class Item(MutableMapping[str, Any], metaclass=ItemMeta):
     fields: dict[str, Field]
     _values: dict[str, Any]
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
+    def __init__(self, *args: Any, **kwargs: object) -> None:
         self.__dict__["_values"] = {}
         for name, value in (dict(*args, **kwargs) if args else kwargs).items():
             self[name] = value
@@ -57,7 +58,7 @@ class Item(MutableMapping[str, Any], metaclass=ItemMeta):
     def __getitem__(self, key: str) -> Any:
         return self._values[key]
 
-    def __setitem__(self, key: str, value: Any) -> None:
+    def __setitem__(self, key: str, value: object) -> None:
         if key not in self.fields:
             raise KeyError(f"{type(self).__name__} does not support field: {key}")
         self._values[key] = value
@@ -68,7 +69,7 @@ class Item(MutableMapping[str, Any], metaclass=ItemMeta):
     def __getattr__(self, name: str) -> NoReturn:
         raise AttributeError(f"Use item[{name!r}] to get field value" if name in self.fields else name)
 
-    def __setattr__(self, name: str, value: Any) -> None:
+    def __setattr__(self, name: str, value: object) -> None:
         if not name.startswith("_"):
             raise AttributeError(f"Use item[{name!r}] = {value!r} to set field value")
         object.__setattr__(self, name, value)
@@ -96,13 +97,13 @@ class Item(MutableMapping[str, Any], metaclass=ItemMeta):
 
 class _DeclaredItemAdapter(ScrapyItemAdapter):
     @classmethod
-    def is_item(cls, item: Any) -> bool:
+    def is_item(cls, item: object) -> bool:
         return cls.is_item_class(type(item))
 
     @classmethod
     def is_item_class(cls, item_class: type) -> bool:
         # By name, so that Scrapy's own items, hidden from itemadapter above, still work in this process.
-        return any(meta.__name__ == "ItemMeta" for meta in type(item_class).__mro__)
+        return any(meta.__name__ == "ItemMeta" for meta in getmro(type(item_class)))
 
 
 ItemAdapter.ADAPTER_CLASSES.appendleft(_DeclaredItemAdapter)  # type: ignore[attr-defined]

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from twscrape.base.hooks import accepted_names
 
@@ -31,14 +31,25 @@ def can_call(function: Callable[..., object], *args: object, **kwargs: object) -
     return True
 
 
-def call_with_accepted(function: Callable[..., T], /, *args: Any, **optional: Any) -> T:
+def call_with_accepted(function: Callable[..., T], /, *args: object, **optional: object) -> T:
     """Leaves out the keyword arguments that an older signature lacks."""
     return function(*args, **{name: optional[name] for name in accepted_names(function, list(optional))})
 
 
-def construct(cls: Callable[..., T], /, *args: Any, **optional: Any) -> T:
+def construct(cls: Callable[..., T], /, *args: object, **optional: object) -> T:
     """Older subclasses take fewer arguments, so each gets only those that it names or has room for."""
     named = {name: value for name, value in optional.items() if name in inspect.signature(cls).parameters}
     while args and not can_call(cls, *args, **named):
         args = args[:-1]
     return cls(*args, **named)
+
+
+def prefers_from_settings(cls: type) -> bool:
+    """True without ``from_crawler``, or when an old subclass of a built-in overrides only ``from_settings``."""
+    owners = [base for base in cls.__mro__ if vars(base).keys() & {"from_crawler", "from_settings"}]
+    if not owners or "from_crawler" in vars(owners[0]):
+        return False
+    inherited = getattr(cls, "from_crawler", None)
+    # A built-in that offers from_settings calls it from its own from_crawler.
+    is_called_anyway = any(is_built_in(base) and "from_settings" in vars(base) for base in owners)
+    return inherited is None or (is_built_in(inherited) and not is_called_anyway)

@@ -1,17 +1,21 @@
 """Finds the classes that settings name, and builds components from them."""
 
+from __future__ import annotations
+
 import logging
 import pprint
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from importlib import import_module
 from pkgutil import iter_modules
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
+from twscrape.base.legacy import prefers_from_settings
 from twscrape.exceptions import ConfigurationError, NotConfigured
 
 if TYPE_CHECKING:
+    from twscrape.base.protocols import Crawler
     from twscrape.base.settings import BaseSettings
 
 logger = logging.getLogger("twscrape.middleware")
@@ -19,7 +23,7 @@ logger = logging.getLogger("twscrape.middleware")
 _ManagerT = TypeVar("_ManagerT", bound="ComponentManager")
 
 
-def load_object(path: Any) -> Any:
+def load_object(path: object) -> Any:
     """The object at a dotted path. A class or function is returned as it is."""
     if callable(path):
         return path
@@ -37,7 +41,7 @@ def load_object(path: Any) -> Any:
         raise NameError(f"Module '{module_name}' doesn't define any object named '{name}'{reason}") from None
 
 
-def load_setting(settings: "BaseSettings", name: str) -> Any:
+def load_setting(settings: BaseSettings, name: str) -> Any:
     """The class that a setting names."""
     try:
         return load_object(settings[name])
@@ -45,7 +49,7 @@ def load_setting(settings: "BaseSettings", name: str) -> Any:
         raise ConfigurationError(f"{name} names {settings[name]!r}, which cannot be loaded: {error}") from error
 
 
-def load_if_present(path: Any) -> Any:
+def load_if_present(path: object) -> Any:
     """The object at a path, or else the path itself: what is switched off need not exist."""
     try:
         return load_object(path)
@@ -68,8 +72,8 @@ def walk_modules(path: str) -> list[ModuleType]:
     return list(walk_modules_iter(path))
 
 
-def build_from_crawler(objcls: Any, crawler: Any, /, *args: Any, **kwargs: Any) -> Any:
-    if hasattr(objcls, "from_settings") and _prefers_from_settings(objcls):
+def build_from_crawler(objcls: Any, crawler: Crawler, /, *args: object, **kwargs: object) -> Any:
+    if hasattr(objcls, "from_settings") and prefers_from_settings(objcls):
         how, built = "from_settings", objcls.from_settings(crawler.settings, *args, **kwargs)
     elif hasattr(objcls, "from_crawler"):
         how, built = "from_crawler", objcls.from_crawler(crawler, *args, **kwargs)
@@ -80,7 +84,9 @@ def build_from_crawler(objcls: Any, crawler: Any, /, *args: Any, **kwargs: Any) 
     return built
 
 
-def create_instance(objcls: Any, settings: Any, crawler: Any, *args: Any, **kwargs: Any) -> Any:
+def create_instance(
+    objcls: Any, settings: BaseSettings | None, crawler: Crawler | None, *args: object, **kwargs: object
+) -> Any:
     if crawler is not None:
         return build_from_crawler(objcls, crawler, *args, **kwargs)
     if settings is None:
@@ -89,37 +95,21 @@ def create_instance(objcls: Any, settings: Any, crawler: Any, *args: Any, **kwar
     return build(*args, **kwargs)
 
 
-def _prefers_from_settings(cls: type) -> bool:
-    """True without ``from_crawler``, or when an old subclass of a built-in overrides only ``from_settings``."""
-    for base in cls.__mro__:
-        if "from_crawler" in vars(base):
-            return False
-        if "from_settings" in vars(base):
-            inherited = getattr(cls, "from_crawler", None)
-            return inherited is None or (inherited.__module__.startswith("twscrape.") and not _is_built_in(cls))
-    return False
-
-
-def _is_built_in(cls: Any) -> bool:
-    """A built-in that offers ``from_settings`` calls it from its own ``from_crawler``."""
-    return any("from_settings" in vars(base) for base in cls.__mro__ if base.__module__.startswith("twscrape."))
-
-
-def component_priorities(settings: "BaseSettings", name: str) -> dict[Any, float]:
+def component_priorities(settings: BaseSettings, name: str) -> dict[type, float]:
     """The enabled classes of a priority setting and its ``_BASE`` with their numbers, from the lowest up."""
-    priorities: dict[Any, Any] = {}
+    priorities: dict[type, float | None] = {}
     for setting in (f"{name}_BASE", name):
         for path, priority in _priority_pairs(settings, setting):
             priorities[_resolve(path, priority, setting)] = priority
-    enabled = [pair for pair in priorities.items() if pair[1] is not None]
+    enabled = [(cls, priority) for cls, priority in priorities.items() if priority is not None]
     return dict(sorted(enabled, key=lambda pair: pair[1]))
 
 
-def component_classes(settings: "BaseSettings", name: str) -> list[Any]:
+def component_classes(settings: BaseSettings, name: str) -> list[Any]:
     return list(component_priorities(settings, name))
 
 
-def _priority_pairs(settings: "BaseSettings", name: str) -> list[tuple[Any, Any]]:
+def _priority_pairs(settings: BaseSettings, name: str) -> Sequence[tuple[object, float | None]]:
     value = settings[name]
     pairs = [(path, n) for n, path in enumerate(value)] if isinstance(value, (list, tuple)) else None
     pairs = pairs or list(settings.getdict(name).items())
@@ -131,7 +121,7 @@ def _priority_pairs(settings: "BaseSettings", name: str) -> list[tuple[Any, Any]
     return pairs
 
 
-def _resolve(path: Any, priority: Any, setting: str) -> Any:
+def _resolve(path: object, priority: float | None, setting: str) -> Any:
     try:
         return load_if_present(path) if priority is None else load_object(path)
     except (ImportError, NameError, ValueError) as error:
@@ -144,18 +134,18 @@ class ComponentManager:
     component_name: ClassVar[str]
     setting: ClassVar[str] = ""
 
-    def __init__(self, *middlewares: Any, crawler: Any = None) -> None:
+    def __init__(self, *middlewares: Any, crawler: Crawler | None = None) -> None:
         self.crawler = crawler
         self.middlewares = middlewares
         for middleware in middlewares:
             self._add_middleware(middleware)
 
     @classmethod
-    def from_crawler(cls: type[_ManagerT], crawler: Any) -> _ManagerT:
+    def from_crawler(cls: type[_ManagerT], crawler: Crawler) -> _ManagerT:
         return cls.from_settings(crawler.settings, crawler)
 
     @classmethod
-    def from_settings(cls: type[_ManagerT], settings: "BaseSettings", crawler: Any = None) -> _ManagerT:
+    def from_settings(cls: type[_ManagerT], settings: BaseSettings, crawler: Crawler | None = None) -> _ManagerT:
         built, names = [], []
         as_given = {_resolve(path, None, cls.setting): path for path, _ in _priority_pairs(settings, cls.setting)}
         for component in map(load_object, cls._get_mwlist_from_settings(settings)):
@@ -172,8 +162,8 @@ class ComponentManager:
         return cls(*built, crawler=crawler)
 
     @classmethod
-    def _get_mwlist_from_settings(cls, settings: "BaseSettings") -> list[Any]:
+    def _get_mwlist_from_settings(cls, settings: BaseSettings) -> Sequence[object]:
         return component_classes(settings, cls.setting)
 
-    def _add_middleware(self, mw: Any) -> None:
+    def _add_middleware(self, mw: object) -> None:
         """Called for each component, from the lowest number up."""

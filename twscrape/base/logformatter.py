@@ -1,14 +1,21 @@
 """Words the log lines about responses, items and errors. Subclass it to change or silence them."""
 
+from __future__ import annotations
+
 import logging
 import os
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from twisted.python.failure import Failure
 
+from twscrape.base.failures import failure_to_exc_info
 from twscrape.base.settings import BaseSettings
 from twscrape.base.text import hide_password
 from twscrape.exceptions import ConfigurationError
+
+if TYPE_CHECKING:
+    from twscrape.base.protocols import Crawler, Spider
+    from twscrape.http import Request, Response
 
 SCRAPEDMSG = "Scraped from %(src)s" + os.linesep + "%(item)s"
 DROPPEDMSG = "Dropped: %(exception)s" + os.linesep + "%(item)s"
@@ -25,10 +32,10 @@ class LogFormatter:
     """Each method returns the ``level``, ``msg`` and ``args`` of a line, or None for no line."""
 
     @classmethod
-    def from_crawler(cls, crawler: Any) -> "LogFormatter":
+    def from_crawler(cls, crawler: Crawler) -> LogFormatter:
         return cls()
 
-    def crawled(self, request: Any, response: Any, spider: Any) -> LogFormatterResult:
+    def crawled(self, request: Request, response: Response, spider: Spider) -> LogFormatterResult:
         args = {
             "status": response.status,
             "request": request,
@@ -38,34 +45,31 @@ class LogFormatter:
         }
         return _line(logging.DEBUG, CRAWLEDMSG, **args, flags=args["response_flags"])
 
-    def scraped(self, item: Any, response: Any, spider: Any) -> LogFormatterResult:
+    def scraped(self, item: object, response: object, spider: Spider) -> LogFormatterResult:
         source = response.getErrorMessage() if isinstance(response, Failure) else response
         if response is None:
             source = f"{type(spider).__module__}.{type(spider).__qualname__}.start"
         return _line(logging.DEBUG, SCRAPEDMSG, src=source, item=item)
 
-    def dropped(self, item: Any, exception: BaseException, response: Any, spider: Any) -> LogFormatterResult:
+    def dropped(self, item: object, exception: BaseException, response: object, spider: Spider) -> LogFormatterResult:
         level = getattr(exception, "log_level", None) or spider.crawler.settings["DEFAULT_DROPITEM_LOG_LEVEL"]
         level = getattr(logging, level.upper()) if isinstance(level, str) else level
         return _line(level, DROPPEDMSG, exception=exception, item=item)
 
-    def item_error(self, item: Any, exception: BaseException, response: Any, spider: Any) -> LogFormatterResult:
+    def item_error(
+        self, item: object, exception: BaseException, response: object, spider: Spider
+    ) -> LogFormatterResult:
         return _line(logging.ERROR, ITEMERRORMSG, item=item)
 
-    def spider_error(self, failure: Failure, request: Any, response: Any, spider: Any) -> LogFormatterResult:
+    def spider_error(self, failure: Failure, request: Request, response: object, spider: Spider) -> LogFormatterResult:
         return _line(logging.ERROR, SPIDERERRORMSG, request=request, referer=referer_str(request))
 
     def download_error(
-        self, failure: Failure, request: Any, spider: Any, errmsg: str | None = None
+        self, failure: Failure, request: Request, spider: Spider, errmsg: str | None = None
     ) -> LogFormatterResult:
         if errmsg:
             return _line(logging.ERROR, DOWNLOADERRORMSG_LONG, request=request, errmsg=errmsg)
         return _line(logging.ERROR, DOWNLOADERRORMSG_SHORT, request=request)
-
-
-def is_overridden(formatter: object, name: str) -> bool:
-    """Whether a DEBUG line has to be asked for even when DEBUG is off, because its level may have been raised."""
-    return getattr(getattr(formatter, name), "__func__", None) is not getattr(LogFormatter, name)
 
 
 def logformatter_adapter(logkws: LogFormatterResult) -> tuple[Any, ...]:
@@ -75,16 +79,18 @@ def logformatter_adapter(logkws: LogFormatterResult) -> tuple[Any, ...]:
     return (logkws.get("level", logging.INFO), message, *(args if isinstance(args, tuple) else [args]))
 
 
-def log_formatted(logger: logging.Logger, line: LogFormatterResult | None, spider: Any, exc_info: Any = None) -> None:
+def log_formatted(
+    logger: logging.Logger, line: LogFormatterResult | None, spider: Spider, failure: Failure | None = None
+) -> None:
     if line is not None:
-        logger.log(*logformatter_adapter(line), exc_info=exc_info, extra={"spider": spider})
+        logger.log(*logformatter_adapter(line), exc_info=failure_to_exc_info(failure), extra={"spider": spider})
 
 
-def _line(level: int, msg: str, **args: Any) -> LogFormatterResult:
+def _line(level: int, msg: str, **args: object) -> LogFormatterResult:
     return {"level": level, "msg": msg, "args": args}
 
 
-def referer_str(request: Any) -> str | None:
+def referer_str(request: Request) -> str | None:
     referer = request.headers.get("Referer")
     return None if referer is None else hide_password(referer.decode(errors="replace"))
 

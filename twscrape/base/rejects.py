@@ -28,7 +28,7 @@ _MAX_INT_BITS = 14_000  # Python refuses to print or read integers past 4,300 di
 
 
 class _Type(NamedTuple):
-    classes: Any
+    classes: type | tuple[type, ...]
     write: Callable[[Any], str]
     read: Callable[[str], Any]
     example: str
@@ -57,7 +57,7 @@ class RejectsFile:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path)
 
-    def append(self, store: str, reason: str, item: Any, **details: Any) -> None:
+    def append(self, store: str, reason: str, item: object, **details: object) -> None:
         self._write(encode_record(store, reason, item, **details), sync=False)
 
     def extend(self, records: Iterable[bytes]) -> None:
@@ -89,11 +89,10 @@ def _append_whole(file: IO[bytes], data: bytes) -> None:
         raise
 
 
-def encode_record(store: str, reason: str, item: Any, **details: Any) -> bytes:
+def encode_record(store: str, reason: str, item: object, **details: object) -> bytes:
     """Return one line of a rejects file. It works whatever the item holds."""
     now = datetime.now(timezone.utc).isoformat(timespec="seconds")
-    record = {"version": VERSION, "time": now, "store": store, "reason": reason}
-    record["item"] = _plain(item, ())
+    record = {"version": VERSION, "time": now, "store": store, "reason": reason, "item": _plain(item, ())}
     if types := _types_of(item):
         record["types"] = types
     text = json.dumps(record | _plain(details, ()), ensure_ascii=False)
@@ -102,12 +101,12 @@ def encode_record(store: str, reason: str, item: Any, **details: Any) -> bytes:
     return text.encode(errors="backslashreplace") + b"\n"  # Escapes lone surrogates.
 
 
-def restore_item(item: Mapping[str, Any], types: Mapping[str, str]) -> dict[str, Any]:
+def restore_item(item: Mapping[str, object], types: Mapping[str, str]) -> dict[str, Any]:
     """Give a record's fields their types back. Raises ValueError, naming the field."""
     return {field: _restore(field, value, types.get(field)) for field, value in item.items()}
 
 
-def _restore(field: str, value: Any, type_name: Any) -> Any:
+def _restore(field: str, value: object, type_name: str | None) -> object:
     if value is None or type_name is None:
         return value
     if str(type_name) not in _TYPES:
@@ -121,13 +120,13 @@ def _restore(field: str, value: Any, type_name: Any) -> Any:
         ) from None
 
 
-def _type_name(value: Any) -> str | None:
+def _type_name(value: object) -> str | None:
     if isinstance(value, float) and math.isfinite(value):
         return None
     return next((name for name, kind in _TYPES.items() if isinstance(value, kind.classes)), None)
 
 
-def _types_of(item: Any) -> dict[str, str]:
+def _types_of(item: object) -> dict[str, str]:
     try:
         fields = ItemAdapter(item).items()
         return {_key(field): name for field, value in fields if (name := _type_name(value))}
@@ -135,7 +134,7 @@ def _types_of(item: Any) -> dict[str, str]:
         return {}
 
 
-def _plain(value: Any, parents: tuple[int, ...]) -> Any:
+def _plain(value: object, parents: tuple[int, ...]) -> Any:
     if name := _type_name(value):
         return _TYPES[name].write(value)
     if isinstance(value, int) and value.bit_length() > _MAX_INT_BITS:
@@ -150,7 +149,7 @@ def _plain(value: Any, parents: tuple[int, ...]) -> Any:
         return f"<unreadable {type(value).__name__}: {type(error).__name__}>"
 
 
-def _plain_container(value: Any, parents: tuple[int, ...]) -> Any:
+def _plain_container(value: object, parents: tuple[int, ...]) -> object:
     if isinstance(value, (list, tuple, set, frozenset)):
         return [_plain(member, parents) for member in value]
     if not isinstance(value, Mapping):
@@ -160,5 +159,5 @@ def _plain_container(value: Any, parents: tuple[int, ...]) -> Any:
     return {_key(key): _plain(member, parents) for key, member in value.items()}
 
 
-def _key(key: Any) -> str:
+def _key(key: object) -> str:
     return key if isinstance(key, str) else repr(key)

@@ -2,7 +2,7 @@
 
 import copy
 import json
-from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, MutableMapping
 from dataclasses import dataclass
 from importlib import import_module
 from pprint import pformat
@@ -30,6 +30,8 @@ def get_settings_priority(priority: Priority) -> int:
 
 @dataclass
 class SettingsAttribute:
+    """One setting's value, and how strongly it was set."""
+
     value: Any
     priority: int
 
@@ -37,7 +39,7 @@ class SettingsAttribute:
         if isinstance(self.value, BaseSettings):
             self.priority = max(self.priority, self.value.maxpriority())
 
-    def set(self, value: Any, priority: int) -> None:
+    def set(self, value: object, priority: int) -> None:
         if priority < self.priority:
             return
         # A list is kept as it is, for the oldest projects' ITEM_PIPELINES.
@@ -49,19 +51,19 @@ class SettingsAttribute:
 class BaseSettings(MutableMapping[Any, Any]):
     """A mapping in which a missing name reads as None, and a weaker value never replaces a stronger one."""
 
-    def __init__(self, values: Any = None, priority: Priority = "project") -> None:
+    def __init__(self, values: object = None, priority: Priority = "project") -> None:
         self.frozen = False
-        self.attributes: dict[Any, SettingsAttribute] = {}
+        self.attributes: dict[Hashable, SettingsAttribute] = {}
         self.update(values, priority)
 
-    def __getitem__(self, opt_name: Any) -> Any:
+    def __getitem__(self, opt_name: Hashable) -> Any:
         attribute = self.attributes.get(self._key(opt_name))
         return None if attribute is None else attribute.value
 
-    def __setitem__(self, name: Any, value: Any) -> None:
+    def __setitem__(self, name: Hashable, value: object) -> None:
         self.set(name, value)
 
-    def __delitem__(self, name: Any) -> None:
+    def __delitem__(self, name: Hashable) -> None:
         self._assert_mutability()
         del self.attributes[self._key(name)]
 
@@ -74,27 +76,27 @@ class BaseSettings(MutableMapping[Any, Any]):
     def __len__(self) -> int:
         return len(self.attributes)
 
-    def get(self, name: Any, default: Any = None) -> Any:
+    def get(self, name: Hashable, default: object = None) -> Any:
         value = self[name]
         return default if value is None or (name in _UNSET_UNTIL_CHOSEN and not self.getpriority(name)) else value
 
-    def getbool(self, name: Any, default: bool = False) -> bool:
+    def getbool(self, name: Hashable, default: bool = False) -> bool:
         return self._converted(name, default, _to_bool, "0, 1, True or False")
 
-    def getint(self, name: Any, default: int = 0) -> int:
+    def getint(self, name: Hashable, default: int = 0) -> int:
         return self._converted(name, default, int, "a whole number")
 
-    def getfloat(self, name: Any, default: float = 0.0) -> float:
+    def getfloat(self, name: Hashable, default: float = 0.0) -> float:
         return self._converted(name, default, float, "a number")
 
-    def getlist(self, name: Any, default: Any = None) -> list[Any]:
+    def getlist(self, name: Hashable, default: object = None) -> list[Any]:
         value = self.get(name, default) or []
         return self._converted(name, value, _to_list, "a list") if value else []
 
-    def getdict(self, name: Any, default: Any = None) -> dict[Any, Any]:
+    def getdict(self, name: Hashable, default: object = None) -> dict[Any, Any]:
         return self._converted(name, default or {}, _to_dict, "a dict or a JSON object")
 
-    def getdictorlist(self, name: Any, default: Any = None) -> dict[Any, Any] | list[Any]:
+    def getdictorlist(self, name: Hashable, default: object = None) -> dict[Any, Any] | list[Any]:
         value = self.get(name, default)
         if not isinstance(value, str):
             return list(value) if isinstance(value, tuple) else copy.deepcopy({} if value is None else value)
@@ -109,36 +111,36 @@ class BaseSettings(MutableMapping[Any, Any]):
 
     get_component_priority_dict_with_base = getwithbase
 
-    def getpriority(self, name: Any) -> int | None:
+    def getpriority(self, name: Hashable) -> int | None:
         return self.attributes[self._key(name)].priority if name in self else None
 
     def maxpriority(self) -> int:
         return max((attribute.priority for attribute in self.attributes.values()), default=0)
 
-    def set(self, name: Any, value: Any, priority: Priority = "project") -> None:
+    def set(self, name: Hashable, value: object, priority: Priority = "project") -> None:
         self._assert_mutability()
         strength = get_settings_priority(priority)
         if name not in self:
-            is_wrapped = isinstance(value, SettingsAttribute)
-            self.attributes[name] = value if is_wrapped else SettingsAttribute(value, strength)
+            attribute = value if isinstance(value, SettingsAttribute) else SettingsAttribute(value, strength)
+            self.attributes[name] = attribute
             return
         try:
             self.attributes[self._key(name)].set(value, strength)
         except (TypeError, ValueError) as error:
             raise ConfigurationError(f"The setting {name} must be a dict or a JSON object: {error}") from None
 
-    def setdefault(self, name: Any, default: Any = None, priority: Priority = "project") -> Any:
+    def setdefault(self, name: Hashable, default: object = None, priority: Priority = "project") -> Any:
         if name not in self:
             self.set(name, default, priority)
         return self[name]
 
-    def setdict(self, values: Any, priority: Priority = "project") -> None:
+    def setdict(self, values: object, priority: Priority = "project") -> None:
         self.update(values, priority)
 
     def setmodule(self, module: ModuleType | str, priority: Priority = "project") -> None:
         self.update(_constants(import_module(module) if isinstance(module, str) else module), priority)
 
-    def update(self, values: Any, priority: Priority = "project") -> None:  # type: ignore[override]
+    def update(self, values: object, priority: Priority = "project") -> None:  # type: ignore[override]
         self._assert_mutability()
         if isinstance(values, BaseSettings):
             for name, attribute in values.attributes.items():
@@ -147,35 +149,35 @@ class BaseSettings(MutableMapping[Any, Any]):
             for name, value in _to_dict(values).items():
                 self.set(name, value, priority)
 
-    def delete(self, name: Any, priority: Priority = "project") -> None:
+    def delete(self, name: Hashable, priority: Priority = "project") -> None:
         if get_settings_priority(priority) >= self.attributes[self._key(name)].priority:
             del self[name]
 
-    def pop(self, name: Any, default: Any = _MISSING) -> Any:
+    def pop(self, name: Hashable, default: object = _MISSING) -> Any:
         if name not in self and default is not _MISSING:
             return default
         value = self[name]
         del self[name]
         return value
 
-    def add_to_list(self, name: Any, item: Any) -> None:
+    def add_to_list(self, name: Hashable, item: object) -> None:
         if item not in self.getlist(name):
             self._edit(name, [*self.getlist(name), item])
 
-    def remove_from_list(self, name: Any, item: Any) -> None:
+    def remove_from_list(self, name: Hashable, item: object) -> None:
         if item not in self.getlist(name):
             raise ValueError(f"{item!r} not found in the {name} setting ({self.getlist(name)!r}).")
         self._edit(name, [entry for entry in self.getlist(name) if entry != item])
 
-    def set_in_component_priority_dict(self, name: Any, cls: type, priority: int | None) -> None:
+    def set_in_component_priority_dict(self, name: Hashable, cls: type, priority: int | None) -> None:
         self._edit(name, {**self._split_off(name, cls)[1], cls: priority})
 
-    def setdefault_in_component_priority_dict(self, name: Any, cls: type, priority: int | None) -> None:
+    def setdefault_in_component_priority_dict(self, name: Hashable, cls: type, priority: int | None) -> None:
         if not self._split_off(name, cls)[0]:
             self.set_in_component_priority_dict(name, cls, priority)
 
     def replace_in_component_priority_dict(
-        self, name: Any, old_cls: type, new_cls: type, priority: int | None = None
+        self, name: Hashable, old_cls: type, new_cls: type, priority: int | None = None
     ) -> None:
         numbers, others = self._split_off(name, old_cls)
         if not numbers or numbers[-1] is None:
@@ -208,29 +210,29 @@ class BaseSettings(MutableMapping[Any, Any]):
     def _repr_pretty_(self, p: Any, cycle: bool) -> None:
         p.text(pformat(self.copy_to_dict()))
 
-    def _key(self, name: Any) -> Any:
+    def _key(self, name: Hashable) -> Hashable:
         """In a table of built-ins, Scrapy's path for one finds twscrape's."""
         if name in self.attributes or not (isinstance(name, str) and name.startswith("scrapy.")):
             return name
         ending = name[name.rindex(".") :]
-        ours = (key for key in self.attributes if str(key).startswith("twscrape.") and key.endswith(ending))
+        ours = (key for key in map(str, self.attributes) if key.startswith("twscrape.") and key.endswith(ending))
         return next((key for key in ours if load_if_present(key) is load_if_present(name)), name)
 
     def _assert_mutability(self) -> None:
         if self.frozen:
             raise TypeError("Trying to modify an immutable Settings object")
 
-    def _converted(self, name: Any, default: Any, convert: Callable[[Any], _T], expected: str) -> _T:
+    def _converted(self, name: Hashable, default: object, convert: Callable[[Any], _T], expected: str) -> _T:
         value = self.get(name, default)
         try:
             return convert(value)
         except (TypeError, ValueError):
             raise ConfigurationError(f"The setting {name} must be {expected}, not {value!r}") from None
 
-    def _edit(self, name: Any, value: Any) -> None:
+    def _edit(self, name: Hashable, value: object) -> None:
         self.set(name, value, self.getpriority(name) or 0)
 
-    def _split_off(self, name: Any, cls: type) -> tuple[list[Any], dict[Any, Any]]:
+    def _split_off(self, name: Hashable, cls: type) -> tuple[list[int | None], dict[Hashable, int | None]]:
         """The numbers given to ``cls`` under any of its names, and the rest of the table."""
         table = self.getdict(name)
         return [table.pop(key) for key in list(table) if load_if_present(key) is cls], table
@@ -239,24 +241,24 @@ class BaseSettings(MutableMapping[Any, Any]):
 class Settings(BaseSettings):
     """Starts from the defaults."""
 
-    def __init__(self, values: Any = None, priority: Priority = "project") -> None:
+    def __init__(self, values: object = None, priority: Priority = "project") -> None:
         super().__init__()
         for name, value in iter_default_settings():
             self.set(name, BaseSettings(value, "default") if isinstance(value, dict) else _copied(value), "default")
         self.update(values, priority)
 
 
-def iter_default_settings() -> Iterable[tuple[str, Any]]:
+def iter_default_settings() -> Iterable[tuple[str, object]]:
     return _constants(defaults).items()
 
 
-def overridden_settings(settings: Mapping[Any, Any]) -> Iterator[tuple[str, Any]]:
+def overridden_settings(settings: Mapping[str, object]) -> Iterator[tuple[str, object]]:
     for name, default in iter_default_settings():
         if not isinstance(default, dict) and settings[name] != default:
             yield name, settings[name]
 
 
-def _constants(module: object) -> dict[str, Any]:
+def _constants(module: object) -> dict[str, object]:
     return {name: getattr(module, name) for name in dir(module) if name.isupper()}
 
 
@@ -264,17 +266,17 @@ def _to_bool(value: Any) -> bool:
     return _BOOLEANS[value] if isinstance(value, str) and value in _BOOLEANS else bool(int(value))
 
 
-def _to_list(value: Any) -> list[Any]:
+def _to_list(value: Any) -> list[object]:
     return value.split(",") if isinstance(value, str) else list(value)
 
 
-def _to_dict(value: Any) -> dict[Any, Any]:
+def _to_dict(value: Any) -> dict[Hashable, object]:
     return dict(json.loads(value) if isinstance(value, str) else value)
 
 
-def _copied(value: Any) -> Any:
+def _copied(value: object) -> object:
     if isinstance(value, BaseSettings):
         return value.copy()
     if type(value) is dict:
         return {key: _copied(entry) for key, entry in value.items()}
-    return type(value)(map(_copied, value)) if type(value) in (list, set) else value
+    return type(value)(map(_copied, value)) if type(value) is list or type(value) is set else value

@@ -1,6 +1,6 @@
 """Connects receivers to a crawl's signals, and sends them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 from weakref import WeakSet
 
@@ -13,49 +13,31 @@ from twscrape.base.hooks import Hook
 
 
 class SignalManager:
-    _instances: ClassVar["WeakSet[SignalManager]"] = WeakSet()
-    _global_receivers: ClassVar[list[tuple[Hook, object]]] = []
+    """Owns one sender's channels, one for each signal."""
+
+    # For code that listens to every crawl at once: the managers there are, and whom to tell of a new one.
+    instances: ClassVar["WeakSet[SignalManager]"] = WeakSet()
+    on_create: ClassVar[list[Callable[["SignalManager"], None]]] = []
 
     def __init__(self, sender: object = None) -> None:
         self.sender = sender
         self._channels: dict[object, Channel] = {}
-        # Older code listens to every crawl through SignalManager(dispatcher.Any).
-        self._is_global = type(sender).__name__ == "_Any"
-        self._instances.add(self)
-        for receiver, signal in self._global_receivers:
-            self.channel(signal).connect(receiver)
-
-    @classmethod
-    def connect_everywhere(cls, receiver: Hook, signal: object) -> None:
-        """Connects to every crawl, present and future, as the old global dispatcher did."""
-        cls._global_receivers.append((receiver, signal))
-        for manager in cls._instances:
-            manager.channel(signal).connect(receiver)
-
-    @classmethod
-    def disconnect_everywhere(cls, receiver: Hook, signal: object) -> None:
-        cls._global_receivers[:] = [pair for pair in cls._global_receivers if pair != (receiver, signal)]
-        for manager in cls._instances:
-            manager.channel(signal).disconnect(receiver)
+        self.instances.add(self)
+        for tell in self.on_create:
+            tell(self)
 
     def channel(self, signal: object) -> Channel:
         if signal not in self._channels:
             self._channels[signal] = Channel(signal, self.sender)
         return self._channels[signal]
 
-    def connect(self, receiver: Hook, signal: object, **kwargs: Any) -> None:
-        if self._is_global:
-            self.connect_everywhere(receiver, signal)
-        else:
-            self.channel(signal).connect(receiver)
+    def connect(self, receiver: Hook, signal: object, **kwargs: object) -> None:
+        self.channel(signal).connect(receiver)
 
-    def disconnect(self, receiver: Hook, signal: object, **kwargs: Any) -> None:
-        if self._is_global:
-            self.disconnect_everywhere(receiver, signal)
-        else:
-            self.channel(signal).disconnect(receiver)
+    def disconnect(self, receiver: Hook, signal: object, **kwargs: object) -> None:
+        self.channel(signal).disconnect(receiver)
 
-    def disconnect_all(self, signal: object, **kwargs: Any) -> None:
+    def disconnect_all(self, signal: object, **kwargs: object) -> None:
         self.channel(signal).receivers = ()
 
     def send_catch_log(self, signal: object, **kwargs: Any) -> Results:
@@ -63,11 +45,11 @@ class SignalManager:
         dont_log = tuple(quiet) if isinstance(quiet, Sequence) else (quiet,)
         return self.channel(signal).by_keyword(kwargs).send(dont_log=dont_log)
 
-    def send_catch_log_deferred(self, signal: object, **kwargs: Any) -> Deferred[Results]:
+    def send_catch_log_deferred(self, signal: object, **kwargs: object) -> Deferred[Results]:
         """Fires with each receiver's result or Failure, once all have finished."""
         return self.channel(signal).by_keyword(kwargs).send_and_gather()
 
-    async def send_catch_log_async(self, signal: object, **kwargs: Any) -> Results:
+    async def send_catch_log_async(self, signal: object, **kwargs: object) -> Results:
         results = await maybe_deferred_to_future(self.send_catch_log_deferred(signal, **kwargs))
         return [(receiver, result.value if isinstance(result, Failure) else result) for receiver, result in results]
 

@@ -4,9 +4,11 @@ import logging
 from collections import deque
 from collections.abc import Callable
 from contextvars import Context, copy_context
-from typing import Any
 
 from twisted.internet.defer import Deferred
+from twisted.internet.interfaces import IDelayedCall
+
+from twscrape.base.protocols import Reactor
 
 logger = logging.getLogger("twscrape.core.engine")
 
@@ -14,25 +16,27 @@ SECONDS = 0.008
 
 
 class TimeSlice:
-    def __init__(self, reactor: Any) -> None:
+    """Owns the deadline of the reactor's current turn, and the work that waits for the next."""
+
+    def __init__(self, reactor: Reactor) -> None:
         self._reactor = reactor
-        self._now = reactor.seconds
+        self._now: Callable[[], float] = reactor.seconds
         self._deadline = 0.0
         # Fires on the reactor's next turn, which is how a slice learns that it is over.
-        self._renewal: Any = None
+        self._renewal: IDelayedCall | None = None
         self._waiting: deque[tuple[Context, Callable[[], object]]] = deque()
 
     def is_spent(self) -> bool:
         if self._renewal is None:
             self._begin()
-        return bool(self._now() > self._deadline)
+        return self._now() > self._deadline
 
     def deadline_for_task(self) -> float:
         """Work that begins within a slice may take one of its own, so that short work is never split."""
-        return float(self._now() + SECONDS)
+        return self._now() + SECONDS
 
     def has_passed(self, deadline: float) -> bool:
-        return bool(self._now() > deadline)
+        return self._now() > deadline
 
     def call_next_turn(self, work: Callable[[], object]) -> None:
         self._waiting.append((copy_context(), work))

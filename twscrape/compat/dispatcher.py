@@ -18,7 +18,7 @@ class _Any:
 Any = _Any()
 Anonymous = object()
 
-_everyone = SignalManager(Any)
+_global_receivers: list[tuple[Hook, object]] = []
 _other_senders: dict[int, SignalManager] = {}
 _weak_relays: dict["ref[Hook]", Hook] = {}
 
@@ -52,6 +52,26 @@ def listen_to(real: typing.Any) -> None:
     """Copies the connections made through the real PyDispatcher, which goes on working as well."""
     real.connect = _followed_by(real.connect, connect)
     real.disconnect = _followed_by(real.disconnect, disconnect)
+
+
+def _adopt(manager: SignalManager) -> None:
+    """Older code listens to every crawl, present and future, through ``SignalManager(dispatcher.Any)``."""
+    if _is_any(manager.sender):
+        vars(manager).update(connect=_connect_everywhere, disconnect=_disconnect_everywhere)
+    for receiver, signal in _global_receivers:
+        manager.channel(signal).connect(receiver)
+
+
+def _connect_everywhere(receiver: Hook, signal: object, **kwargs: object) -> None:
+    _global_receivers.append((receiver, signal))
+    for manager in SignalManager.instances:
+        manager.channel(signal).connect(receiver)
+
+
+def _disconnect_everywhere(receiver: Hook, signal: object, **kwargs: object) -> None:
+    _global_receivers[:] = [pair for pair in _global_receivers if pair != (receiver, signal)]
+    for manager in SignalManager.instances:
+        manager.channel(signal).disconnect(receiver)
 
 
 def _followed_by(theirs: Hook, ours: Hook) -> Hook:
@@ -109,3 +129,7 @@ def _new_weak_relay(receiver: Hook) -> Hook:
 
 def _forget(reference: "ref[Hook]") -> None:
     disconnect(_weak_relays.pop(reference), weak=False)
+
+
+SignalManager.on_create.append(_adopt)
+_everyone = SignalManager(Any)

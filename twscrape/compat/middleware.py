@@ -6,8 +6,8 @@ from typing import Any
 from twisted.internet.defer import Deferred, succeed
 
 from twscrape.base.awaiting import call_deferred
-from twscrape.base.defer import process_parallel
 from twscrape.base.loading import ComponentManager
+from twscrape.compat.utils.defer import process_parallel
 
 
 class MiddlewareManager(ComponentManager):

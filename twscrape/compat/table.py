@@ -153,7 +153,7 @@ _UTILS = {
     "utils.console": _at("cli.console", "start_python_console"),
     "utils.curl": _at("http.curl", "curl_to_request_kwargs"),
     "utils.decorators": _at("compat.utils.deprecate", "deprecated") | _at("compat.utils.asyncio", "defers inthread"),
-    "utils.defer": _all_of("base.defer"),
+    "utils.defer": _all_of("compat.utils.defer"),
     "utils.display": _at("compat.utils.log", "pformat pprint"),
     "utils.engine": _at("engine.status", "get_engine_status format_engine_status print_engine_status"),
     "utils.gz": _at("http.compression", "gunzip gzip_magic_number"),

@@ -11,7 +11,8 @@ from twisted.python.failure import Failure
 from twscrape import signals
 from twscrape.base.awaiting import as_deferred, call_deferred, then
 from twscrape.base.current import current_request
-from twscrape.base.logformatter import is_overridden, log_formatted
+from twscrape.base.legacy import overrides
+from twscrape.base.logformatter import LogFormatter, log_formatted
 from twscrape.exceptions import IgnoreRequest
 from twscrape.http import Request, Response
 
@@ -29,7 +30,7 @@ class RequestRunner:
         self._on_progress = on_progress
         self._acknowledge = getattr(scheduler, "acknowledge", None)
         self._formatter = crawler.logformatter
-        self._always_formats = is_overridden(self._formatter, "crawled")
+        self._always_formats = overrides(self._formatter, LogFormatter, "crawled")
         self._scheduled = crawler.signals.channel(signals.request_scheduled)
         self._dropped = crawler.signals.channel(signals.request_dropped)
         self._received = crawler.signals.channel(signals.response_received)

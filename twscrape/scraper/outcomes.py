@@ -9,8 +9,9 @@ from twisted.internet.defer import Deferred
 from twisted.python.failure import Failure
 
 from twscrape import signals
-from twscrape.base.failures import failure_to_exc_info, stop_if_exit
-from twscrape.base.logformatter import is_overridden, log_formatted
+from twscrape.base.failures import stop_if_exit
+from twscrape.base.legacy import overrides
+from twscrape.base.logformatter import LogFormatter, log_formatted
 from twscrape.exceptions import DropItem
 from twscrape.scraper.hints import Hints
 from twscrape.scraper.slot import Slot
@@ -30,7 +31,8 @@ class ItemFlow:
         self._spider = crawler.spider
         self._ledger = crawler.ledger
         self._formatter = crawler.logformatter
-        self._always_formats = is_overridden(self._formatter, "scraped")
+        # A formatter of the user's may raise the level of this DEBUG line.
+        self._always_formats = overrides(self._formatter, LogFormatter, "scraped")
         self._is_logging = logger.isEnabledFor
         self._scraped = crawler.signals.channel(signals.item_scraped)
         self._dropped = crawler.signals.channel(signals.item_dropped)
@@ -90,13 +92,13 @@ class ItemFlow:
             return self._dropped.send_and_wait(item, response, error, self._spider)
         failure = refusal.as_failure()
         self._ledger.count_error(refusal.pipeline, error)
-        self._log("item_error", failure_to_exc_info(failure), item, error, response)
+        self._log("item_error", failure, item, error, response)
         self._hints.pipeline_raised(refusal.pipeline, error)
         stop_if_exit(self._crawler, error)
         return self._errored.send_and_wait(item, response, self._spider, failure)
 
-    def _log(self, event: str, exc_info: Any, *args: Any) -> None:
+    def _log(self, event: str, failure: Failure | None, *args: object) -> None:
         try:
-            log_formatted(logger, getattr(self._formatter, event)(*args, self._spider), self._spider, exc_info)
+            log_formatted(logger, getattr(self._formatter, event)(*args, self._spider), self._spider, failure)
         except Exception:
             logger.exception("The log formatter failed in %s()", event, extra={"spider": self._spider})

@@ -82,7 +82,7 @@ class Routes:
         stop_if_exit(crawler, error)
         crawler.ledger.spider_errors += 1
         line = self.logformatter.spider_error(_failure, request, response, crawler.spider)
-        log_formatted(logger, line, crawler.spider, failure_to_exc_info(_failure))
+        log_formatted(logger, line, crawler.spider, _failure)
         self.signals.channel(signals.spider_error).send(_failure, response, crawler.spider)
         for key in ("count", type(error).__name__):
             crawler.stats.inc_value(f"spider_exceptions/{key}")
@@ -114,7 +114,7 @@ class Routes:
         if not failure.check(IgnoreRequest):
             stop_if_exit(self.crawler, failure.value)
             line = self.logformatter.download_error(failure, request, self.crawler.spider)
-            log_formatted(logger, line, self.crawler.spider, failure_to_exc_info(failure))
+            log_formatted(logger, line, self.crawler.spider, failure)
             self._hints.download_failed(self.spidermw.layers)
 
     def _follow(self, request: Request) -> None:

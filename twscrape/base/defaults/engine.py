@@ -1,8 +1,6 @@
 """Defaults for the engine, the Scraper and logging."""
 
-from typing import Any
-
-ADDONS: dict[Any, int] = {}
+ADDONS: dict[str | type, int] = {}
 BOT_NAME = "scrapybot"
 
 TWISTED_REACTOR: str | None = "twisted.internet.asyncioreactor.AsyncioSelectorReactor"
@@ -17,8 +15,8 @@ START_MAX_WAITING_REQUESTS = 10_000
 WARN_ON_GENERATOR_RETURN_VALUE = True
 
 ITEM_PROCESSOR = "twscrape.scraper.ItemPipelineManager"
-ITEM_PIPELINES: dict[Any, int] = {}
-ITEM_PIPELINES_BASE: dict[Any, int] = {}
+ITEM_PIPELINES: dict[str | type, int] = {}
+ITEM_PIPELINES_BASE: dict[str | type, int] = {}
 DEFAULT_DROPITEM_LOG_LEVEL = "WARNING"
 
 REQUEST_FINGERPRINTER_CLASS = "twscrape.http.fingerprint.RequestFingerprinter"

@@ -1,8 +1,6 @@
 """Defaults for feeds."""
 
-from typing import Any
-
-FEEDS: dict[Any, Any] = {}
+FEEDS: dict[str, dict[str, object]] = {}
 FEED_URI = None
 FEED_FORMAT = "jsonlines"
 FEED_URI_PARAMS = None
@@ -16,7 +14,7 @@ FEED_EXPORT_ESCAPE_FORMULAS = True
 FEED_EXPORT_FIELDS = None
 FEED_EXPORT_INDENT = 0
 
-FEED_EXPORTERS: dict[str, Any] = {}
+FEED_EXPORTERS: dict[str, str | type | None] = {}
 FEED_EXPORTERS_BASE = {
     "json": "twscrape.feeds.JsonItemExporter",
     "jsonlines": "twscrape.feeds.JsonLinesItemExporter",
@@ -28,7 +26,7 @@ FEED_EXPORTERS_BASE = {
     "pickle": "twscrape.feeds.PickleItemExporter",
 }
 
-FEED_STORAGES: dict[str, Any] = {}
+FEED_STORAGES: dict[str, str | type | None] = {}
 FEED_STORAGES_BASE = {
     "": "twscrape.feeds.FileFeedStorage",
     "file": "twscrape.feeds.FileFeedStorage",

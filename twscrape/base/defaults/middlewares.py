@@ -1,12 +1,10 @@
 """Defaults for the downloader middlewares, the HTTP cache and AutoThrottle."""
 
-from typing import Any
-
 from twscrape import __version__
 
 _PACKAGE = "twscrape.downloader.middlewares"
 
-DOWNLOADER_MIDDLEWARES: dict[Any, int | None] = {}
+DOWNLOADER_MIDDLEWARES: dict[str | type, int | None] = {}
 DOWNLOADER_MIDDLEWARES_BASE = {
     f"{_PACKAGE}.offsite.OffsiteMiddleware": 50,
     f"{_PACKAGE}.robotstxt.RobotsTxtMiddleware": 100,

@@ -1,13 +1,11 @@
 """Defaults for spiders, spider middlewares, extensions and media pipelines."""
 
-from typing import Any
-
 SPIDER_MODULES: list[str] = []
 SPIDER_LOADER_CLASS = "twscrape.spiders.SpiderLoader"
 SPIDER_LOADER_WARN_ONLY = False
 CRAWLSPIDER_FOLLOW_LINKS = True
 
-SPIDER_MIDDLEWARES: dict[Any, int | None] = {}
+SPIDER_MIDDLEWARES: dict[str | type, int | None] = {}
 SPIDER_MIDDLEWARES_BASE = {
     "twscrape.spiders.middlewares.StartSpiderMiddleware": 25,
     "twscrape.spiders.middlewares.HttpErrorMiddleware": 50,
@@ -20,13 +18,13 @@ HTTPERROR_ALLOW_ALL = False
 HTTPERROR_ALLOWED_CODES: list[int] = []
 REFERER_ENABLED = True
 REFERRER_POLICY = "twscrape.http.referrer.DefaultReferrerPolicy"
-REFERRER_POLICIES: dict[str, Any] = {}
+REFERRER_POLICIES: dict[str, str | type | None] = {}
 URLLENGTH_LIMIT = 2083
 DEPTH_LIMIT = 0
 DEPTH_PRIORITY = 0
 DEPTH_STATS_VERBOSE = False
 
-EXTENSIONS: dict[Any, int | None] = {}
+EXTENSIONS: dict[str | type, int | None] = {}
 EXTENSIONS_BASE = {
     "twscrape.feeds.FeedExporter": 0,
     "twscrape.extensions.corestats.CoreStats": 0,

@@ -1,7 +1,5 @@
 """Scrapy's defaults for what twscrape lacks or does another way. Projects and plugins read them."""
 
-from typing import Any
-
 AJAXCRAWL_ENABLED = False
 DEFAULT_ITEM_CLASS = "scrapy.item.Item"
 DOWNLOADER_HTTPCLIENTFACTORY = "scrapy.core.downloader.webclient.ScrapyHTTPClientFactory"
@@ -15,8 +13,8 @@ LOG_VERSIONS += ["Python", "pyOpenSSL", "cryptography", "Platform"]
 
 SCHEDULER_PRIORITY_QUEUE = "scrapy.pqueues.DownloaderAwarePriorityQueue"
 
-SPIDER_CONTRACTS: dict[Any, int] = {}
-SPIDER_CONTRACTS_BASE: dict[Any, int] = {}
+SPIDER_CONTRACTS: dict[str | type, int] = {}
+SPIDER_CONTRACTS_BASE: dict[str | type, int] = {}
 
 AWS_ACCESS_KEY_ID = AWS_SECRET_ACCESS_KEY = AWS_SESSION_TOKEN = None
 AWS_ENDPOINT_URL = AWS_REGION_NAME = AWS_USE_SSL = AWS_VERIFY = None

@@ -4,8 +4,8 @@ from twisted.internet import reactor
 from twisted.internet.defer import succeed
 from twisted.internet.task import deferLater
 
-from twscrape.base import defer
 from twscrape.base.coroutines import as_async_iterator
+from twscrape.compat.utils import defer
 
 
 @pytest.mark.parametrize(("parallel", "wrap"), [(defer.parallel, list), (defer.parallel_async, as_async_iterator)])

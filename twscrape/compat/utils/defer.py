@@ -9,35 +9,9 @@ from twisted.internet.defer import Deferred, DeferredList, DeferredSemaphore, ga
 from twisted.internet.task import Cooperator, deferLater
 from twisted.python.failure import Failure
 
-from twscrape.base.awaiting import (
-    as_deferred,
-    call_deferred,
-    deferred_to_future,
-    is_pending,
-    maybe_deferred_to_future,
-)
-
-__all__ = [
-    "aiter_errback",
-    "defer_fail",
-    "defer_result",
-    "defer_succeed",
-    "deferred_f_from_coro_f",
-    "deferred_from_coro",
-    "deferred_to_future",
-    "ensure_awaitable",
-    "iter_errback",
-    "maybeDeferred_coro",
-    "maybe_deferred_to_future",
-    "mustbe_deferred",
-    "parallel",
-    "parallel_async",
-    "process_chain",
-    "process_chain_both",
-    "process_parallel",
-]
-
-Function = Callable[..., Any]
+from twscrape.base.awaiting import as_deferred, call_deferred, is_pending, maybe_deferred_to_future
+from twscrape.base.awaiting import deferred_to_future as deferred_to_future
+from twscrape.base.hooks import Hook
 
 maybeDeferred_coro = call_deferred
 
@@ -47,7 +21,7 @@ def deferred_from_coro(o: Any) -> Any:
     return as_deferred(o) if is_pending(o) else o
 
 
-def deferred_f_from_coro_f(coro_f: Function) -> Callable[..., Deferred[Any]]:
+def deferred_f_from_coro_f(coro_f: Hook) -> Callable[..., Deferred[Any]]:
     return wraps(coro_f)(lambda *args, **kwargs: as_deferred(coro_f(*args, **kwargs)))
 
 
@@ -68,12 +42,12 @@ def defer_result(result: Any) -> Deferred[Any]:
 defer_succeed = defer_fail = defer_result
 
 
-def mustbe_deferred(f: Function, *args: Any, **kw: Any) -> Deferred[Any]:
+def mustbe_deferred(f: Hook, *args: object, **kw: object) -> Deferred[Any]:
     """Calls ``f`` now; its outcome never arrives before the reactor has had a turn."""
     return call_deferred(f, *args, **kw).addBoth(defer_result)
 
 
-def parallel(iterable: Iterable[Any], count: int, callable: Function, *args: Any, **named: Any) -> Deferred[Any]:
+def parallel(iterable: Iterable[object], count: int, callable: Hook, *args: object, **named: object) -> Deferred[Any]:
     """Calls ``callable`` on each value, with at most ``count`` calls unfinished."""
     calls = (deferred_from_coro(callable(value, *args, **named)) for value in iterable)
     cooperator = Cooperator()
@@ -81,7 +55,7 @@ def parallel(iterable: Iterable[Any], count: int, callable: Function, *args: Any
 
 
 def parallel_async(
-    async_iterable: AsyncIterable[Any], count: int, callable: Function, *args: Any, **named: Any
+    async_iterable: AsyncIterable[object], count: int, callable: Hook, *args: object, **named: object
 ) -> Deferred[Any]:
     """``parallel`` for an async iterable."""
 
@@ -97,7 +71,7 @@ def parallel_async(
     return as_deferred(call_all())
 
 
-def process_chain(callbacks: Iterable[Function], input: Any, *a: Any, **kw: Any) -> Deferred[Any]:
+def process_chain(callbacks: Iterable[Hook], input: object, *a: object, **kw: object) -> Deferred[Any]:
     """Passes ``input`` through the callbacks in turn."""
     chain = succeed(input)
     for callback in callbacks:
@@ -106,7 +80,7 @@ def process_chain(callbacks: Iterable[Function], input: Any, *a: Any, **kw: Any)
 
 
 def process_chain_both(
-    callbacks: Iterable[Function], errbacks: Iterable[Function], input: Any, *a: Any, **kw: Any
+    callbacks: Iterable[Hook], errbacks: Iterable[Hook], input: object, *a: object, **kw: object
 ) -> Deferred[Any]:
     chain = as_deferred(input)
     for callback, errback in zip(callbacks, errbacks, strict=False):
@@ -114,13 +88,13 @@ def process_chain_both(
     return chain
 
 
-def process_parallel(callbacks: Iterable[Function], input: Any, *a: Any, **kw: Any) -> Deferred[list[Any]]:
+def process_parallel(callbacks: Iterable[Hook], input: object, *a: object, **kw: object) -> Deferred[list[Any]]:
     """Gives ``input`` to every callback at once. Fires with their results, or with the first failure."""
     calls = [call_deferred(callback, input, *a, **kw) for callback in callbacks]
-    return gatherResults(calls, consumeErrors=True).addErrback(_first_failure)
+    return gatherResults(calls, consumeErrors=True).addErrback(lambda first: first.value.subFailure)
 
 
-def iter_errback(iterable: Iterable[Any], errback: Function, *a: Any, **kw: Any) -> Iterator[Any]:
+def iter_errback(iterable: Iterable[Any], errback: Hook, *a: object, **kw: object) -> Iterator[Any]:
     """The values of ``iterable``; an exception goes to ``errback`` instead of the reader."""
     values = iter(iterable)
     while True:
@@ -131,7 +105,7 @@ def iter_errback(iterable: Iterable[Any], errback: Function, *a: Any, **kw: Any)
             errback(Failure(), *a, **kw)
 
 
-async def aiter_errback(aiterable: AsyncIterable[Any], errback: Function, *a: Any, **kw: Any) -> AsyncIterator[Any]:
+async def aiter_errback(aiterable: AsyncIterable[Any], errback: Hook, *a: object, **kw: object) -> AsyncIterator[Any]:
     values = aiter(aiterable)
     while True:
         try:
@@ -145,7 +119,3 @@ async def aiter_errback(aiterable: AsyncIterable[Any], errback: Function, *a: An
 def _released(results: list[Any], places: DeferredSemaphore) -> Any:
     places.release()
     return results[0]
-
-
-def _first_failure(failure: Any) -> Any:
-    return failure.value.subFailure
