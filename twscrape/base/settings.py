@@ -267,7 +267,7 @@ def _to_bool(value: Any) -> bool:
 
 
 def _to_list(value: Any) -> list[object]:
-    return value.split(",") if isinstance(value, str) else list(value)
+    return list(value.split(",") if isinstance(value, str) else value)
 
 
 def _to_dict(value: Any) -> dict[Hashable, object]:

@@ -134,7 +134,7 @@ def _all_addresses(resolver: Any, name: str) -> Deferred[list[str]]:
 
 def build_address_book(crawler: Crawler) -> AddressBook:
     settings = crawler.settings
-    name = max("TWISTED_DNS_RESOLVER", "DNS_RESOLVER", key=settings.getpriority)
+    name = max("TWISTED_DNS_RESOLVER", "DNS_RESOLVER", key=lambda each: settings.getpriority(each) or 0)
     cls = load_setting(settings, name)
     resolver = cls.from_crawler(crawler, crawler.reactor) if hasattr(cls, "from_crawler") else cls(crawler.reactor)
     return AddressBook(resolver, settings, crawler.reactor)

@@ -91,7 +91,7 @@ def process_chain_both(
 def process_parallel(callbacks: Iterable[Hook], input: object, *a: object, **kw: object) -> Deferred[list[Any]]:
     """Gives ``input`` to every callback at once. Fires with their results, or with the first failure."""
     calls = [call_deferred(callback, input, *a, **kw) for callback in callbacks]
-    return gatherResults(calls, consumeErrors=True).addErrback(lambda first: first.value.subFailure)
+    return gatherResults(calls, consumeErrors=True).addErrback(_first_failure)
 
 
 def iter_errback(iterable: Iterable[Any], errback: Hook, *a: object, **kw: object) -> Iterator[Any]:
@@ -114,6 +114,10 @@ async def aiter_errback(aiterable: AsyncIterable[Any], errback: Hook, *a: object
             return
         except Exception:
             errback(Failure(), *a, **kw)
+
+
+def _first_failure(failure: Any) -> Any:
+    return failure.value.subFailure
 
 
 def _released(results: list[Any], places: DeferredSemaphore) -> Any:
