@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from functools import lru_cache
 from typing import TypeVar
 
 from twscrape.base.hooks import accepted_names
@@ -53,3 +54,25 @@ def prefers_from_settings(cls: type) -> bool:
     # A built-in that offers from_settings calls it from its own from_crawler.
     is_called_anyway = any(is_built_in(base) and "from_settings" in vars(base) for base in owners)
     return inherited is None or (is_built_in(inherited) and not is_called_anyway)
+
+
+def constructor_keywords(cls: type, **offered: object) -> dict[str, object]:
+    """Those of the offered keywords that a constructor takes, or passes up to one that does."""
+    taken: set[str] = set()
+    for base in cls.__mro__:
+        if "__init__" in vars(base):
+            parameters = inspect.signature(vars(base)["__init__"]).parameters
+            taken.update(parameters)
+            if all(parameter.kind is not parameter.VAR_KEYWORD for parameter in parameters.values()):
+                break
+    return {name: value for name, value in offered.items() if name in taken}
+
+
+@lru_cache(maxsize=256)
+def keywords_of(function: Callable[..., object], offered: tuple[str, ...]) -> list[str]:
+    """``accepted_names``, remembered, for the ``function_of`` a method that is called often."""
+    return accepted_names(function, offered)
+
+
+def takes_spider_first(method: Callable[..., object]) -> bool:
+    return "spider" in method.__code__.co_varnames[:2]

@@ -1,21 +1,17 @@
-"""The first layer: repair the form of values, and never invent one."""
-
-from __future__ import annotations
+"""The first built-in pipeline: repair the form of values, and never invent one."""
 
 import copy
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from twscrape.base.items import ItemAdapter
+from twscrape.base.protocols import Spider
 from twscrape.exceptions import ConfigurationError
+from twscrape.pipelines.base import BuiltInPipeline, PipelineSettings, is_blank, load_callable
 from twscrape.pipelines.cleaning.availability import AvailabilityReader
 from twscrape.pipelines.cleaning.prices import parse_int, parse_price
 from twscrape.pipelines.cleaning.text import Unreadable, clean_text, clean_url
-from twscrape.pipelines.layer import Layer, Options, is_blank, load_callable
-
-if TYPE_CHECKING:
-    from twscrape.base.protocols import Spider
 
 Cleaner = Callable[[Any], Any]
 
@@ -27,10 +23,10 @@ _HINTS = {
 }
 
 
-class CleanPipeline(Layer):
+class CleanPipeline(BuiltInPipeline):
     """Cleans ``CLEAN_FIELDS``. What is missing or unreadable becomes None, and is counted."""
 
-    def _configure(self, options: Options) -> None:
+    def _configure(self, options: PipelineSettings) -> None:
         kinds = _built_in_kinds(options)
         fields = options.mapping("CLEAN_FIELDS")
         self._currency_fields = options.mapping("CLEAN_CURRENCY_FIELDS")
@@ -59,7 +55,7 @@ class CleanPipeline(Layer):
                 self._note(f"clean/{field}/undeclared", "%s has no field %r for a currency.", type(item), field)
         return _updated(adapter, values)
 
-    def _clean(self, values: dict[str, Any], cleaners: list[tuple[str, Cleaner]]) -> None:
+    def _clean(self, values: dict[str, object], cleaners: list[tuple[str, Cleaner]]) -> None:
         for field, clean in cleaners:
             raw = values.get(field)
             try:
@@ -79,7 +75,7 @@ class CleanPipeline(Layer):
                     values[target] = currency
             values[field] = value
 
-    def _count(self, field: str, raw: Any, reason: str) -> None:
+    def _count(self, field: str, raw: object, reason: str) -> None:
         stat = f"clean/{field}/{reason}"
         if reason == "missing":
             self.crawler.stats.inc_value(stat)
@@ -88,7 +84,7 @@ class CleanPipeline(Layer):
             self._note(stat, message, field, raw, reason, _HINTS.get(reason, ""))
 
 
-def _built_in_kinds(options: Options) -> dict[str, Cleaner]:
+def _built_in_kinds(options: PipelineSettings) -> dict[str, Cleaner]:
     separator = options["CLEAN_DECIMAL_SEPARATOR"] or None
     if separator not in (None, ".", ","):
         raise options.refusal("CLEAN_DECIMAL_SEPARATOR", "'.' or ','")
@@ -107,7 +103,7 @@ def _built_in_kinds(options: Options) -> dict[str, Cleaner]:
 def _unwrapping(clean: Cleaner) -> Cleaner:
     """Item loaders wrap every value in a list."""
 
-    def clean_one(value: Any) -> Any:
+    def clean_one(value: object) -> object:
         if type(value) is not str and isinstance(value, (list, tuple)):
             parts = [part for part in value if not is_blank(part)] or [""]
             value = parts[0] if len(parts) == 1 else parts
@@ -116,12 +112,12 @@ def _unwrapping(clean: Cleaner) -> Cleaner:
     return clean_one
 
 
-def _cleaner(field: str, kind: Any, kinds: dict[str, Cleaner]) -> Cleaner:
+def _cleaner(field: str, kind: object, kinds: dict[str, Cleaner]) -> Cleaner:
     if isinstance(kind, str) and kind in kinds:
         return kinds[kind]
     function = load_callable(kind, f"CLEAN_FIELDS[{field!r}]", f"{', '.join(kinds)} or a callable")
 
-    def clean(value: Any) -> Any:
+    def clean(value: object) -> object:
         try:
             cleaned = function(value)
         except (ValueError, ArithmeticError):
@@ -133,7 +129,7 @@ def _cleaner(field: str, kind: Any, kinds: dict[str, Cleaner]) -> Cleaner:
     return clean
 
 
-def _updated(adapter: ItemAdapter, values: dict[str, Any]) -> Any:
+def _updated(adapter: ItemAdapter, values: dict[str, object]) -> object:
     try:
         adapter.update(values)
     except (AttributeError, TypeError, ValueError):  # Frozen, or it validates assignments.

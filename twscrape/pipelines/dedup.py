@@ -1,35 +1,25 @@
-"""The third layer: drop repeats of a business key."""
+"""The third built-in pipeline: drop repeats of a business key."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any
 
 from twscrape.base.awaiting import as_deferred, is_pending
 from twscrape.base.items import ItemAdapter
+from twscrape.base.legacy import overrides
+from twscrape.base.protocols import KeyStore, Spider
 from twscrape.exceptions import ConfigurationError, DropItem
+from twscrape.pipelines.base import BuiltInPipeline, PipelineSettings, is_blank
 from twscrape.pipelines.keys import SeenKeys, key_digest, text_digest
-from twscrape.pipelines.layer import Layer, Options, is_blank
-
-if TYPE_CHECKING:
-    from twisted.internet.defer import Deferred
-
-    from twscrape.base.protocols import Spider
 
 
-class KeyStore(Protocol):
-    def add(self, digest: bytes) -> bool | Deferred[bool]:
-        """Remember a 16-byte digest, and say whether it is new."""
-
-
-class DedupPipeline(Layer):
+class DedupPipeline(BuiltInPipeline):
     """Drops an item whose ``ITEM_KEY`` was seen before. Items without the key all pass."""
 
     seen: KeyStore
 
-    def _configure(self, options: Options) -> None:
+    def _configure(self, options: PipelineSettings) -> None:
         self._fields = options.names("ITEM_KEY")
         self.seen = SeenKeys()
-        if not self._fields and type(self).item_key is DedupPipeline.item_key:
+        if not self._fields and not overrides(type(self), DedupPipeline, "item_key"):
             raise ConfigurationError(f"{type(self).__name__} needs ITEM_KEY: the field or fields that identify an item")
 
     def keep_keys_in(self, store: KeyStore) -> None:
@@ -62,7 +52,7 @@ class DedupPipeline(Layer):
         return _pass_if_new(is_new, item, key)
 
 
-def _pass_if_new(is_new: object, item: Any, key: Any) -> Any:
+def _pass_if_new(is_new: object, item: object, key: object) -> object:
     if not is_new:
         raise DropItem(f"Duplicate key {key!r:.200}", reason="duplicate")
     return item

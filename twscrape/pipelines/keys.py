@@ -1,12 +1,9 @@
 """Business keys as digests, and a compact set of them."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from hashlib import blake2b
-from typing import Any
 
 from twscrape.base.items import ItemAdapter, is_item
 
@@ -16,7 +13,7 @@ _each_digest = re.compile(b".{%d}" % DIGEST_SIZE, re.DOTALL).findall
 _EMPTY_HASH = blake2b(digest_size=DIGEST_SIZE)
 
 
-def key_digest(values: Sequence[Any]) -> bytes:
+def key_digest(values: Sequence[object]) -> bytes:
     """The same bytes for equal values in any process. Jobs store these, so never change it."""
     return text_digest(",".join(map(_canonical, values)))
 
@@ -27,7 +24,7 @@ def text_digest(canonical: str) -> bytes:
     return hashed.digest()
 
 
-def _canonical(value: Any) -> str:
+def _canonical(value: object) -> str:
     if isinstance(value, str):
         return f"{len(value)}:" + value
     if value is None or isinstance(value, (bool, bytes)):

@@ -1,25 +1,21 @@
-"""The second layer: drop items that are not fit to keep."""
-
-from __future__ import annotations
+"""The second built-in pipeline: drop items that are not fit to keep."""
 
 import re
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from twscrape.base.items import ItemAdapter
+from twscrape.base.protocols import Spider
 from twscrape.exceptions import DropItem
-from twscrape.pipelines.layer import Layer, Options, is_blank, load_callable
-
-if TYPE_CHECKING:
-    from twscrape.base.protocols import Spider
+from twscrape.pipelines.base import BuiltInPipeline, PipelineSettings, is_blank, load_callable
 
 _NEVER_BLANK = frozenset({int, float, bool})
 
 
-class ValidatePipeline(Layer):
+class ValidatePipeline(BuiltInPipeline):
     """Drops an item that lacks one of ``REQUIRED_FIELDS`` or fails ``VALIDATE_FIELDS``."""
 
-    def _configure(self, options: Options) -> None:
+    def _configure(self, options: PipelineSettings) -> None:
         self._required = options.names("REQUIRED_FIELDS")
         self._checks = [
             (field, _predicate(field, check))
@@ -43,7 +39,7 @@ class ValidatePipeline(Layer):
         return item
 
 
-def _predicate(field: str, check: Any) -> Callable[[Any], Any]:
+def _predicate(field: str, check: object) -> Callable[..., object]:
     if isinstance(check, re.Pattern):
         return check.fullmatch
     if not isinstance(check, tuple):
@@ -52,7 +48,7 @@ def _predicate(field: str, check: Any) -> Callable[[Any], Any]:
     return (lambda value: isinstance(value, check)) if isinstance(check, (type, tuple)) else check
 
 
-def _check(field: str, value: Any, passes: Callable[[Any], Any]) -> None:
+def _check(field: str, value: object, passes: Callable[[object], object]) -> None:
     detail = ""
     try:
         if passes(value):

@@ -15,7 +15,7 @@ from tests.pipelines.database.harness import assert_each_once, books, opened, re
 from tests.support.mariadb import PASSWORD, USER, Server, free_port
 from twscrape.exceptions import ConfigurationError
 from twscrape.pipelines import DatabasePipeline, MySqlPipeline
-from twscrape.pipelines.database.mysql_connection import Connection
+from twscrape.pipelines.database.mysql_connection import MySqlConnection
 from twscrape.pipelines.database.target import parse_url
 
 pytestmark = pytest.mark.once
@@ -148,5 +148,5 @@ def test_unescaped_columns_read_back_like_escaped_ones(connection, rows):
 
 @pytest.fixture(scope="module")
 def connection(mariadb):
-    with closing(Connection(parse_url(mariadb.new_database().url), 60)) as opened_connection:
+    with closing(MySqlConnection(parse_url(mariadb.new_database().url), 60)) as opened_connection:
         yield opened_connection

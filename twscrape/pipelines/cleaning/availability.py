@@ -1,13 +1,10 @@
 """Reading whether something is in stock."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections.abc import Iterable
 from decimal import Decimal
 from functools import lru_cache
-from typing import Any
 
 from twscrape.pipelines.cleaning.text import Unreadable, as_text, clean_text, short
 
@@ -62,7 +59,7 @@ class AvailabilityReader:
         self._pattern = re.compile("|".join(map(_whole_words, longest_first)))
         self._read_text = lru_cache(maxsize=1024)(self._read)  # A shop has few such texts.
 
-    def __call__(self, value: Any) -> bool:
+    def __call__(self, value: object) -> bool:
         if type(value) is str:
             return self._read_text(value)
         if isinstance(value, (int, float, Decimal)) and Decimal(value).is_finite():

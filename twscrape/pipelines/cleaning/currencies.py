@@ -2,8 +2,6 @@
 
 # ruff: noqa: SIM905
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 

@@ -6,12 +6,9 @@ separator, then by the currency. If two readings remain, none is chosen: a gap g
 a price that is wrong by a factor of a thousand does not.
 """
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from decimal import Decimal
-from typing import Any
 
 from twscrape.pipelines.cleaning import currencies
 from twscrape.pipelines.cleaning.text import Unreadable, as_text, short
@@ -31,7 +28,7 @@ _OTHER_WORD_BEFORE = re.compile(r"\b(?!(?:price|cost|total|from|now|only)\b)[^\W
 _OTHER_WORD_AFTER = re.compile(r"\s*(?!(?:each|per|only|incl?|excl?)\b)[^\W\d]", re.IGNORECASE)
 
 
-def parse_price(value: Any, decimal_separator: str | None = None) -> tuple[Decimal, str | None]:
+def parse_price(value: object, decimal_separator: str | None = None) -> tuple[Decimal, str | None]:
     """Return the exact amount and the currency as it is written, or raise Unreadable."""
     if type(value) is str:
         if decimal_separator != "," and (usual := _USUAL_PRICE.fullmatch(value)):
@@ -41,7 +38,7 @@ def parse_price(value: Any, decimal_separator: str | None = None) -> tuple[Decim
     return _read(as_text(value), decimal_separator, whole=False)
 
 
-def parse_int(value: Any, decimal_separator: str | None = None) -> int:
+def parse_int(value: object, decimal_separator: str | None = None) -> int:
     if type(value) is int:
         return value
     if isinstance(value, (float, Decimal)):

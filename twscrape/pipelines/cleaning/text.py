@@ -1,11 +1,8 @@
 """Tidying text and URLs."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from decimal import Decimal
-from typing import Any
 from urllib.parse import urljoin, urlsplit
 
 from w3lib.url import safe_url_string
@@ -19,7 +16,7 @@ class Unreadable(ValueError):
     """A value cannot be read without guessing. The message is a short, countable reason."""
 
 
-def as_text(value: Any) -> str:
+def as_text(value: object) -> str:
     """The text of a value; the parts of a list, as from ``getall()``, go on separate lines."""
     if isinstance(value, str):
         return value
@@ -42,7 +39,7 @@ def short(text: str) -> str:
     return text
 
 
-def clean_text(value: Any) -> str:
+def clean_text(value: object) -> str:
     text = " ".join((value if type(value) is str else as_text(value)).split())
     if not text.isprintable():
         text = " ".join(_INVISIBLE.sub("", text).split())
@@ -51,7 +48,7 @@ def clean_text(value: Any) -> str:
     return text if text.isascii() else unicodedata.normalize("NFC", text)
 
 
-def clean_url(value: Any, base: str | None = None) -> str:
+def clean_url(value: object, base: str | None = None) -> str:
     if isinstance(value, (list, tuple)):
         raise Unreadable("several_values")
     text = _INVISIBLE.sub("", as_text(value)).strip()

@@ -5,9 +5,7 @@ harmless when every row has a key. Otherwise the transaction also puts the batch
 a small table of receipts, which the next connection consults.
 """
 
-from __future__ import annotations
-
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from hashlib import sha256
 from typing import Any, cast
@@ -15,7 +13,7 @@ from uuid import uuid4
 
 from twscrape.pipelines.database import mysql_schema
 from twscrape.pipelines.database.errors import BadRow, DatabaseError, Unavailable
-from twscrape.pipelines.database.mysql_connection import LOCK_WAIT, Connection, ServerRefusal
+from twscrape.pipelines.database.mysql_connection import LOCK_WAIT, MySqlConnection, ServerRefusal
 from twscrape.pipelines.database.mysql_schema import quoted
 from twscrape.pipelines.database.mysql_types import (
     UNDECIDED,
@@ -24,9 +22,9 @@ from twscrape.pipelines.database.mysql_types import (
     refuse_rounding,
     type_to_hold,
 )
-from twscrape.pipelines.database.table import OWNER_MARK, Block, Column, Rejected, Schema, Table, Values
+from twscrape.pipelines.database.table import OWNER_MARK, Block, Column, Rejected, Schema, Table
 from twscrape.pipelines.database.target import MySqlAddress, Target
-from twscrape.pipelines.database.values import Row
+from twscrape.pipelines.database.values import Row, Values
 
 _RECEIPTS = "_twscrape_receipts"
 _STATEMENT_SIZE = 1_000_000
@@ -36,9 +34,12 @@ _FAIL = "(SELECT 1 UNION ALL SELECT 2)"
 
 
 class MySqlTable(Table):
+    """A table on a server, and the receipts of its batches."""
+
     def __init__(self, target: Target, warn: Callable[[str], None]) -> None:
         super().__init__(target, warn)
-        self._connection: Connection | None = None
+        self._address = cast("MySqlAddress", target.address)
+        self._connection: MySqlConnection | None = None
         self._writer = uuid4().hex
         self._batch = 0
         self._needs_receipt = False
@@ -46,12 +47,12 @@ class MySqlTable(Table):
         self._unconfirmed: Rejected | None = None
 
     @property
-    def _server(self) -> Connection:
+    def _server(self) -> MySqlConnection:
         assert self._connection
         return self._connection
 
     def _connect(self) -> None:
-        self._connection = Connection(cast("MySqlAddress", self.target.address), self.target.outage_timeout)
+        self._connection = MySqlConnection(self._address, self.target.outage_timeout)
         # The server may not know that our last connection is dead, and would keep its locks.
         if abandoned := self._execute("SELECT IS_USED_LOCK(%s)", [self._writer])[0][0]:
             with suppress(BadRow):
@@ -70,7 +71,7 @@ class MySqlTable(Table):
             self._connection.close()
             self._connection = None
 
-    def _execute(self, sql: str | bytes, parameters: Values | None = None) -> Any:
+    def _execute(self, sql: str | bytes, parameters: Values | None = None) -> Sequence[Sequence[Any]]:
         return self._server.query(sql, parameters)
 
     def _describe(self) -> Schema:
@@ -126,7 +127,7 @@ class MySqlTable(Table):
         if self._needs_receipt and self._has_receipts:
             self._write_receipt()
             self._unconfirmed = rejected
-        self._execute("COMMIT")
+        super()._commit(rejected)
         self._unconfirmed = None
 
     def _make_room(self, columns: dict[str, Values]) -> None:
@@ -170,8 +171,7 @@ class MySqlTable(Table):
 
     @contextmanager
     def _changing_alone(self) -> Iterator[None]:
-        database = cast("MySqlAddress", self.target.address).database
-        lock = sha256(f"twscrape {database} {self.target.table}".encode()).hexdigest()
+        lock = sha256(f"twscrape {self._address.database} {self.target.table}".encode()).hexdigest()
         if not self._execute("SELECT GET_LOCK(%s, %s)", [lock, LOCK_WAIT])[0][0]:
             raise Unavailable("another writer is changing the table")
         try:

@@ -1,7 +1,5 @@
 """A PyMySQL connection whose errors say what to do next."""
 
-from __future__ import annotations
-
 import ssl
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -11,6 +9,7 @@ import pymysql
 
 from twscrape.pipelines.database.errors import BadRow, DatabaseError, Unavailable, Unreachable
 from twscrape.pipelines.database.target import MySqlAddress
+from twscrape.pipelines.database.values import Values
 
 # Errors are told apart by code, since PyMySQL calls most of them OperationalError. A server
 # code that is not listed is put down to the row, which is then kept in the rejects file.
@@ -38,7 +37,9 @@ class ServerRefusal(BadRow):
         self.code = code
 
 
-class Connection:
+class MySqlConnection:
+    """One session with the server, in strict mode and with short waits for locks."""
+
     def __init__(self, address: MySqlAddress, outage_timeout: float) -> None:
         silence = max(outage_timeout / 2, _MIN_SILENCE)
         try:
@@ -51,17 +52,17 @@ class Connection:
         self.query(_SESSION, (LOCK_WAIT, LOCK_WAIT))
         self.max_packet: int = self.query("SELECT @@max_allowed_packet")[0][0]
 
-    def query(self, sql: str | bytes, parameters: Sequence[Any] | None = None) -> Any:
+    def query(self, sql: str | bytes, parameters: Sequence[object] | None = None) -> Sequence[Sequence[Any]]:
         with _translated():
             self._cursor.execute(sql, parameters)
-            return self._cursor.fetchall()
+            return list(self._cursor.fetchall())
 
-    def tuples(self, rows: Sequence[Sequence[Any]]) -> list[str]:
+    def tuples(self, rows: Sequence[Sequence[object]]) -> list[str]:
         """Each row as SQL, sparing the columns that need no escaping."""
         templates, columns = zip(*map(self._literals, zip(*rows, strict=True)), strict=True)
         return list(map(f"({','.join(templates)})".__mod__, zip(*columns, strict=True)))
 
-    def _literals(self, values: Sequence[Any]) -> tuple[str, Sequence[Any]]:
+    def _literals(self, values: Values) -> tuple[str, Values]:
         kinds = set(map(type, values))
         if kinds == {int}:
             return "%d", values
@@ -74,7 +75,7 @@ class Connection:
             self._connection.close()
 
 
-def _connect(address: MySqlAddress, silence: float) -> Any:
+def _connect(address: MySqlAddress, silence: float) -> pymysql.Connection:
     return pymysql.connect(
         host=address.host,
         port=address.port,
@@ -120,7 +121,7 @@ def _translated() -> Iterator[None]:
         raise _classified(error.args[0], f"{error.args[-1]} (error {error.args[0]})") from None
 
 
-def _classified(code: Any, message: str) -> DatabaseError:
+def _classified(code: object, message: str) -> DatabaseError:
     if code in _UNREACHABLE:
         return Unreachable(message)
     if code in _PASSING:

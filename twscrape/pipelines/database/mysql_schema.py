@@ -4,13 +4,11 @@ In our own tables the unique key is an invisible SHA-256 of the key columns. An 
 columns themselves would be too short for a long URL, and would ignore trailing spaces.
 """
 
-from __future__ import annotations
-
 import json
 from collections import defaultdict
 from collections.abc import Sequence
 
-from twscrape.pipelines.database.mysql_connection import Connection
+from twscrape.pipelines.database.mysql_connection import MySqlConnection
 from twscrape.pipelines.database.mysql_types import TEXT, UNDECIDED
 from twscrape.pipelines.database.table import OWNER_MARK, Column, Schema, has_owner_mark
 
@@ -24,7 +22,7 @@ def quoted(name: str) -> str:
     return "`" + name.replace("`", "``") + "`"
 
 
-def describe(connection: Connection, table: str, key: Sequence[str]) -> Schema:
+def describe(connection: MySqlConnection, table: str, key: Sequence[str]) -> Schema:
     if not (found := connection.query(_TABLE, [table])):
         return Schema()
     comment, transactions = found[0]
@@ -54,7 +52,7 @@ def _type(declared: str, comment: str) -> str:
     return UNDECIDED if comment == _NO_VALUE_YET else declared.replace("bigint(20)", "bigint")
 
 
-def _unique_keys(connection: Connection, table: str) -> list[dict[str, int | None]]:
+def _unique_keys(connection: MySqlConnection, table: str) -> list[dict[str, int | None]]:
     """Each key as its columns, with how much of each it looks at."""
     keys: dict[str, dict[str, int | None]] = defaultdict(dict)
     for _, non_unique, name, _, column, _, _, prefix, *_ in connection.query(f"SHOW INDEX FROM {quoted(table)}"):
@@ -63,7 +61,7 @@ def _unique_keys(connection: Connection, table: str) -> list[dict[str, int | Non
     return list(keys.values())
 
 
-def creation(table: str, columns: Sequence[Column], key: Sequence[str], connection: Connection) -> str:
+def creation(table: str, columns: Sequence[Column], key: Sequence[str], connection: MySqlConnection) -> str:
     parts = [_definition(column, key) for column in columns]
     parts.append(f"{_ID} BIGINT NOT NULL AUTO_INCREMENT INVISIBLE PRIMARY KEY")
     if key:
@@ -71,12 +69,12 @@ def creation(table: str, columns: Sequence[Column], key: Sequence[str], connecti
     return f"CREATE TABLE {quoted(table)} ({', '.join(parts)}) ENGINE=InnoDB CHARSET=utf8mb4 COMMENT '{OWNER_MARK}'"
 
 
-def keying(table: str, key: Sequence[str], schema: Schema, connection: Connection) -> str:
+def keying(table: str, key: Sequence[str], schema: Schema, connection: MySqlConnection) -> str:
     missing = [_definition(Column(name, UNDECIDED), key) for name in key if name.lower() not in schema.columns]
     return f"ALTER TABLE {quoted(table)} " + ", ".join(f"ADD {part}" for part in missing + _key_parts(key, connection))
 
 
-def _key_parts(key: Sequence[str], connection: Connection) -> list[str]:
+def _key_parts(key: Sequence[str], connection: MySqlConnection) -> list[str]:
     hashes = ", ".join(f"SHA2({quoted(name)}, 256)" for name in key)
     note = connection.bind("%s", [json.dumps([name.lower() for name in key])])
     column = f"{_KEY} BINARY(32) AS (UNHEX(SHA2(CONCAT({hashes}), 256))) STORED INVISIBLE COMMENT {note}"

@@ -4,17 +4,14 @@ The types of our own columns are guesses from the first rows. When a later value
 the column is widened, always to a type that also holds whatever the old one could.
 """
 
-from __future__ import annotations
-
 import re
 from contextlib import suppress
 from datetime import date, datetime, time, timezone
 from decimal import Decimal, InvalidOperation
-from typing import Any
 
 from twscrape.pipelines.database.errors import BadRow
-from twscrape.pipelines.database.table import Column, Values
-from twscrape.pipelines.database.values import PlainValues, is_long_int, refuse_lost_digits
+from twscrape.pipelines.database.table import Column
+from twscrape.pipelines.database.values import PlainValues, Values, is_long_int, refuse_lost_digits
 
 #: The type of one of our columns that has held only NULL, and can still become anything.
 UNDECIDED = "undecided"
@@ -103,7 +100,7 @@ def refuse_rounding(column_type: str, values: Values) -> None:
             refuse_lost_digits(value, column_type, is_single=column_type.startswith("float"))
 
 
-def _is_rounded(value: Any, scale: int) -> bool:
+def _is_rounded(value: Decimal | float | str, scale: int) -> bool:
     with suppress(InvalidOperation):  # Text that is no number is for the server to refuse.
         number = Decimal(f"{value:.15g}" if type(value) is float else value)  # 0.1 + 0.2 means 0.3.
         excess = _places(number) - scale if number.is_finite() else 0
@@ -118,7 +115,7 @@ def for_driver(column_type: str, values: Values) -> Values:
     return [_native(value, is_temporal) for value in values]
 
 
-def _native(value: Any, is_temporal: bool) -> Any:
+def _native(value: object, is_temporal: bool) -> object:
     if type(value) is Decimal or is_long_int(value):
         return str(value)  # The server reads a long literal as a float, but text exactly.
     if type(value) is datetime and is_temporal:

@@ -10,11 +10,11 @@ from twisted.internet.defer import Deferred
 
 from twscrape import signals
 from twscrape.base.items import ItemAdapter
+from twscrape.pipelines.base import BuiltInPipeline, PipelineSettings
 from twscrape.pipelines.database.loader import Loader
 from twscrape.pipelines.database.target import SqliteAddress, Target, mysql_url
 from twscrape.pipelines.database.values import IMMUTABLE, snapshot
 from twscrape.pipelines.database.writer import BatchWriter
-from twscrape.pipelines.layer import Layer, Options
 
 if TYPE_CHECKING:
     from twscrape.base.protocols import Spider
@@ -22,10 +22,10 @@ if TYPE_CHECKING:
 _all_immutable = IMMUTABLE.issuperset
 
 
-class DatabasePipeline(Layer):
+class DatabasePipeline(BuiltInPipeline):
     """Writes items to ``DATABASE_TABLE`` at ``DATABASE_URL``, in batches, off the reactor thread."""
 
-    def _configure(self, options: Options) -> None:
+    def _configure(self, options: PipelineSettings) -> None:
         target = Target.from_options(options, self._url(options))
         rejects = Path(options.text("DATABASE_REJECTS"))
         saved = Path(options["DATABASE_SAVED_ROWS"] or rejects.with_name("saved-rows.jsonl"))
@@ -45,7 +45,7 @@ class DatabasePipeline(Layer):
     def _ensure_open(self) -> Deferred[None]:
         return self._writer.open().addErrback(lambda failure: self._stop_crawl(str(failure.value)))
 
-    def _url(self, options: Options) -> str:
+    def _url(self, options: PipelineSettings) -> str:
         return options.text("DATABASE_URL")
 
     def open_spider(self, spider: Spider | None = None) -> Deferred[None]:
@@ -91,7 +91,7 @@ class DatabasePipeline(Layer):
 class MySqlPipeline(DatabasePipeline):
     """The same, for projects that keep ``MYSQL_HOST``, ``MYSQL_USER`` and so on as separate settings."""
 
-    def _url(self, options: Options) -> str:
+    def _url(self, options: PipelineSettings) -> str:
         url = super()._url(options)
         uses_url = options["MYSQL_DATABASE"] is None and not url.startswith("sqlite:")
         return url if uses_url else mysql_url(options)

@@ -1,7 +1,5 @@
 """Reading a rejects or saved-rows file that someone may have edited."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Iterator
@@ -53,8 +51,8 @@ def _number(text: str) -> float | Decimal:
     return float(text) if Decimal(repr(float(text))) == Decimal(text) else Decimal(text)
 
 
-def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    found: dict[str, Any] = {}
+def _object(pairs: list[tuple[str, object]]) -> dict[str, object]:
+    found: dict[str, object] = {}
     for name, value in pairs:
         if name in found and found[name] != value:
             raise ValueError(f"{name!r} is given twice, with different values")
@@ -62,7 +60,7 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return found
 
 
-def _checked(record: Any) -> dict[str, Any]:
+def _checked(record: object) -> dict[str, Any]:
     if not isinstance(record, dict) or "version" not in record:
         raise ValueError('expected a record like {"version": 1, "item": {...}}')
     if record["version"] not in (VERSION, str(VERSION)):

@@ -10,11 +10,11 @@ from typing import Any
 from twscrape.base.ledger import StoreLedger
 from twscrape.base.settings import SETTINGS_PRIORITIES, BaseSettings
 from twscrape.exceptions import ConfigurationError
+from twscrape.pipelines.base import PipelineSettings
 from twscrape.pipelines.database.loader import Loader
 from twscrape.pipelines.database.records import read_records
 from twscrape.pipelines.database.target import SqliteAddress, Target, mysql_url, parse_url
 from twscrape.pipelines.database.values import Row, snapshot
-from twscrape.pipelines.layer import Options
 
 _RECORDED = {"DATABASE_TABLE": "table", "ITEM_KEY": "key", "DATABASE_COLUMNS": "columns"}
 _URL_SETTINGS = ("DATABASE_URL", "MYSQL_DATABASE")
@@ -22,7 +22,7 @@ _URL_SETTINGS = ("DATABASE_URL", "MYSQL_DATABASE")
 
 def replay(path: Path, settings: BaseSettings) -> list[tuple[Target, StoreLedger]]:
     """The file is checked whole first, and never changed. Rows that fail again go to a new one."""
-    batch_size = int(Options(settings, {}).number("DATABASE_BATCH_SIZE", 1))
+    batch_size = int(PipelineSettings(settings, {}).number("DATABASE_BATCH_SIZE", 1))
     leftovers = next(p for n in count(2) if not (p := path.with_stem(f"{path.stem}.{n}")).exists())
     work = [(Loader(target, leftovers, leftovers), rows) for target, rows in _by_target(path, settings)]
     with ExitStack() as stack:
@@ -55,13 +55,15 @@ def _target(record: dict[str, Any], settings: BaseSettings) -> Target:
             f"A record from {record.get('store', 'the file')} names no table. Choose one with -s DATABASE_TABLE=NAME"
         )
     recorded = {s: record[name] for s, name in _RECORDED.items() if name in record}
-    options = Options(settings, {s: value for s, value in recorded.items() if not _is_set(settings, s, "cmdline")})
+    options = PipelineSettings(
+        settings, {s: value for s, value in recorded.items() if not _is_set(settings, s, "cmdline")}
+    )
     return Target.from_options(options, _url(record.get("store") if "table" in record else None, settings))
 
 
 def _url(store: str | None, settings: BaseSettings) -> str:
     """The command line decides. Otherwise the settings must agree with the record, which has no password."""
-    options = Options(settings, {})
+    options = PipelineSettings(settings, {})
     names = [name for name in _URL_SETTINGS if _is_set(settings, name, "project") and settings[name]]
     urls = {name: options.text(name) if name == "DATABASE_URL" else mysql_url(options) for name in names}
     for name, url in urls.items():

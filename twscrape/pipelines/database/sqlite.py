@@ -4,8 +4,6 @@ Our own columns declare no type, so SQLite converts nothing: "007" stays text, a
 is kept as its digits.
 """
 
-from __future__ import annotations
-
 import re
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator
@@ -16,9 +14,9 @@ from typing import Any, cast
 from uuid import uuid4
 
 from twscrape.pipelines.database.errors import BadRow, DatabaseError, Unavailable
-from twscrape.pipelines.database.table import OWNER_MARK, Block, Column, Schema, Table, Values, has_owner_mark
+from twscrape.pipelines.database.table import OWNER_MARK, Block, Column, Schema, Table, has_owner_mark
 from twscrape.pipelines.database.target import SqliteAddress
-from twscrape.pipelines.database.values import Decimals, PlainValues, is_long_int, refuse_lost_digits
+from twscrape.pipelines.database.values import Decimals, PlainValues, Values, is_long_int, refuse_lost_digits
 
 _LOCK_WAIT = 2.0
 _ADDED_INDEX = "_twscrape_key_"
@@ -33,6 +31,8 @@ _TOO_MUCH = re.compile("too many (columns|SQL variables)|malformed JSON|integer 
 
 
 class SqliteTable(Table):
+    """A table in a file, which other processes may write to as well."""
+
     _connection: sqlite3.Connection | None = None
 
     def _connect(self) -> None:
@@ -53,7 +53,7 @@ class SqliteTable(Table):
             self._connection.close()
             self._connection = None
 
-    def _execute(self, sql: str, parameters: Values = ()) -> Any:
+    def _execute(self, sql: str, parameters: Values = ()) -> list[Any]:
         assert self._connection
         if sql in ("COMMIT", "ROLLBACK") and not self._connection.in_transaction:
             return []
@@ -153,15 +153,15 @@ def _refuse_rounding(column_type: str, values: Values) -> None:
             refuse_lost_digits(value, column_type)
 
 
-def _interleaved(columns: list[Values]) -> list[Any]:
+def _interleaved(columns: list[Values]) -> list[object]:
     """The values row after row."""
-    flat: list[Any] = [None] * (len(columns) * len(columns[0]))
+    flat: list[object] = [None] * (len(columns) * len(columns[0]))
     for at, values in enumerate(columns):
         flat[at :: len(columns)] = values
     return flat
 
 
-def _native(value: Any) -> Any:
+def _native(value: object) -> object:
     if isinstance(value, (date, time)):
         return value.isoformat()
     return str(value) if type(value) is Decimal or is_long_int(value) else value

@@ -14,12 +14,12 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import groupby
 from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from twscrape.pipelines.base import is_blank
 from twscrape.pipelines.database.errors import BadRow, DatabaseError
 from twscrape.pipelines.database.target import Target
-from twscrape.pipelines.database.values import Row, to_scalars
-from twscrape.pipelines.layer import is_blank
+from twscrape.pipelines.database.values import Row, Values, to_scalars
 
 FORMAT = 1
 OWNER_MARK = f"Created by twscrape, format {FORMAT}"
@@ -27,7 +27,6 @@ _ANY_OWNER_MARK = re.compile(r"Created by twscrape, format (\d+)")
 _NUMERIC_TYPE = re.compile(r"\w*int|dec|num|real|double|float", re.IGNORECASE)
 
 Rejected = list[tuple[Row, str]]
-Values = Sequence[Any]
 
 
 class Column(NamedTuple):
@@ -64,7 +63,7 @@ class Block(NamedTuple):
 
 
 class Table(ABC):
-    """The part that does not depend on the kind of database. One thread may use it."""
+    """Owns the connection to one table, and what is known of its schema. One thread may use it."""
 
     def __init__(self, target: Target, warn: Callable[[str], None]) -> None:
         self.target = target
@@ -99,7 +98,7 @@ class Table(ABC):
     def _insert(self, block: Block) -> None: ...
 
     @abstractmethod
-    def _execute(self, sql: str) -> Any: ...
+    def _execute(self, sql: str) -> object: ...
 
     def open(self, rows_of_job: int = 0) -> None:
         """``rows_of_job``: how many were stored here by the earlier runs of a job that is being resumed."""
@@ -268,7 +267,7 @@ def has_owner_mark(text: str) -> bool:
     return mark is not None
 
 
-def _has_leading_zero(value: Any) -> bool:
+def _has_leading_zero(value: object) -> bool:
     return type(value) is str and value.startswith("0") and value[1:2].isdecimal()
 
 
@@ -280,7 +279,7 @@ def _key_values(values: Values) -> Values:
     return [None if is_blank(value) else value for value in values]
 
 
-def _blaming(name: str, convert: Callable[..., Values], *arguments: Any) -> Values:
+def _blaming(name: str, convert: Callable[..., Values], *arguments: object) -> Values:
     try:
         return convert(*arguments)
     except BadRow as error:

@@ -9,7 +9,7 @@ from typing import Any
 from urllib.parse import parse_qsl, quote, unquote, urlencode
 
 from twscrape.exceptions import ConfigurationError
-from twscrape.pipelines.layer import Options
+from twscrape.pipelines.base import PipelineSettings
 
 # Not urlsplit: people leave "#", "/", "?" and "@" unescaped in passwords.
 _MYSQL_URL = re.compile(
@@ -55,6 +55,8 @@ Address = SqliteAddress | MySqlAddress
 
 @dataclass(frozen=True)
 class Target:
+    """Which table of which database gets the rows, and how their fields become its columns."""
+
     address: Address
     table: str
     key: tuple[str, ...]
@@ -62,7 +64,7 @@ class Target:
     outage_timeout: float
 
     @classmethod
-    def from_options(cls, options: Options, url: str) -> Target:
+    def from_options(cls, options: PipelineSettings, url: str) -> Target:
         key, columns = options.names("ITEM_KEY"), options.mapping("DATABASE_COLUMNS")
         if not all(column is None or isinstance(column, str) for column in columns.values()):
             raise options.refusal("DATABASE_COLUMNS", "a dict of field names to column names or None")
@@ -106,7 +108,7 @@ def _mysql_options(query: str) -> dict[str, Any]:
     return options
 
 
-def mysql_url(options: Options) -> str:
+def mysql_url(options: PipelineSettings) -> str:
     """The URL that the separate ``MYSQL_*`` settings amount to."""
     user, database = (quote(options.text(name), safe="") for name in ("MYSQL_USER", "MYSQL_DATABASE"))
     password = quote("" if options["MYSQL_PASSWORD"] is None else str(options["MYSQL_PASSWORD"]), safe="")

@@ -1,7 +1,5 @@
 """From an item's values to a database's: copied when taken, converted when written."""
 
-from __future__ import annotations
-
 import json
 import math
 import re
@@ -18,6 +16,7 @@ from twscrape.base.items import ItemAdapter, is_item
 from twscrape.pipelines.database.errors import BadRow
 
 Row = dict[str, Any]
+Values = Sequence[Any]
 
 MAX_NESTING = 100
 IMMUTABLE = frozenset({str, int, float, bool, type(None), Decimal, bytes, datetime, date, time})
@@ -37,12 +36,12 @@ class Unstorable:
         return self.text
 
 
-def snapshot(fields: Mapping[str, Any]) -> Row:
+def snapshot(fields: Mapping[str, object]) -> Row:
     """A copy that shares nothing mutable with the item."""
     return {name: value if type(value) in IMMUTABLE else _copy(value, ()) for name, value in fields.items()}
 
 
-def _copy(value: Any, parents: tuple[int, ...]) -> Any:
+def _copy(value: object, parents: tuple[int, ...]) -> object:
     if type(value) in IMMUTABLE:
         return value
     if id(value) in parents or len(parents) >= MAX_NESTING:
@@ -60,7 +59,7 @@ def _copy(value: Any, parents: tuple[int, ...]) -> Any:
     return _copy_scalar(value)
 
 
-def _copy_scalar(value: Any) -> Any:
+def _copy_scalar(value: object) -> object:
     if isinstance(value, (bytes, bytearray, memoryview)):
         return bytes(value)
     if isinstance(value, datetime):
@@ -82,7 +81,7 @@ class Decimals(tuple[Decimal, ...]):
     """A column of finite Decimals."""
 
 
-def to_scalars(values: Sequence[Any]) -> Sequence[Any]:
+def to_scalars(values: Values) -> Values:
     """One column made of scalars. Its class says if it is of a usual kind, so that nobody has to look again."""
     kinds = set(map(type, values))
     if kinds <= _PLAIN or (kinds == {int} and not is_long_int(min(values)) and not is_long_int(max(values))):
@@ -109,14 +108,14 @@ def to_scalar(value: Any) -> Any:
     return value
 
 
-def _json_text(value: Any) -> str:
-    value = to_scalar(value)
-    if type(value) is bytes:
-        return value.decode()
-    return str(value) if type(value) is Decimal else str(value.isoformat())
+def _json_text(value: object) -> str:
+    scalar = to_scalar(value)
+    if type(scalar) is bytes:
+        return scalar.decode()
+    return str(scalar) if type(scalar) is Decimal else str(scalar.isoformat())
 
 
-def is_long_int(value: Any) -> bool:
+def is_long_int(value: object) -> bool:
     return type(value) is int and not -(2**63) <= value < 2**63
 
 

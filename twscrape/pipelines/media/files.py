@@ -7,23 +7,26 @@ import logging
 import mimetypes
 import os
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from io import BytesIO
 from pathlib import PurePosixPath
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 from urllib.parse import urlparse
 
+from twisted.internet.defer import Deferred
 from twisted.python.failure import Failure
 
-from twscrape.base.awaiting import call_deferred
+from twscrape.base.awaiting import as_deferred, call_deferred, is_pending
 from twscrape.base.failures import failure_to_exc_info
 from twscrape.base.items import ItemAdapter
+from twscrape.base.legacy import takes_spider_first
 from twscrape.base.logformatter import referer_str
 from twscrape.base.text import hide_password
 from twscrape.exceptions import ConfigurationError, IgnoreRequest, NotConfigured
 from twscrape.http import NO_CALLBACK, Request, Response
-from twscrape.pipelines.media._overrides import ReadyDict, ReadyText, call, then
-from twscrape.pipelines.media.pipeline import MediaPipeline, Results, settings_of
+from twscrape.pipelines.media.pipeline import Download, FileInfo, GivenSettings, MediaPipeline, Results, settings_of
+from twscrape.pipelines.media.results import ReadyDict, call, checksum_after, settled
 from twscrape.pipelines.media.store import FileException, FSFilesStore, StrPath, checksum_of
 
 if TYPE_CHECKING:
@@ -47,14 +50,19 @@ class FilesPipeline(MediaPipeline):
 
     MEDIA_NAME = "file"
     EXPIRES = 90
-    STORE_SCHEMES: dict[str, Any] = {"": FSFilesStore, "file": FSFilesStore}
+    STORE_SCHEMES: dict[str, Callable[[str], FSFilesStore]] = {"": FSFilesStore, "file": FSFilesStore}
     DEFAULT_FILES_URLS_FIELD = "file_urls"
     DEFAULT_FILES_RESULT_FIELD = "files"
 
     _STORE_SETTING = "FILES_STORE"
 
     def __init__(
-        self, store_uri: StrPath, download_func: Any = None, settings: Any = None, *, crawler: Crawler | None = None
+        self,
+        store_uri: StrPath,
+        download_func: Download | None = None,
+        settings: GivenSettings = None,
+        *,
+        crawler: Crawler | None = None,
     ) -> None:
         if not store_uri:
             raise NotConfigured(f"{self._STORE_SETTING} must name a folder to enable {type(self).__name__}")
@@ -66,20 +74,22 @@ class FilesPipeline(MediaPipeline):
         super().__init__(download_func, settings, crawler=crawler)
 
     @classmethod
-    def _build(cls, settings: BaseSettings, crawler: Crawler | None, *args: Any) -> Self:
+    def _build(cls, settings: BaseSettings, crawler: Crawler | None, *args: object) -> Self:
         return super()._build(settings, crawler, settings[cls._STORE_SETTING])
 
-    def get_media_requests(self, item: Any, info: Info) -> Any:
+    def get_media_requests(self, item: Any, info: Info) -> list[Request]:
         return self._requests_for(item, self.files_urls_field)
 
     def item_completed(self, results: Results, item: Any, info: Info) -> Any:
         return self._with_results(item, self.files_result_field, results)
 
-    def file_path(self, request: Request, response: Any = None, info: Any = None, *, item: Any = None) -> str:
+    def file_path(
+        self, request: Request, response: Response | None = None, info: Info | None = None, *, item: Any = None
+    ) -> str:
         """Where in the store a file goes. Before the download there is no ``response``."""
         return f"full/{url_digest(request)}{_known_suffix(request.url)}"
 
-    def media_to_download(self, request: Request, info: Info, *, item: Any = None) -> Any:
+    def media_to_download(self, request: Request, info: Info, *, item: Any = None) -> Deferred[FileInfo | None]:
         path = call(self.file_path, request, info=info, item=item)
         stat = call_deferred(self.store.stat_file, path, info)
         return stat.addCallbacks(lambda found: self._reusable(found, request, path), lambda _: None)
@@ -93,18 +103,21 @@ class FilesPipeline(MediaPipeline):
             path = call(self.file_path, request, response=response, info=info, item=item)
             stored = call(self.file_downloaded, response, request, info, item=item)
         except Exception:
-            return self._not_stored(Failure(), request)
-        result = then(stored, lambda checksum: ReadyDict(url=request.url, path=path, checksum=checksum, status=status))
-        return result if isinstance(result, ReadyDict) else result.addErrback(self._not_stored, request)
+            self._not_stored(Failure(), request)
+        result = {"url": request.url, "path": path, "checksum": stored, "status": status}
+        if not is_pending(stored):
+            return ReadyDict(result)
+        described = as_deferred(stored).addCallback(lambda checksum: result | {"checksum": settled(checksum)})
+        return described.addErrback(self._not_stored, request)
 
     def file_downloaded(self, response: Response, request: Request, info: Info, *, item: Any = None) -> Any:
         """Store the response and return its checksum."""
         path = call(self.file_path, request, response=response, info=info, item=item)
         content = BytesIO(response.body)
-        checksum = ReadyText(checksum_of(content))
-        return then(self.store.persist_file(path, content, info), lambda _: checksum)
+        checksum = checksum_of(content)
+        return checksum_after(iter([self.store.persist_file(path, content, info)]), checksum)
 
-    def media_failed(self, failure: Failure, request: Request, info: Info) -> Any:
+    def media_failed(self, failure: Failure, request: Request, info: Info) -> Failure:
         if failure.check(FileException):
             return failure
         if not failure.check(IgnoreRequest):
@@ -112,18 +125,18 @@ class FilesPipeline(MediaPipeline):
             self._log(logging.WARNING, event, request, f": {failure.value}")
         raise FileException(failure.getErrorMessage())
 
-    def inc_stats(self, *args: Any, status: str | None = None) -> None:
+    def inc_stats(self, *args: object, status: str | None = None) -> None:
         """Count a file by its status. Older callers put the spider first."""
         self.crawler.stats.inc_value("file_count")
         self.crawler.stats.inc_value(f"file_status_count/{status or args[-1]}")
 
     def _count(self, status: str) -> None:
-        if "spider" in self.inc_stats.__code__.co_varnames[:2]:
+        if takes_spider_first(self.inc_stats):
             self.inc_stats(self.spiderinfo.spider, status)
         else:
             self.inc_stats(status)
 
-    def _get_store(self, uri: str) -> Any:
+    def _get_store(self, uri: str) -> FSFilesStore:
         scheme = uri.partition("://")[0].lower() if "://" in uri else "file"
         if scheme not in self.STORE_SCHEMES:
             raise ConfigurationError(
@@ -132,7 +145,7 @@ class FilesPipeline(MediaPipeline):
             )
         return self.STORE_SCHEMES[scheme](uri)
 
-    def _option(self, settings: BaseSettings, key: str, default: Any) -> Any:
+    def _option(self, settings: BaseSettings, key: str, default: object) -> Any:
         return settings.get(self._key_for_pipe(key, "FilesPipeline", settings), default)
 
     def _field_option(self, settings: BaseSettings, key: str) -> str:
@@ -140,19 +153,19 @@ class FilesPipeline(MediaPipeline):
         setattr(self, key, getattr(self, key, None) or getattr(self, f"DEFAULT_{key}"))
         return str(self._option(settings, key, getattr(self, key)))
 
-    def _requests_for(self, item: Any, field: str) -> list[Request]:
+    def _requests_for(self, item: object, field: str) -> list[Request]:
         urls = ItemAdapter(item).get(field) or ()
         if isinstance(urls, (str, bytes)):
             raise TypeError(f"{field} must be a list of URLs, got {type(urls).__name__}")
         return [Request(url, callback=NO_CALLBACK) for url in urls]
 
-    def _with_results(self, item: Any, field: str, results: Results) -> Any:
+    def _with_results(self, item: object, field: str, results: Results) -> object:
         # An item class need not declare the field.
         with suppress(KeyError):
             ItemAdapter(item)[field] = [result for succeeded, result in results if succeeded]
         return item
 
-    def _reusable(self, stat: dict[str, Any] | None, request: Request, path: str) -> dict[str, Any] | None:
+    def _reusable(self, stat: dict[str, Any] | None, request: Request, path: str) -> FileInfo | None:
         modified = stat and stat.get("last_modified")
         if not stat or not modified or time.time() - modified > self.expires * _SECONDS_A_DAY:
             return None
@@ -168,7 +181,7 @@ class FilesPipeline(MediaPipeline):
             self._log(logging.WARNING, "File (empty-content): Empty file", request, ": no-content")
             raise FileException("empty-content")
 
-    def _not_stored(self, failure: Failure, request: Request) -> None:
+    def _not_stored(self, failure: Failure, request: Request) -> NoReturn:
         error = failure.value
         if isinstance(error, FileException):
             self._log(logging.WARNING, "File (error): Error processing file", request, f": {error}")

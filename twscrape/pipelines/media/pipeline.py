@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypedDict
 
 from twisted.internet.defer import Deferred, DeferredList
@@ -11,18 +12,20 @@ from twisted.python.failure import Failure
 from twscrape.base.awaiting import call_deferred
 from twscrape.base.failures import failure_to_exc_info
 from twscrape.base.items import arg_to_iter
+from twscrape.base.legacy import constructor_keywords, overrides
+from twscrape.base.protocols import Crawler, Spider
 from twscrape.base.settings import BaseSettings, Settings
 from twscrape.http import NO_CALLBACK, Request, Response
-from twscrape.pipelines.media._overrides import call, constructor_keywords, settled
+from twscrape.pipelines.media.results import call, settled
 
 if TYPE_CHECKING:
     from typing_extensions import Self
 
-    from twscrape.base.protocols import Crawler
-
 logger = logging.getLogger("twscrape.pipelines.media")
 
 Results = list[tuple[bool, Any]]
+Download = Callable[[Request, Spider], object]
+GivenSettings = BaseSettings | dict[str, object] | None
 
 _NOT_REDIRECTS = frozenset(range(100, 1000)) - frozenset(range(300, 400))
 
@@ -44,13 +47,15 @@ class MediaPipeline:
     class SpiderInfo:
         """The state of one crawl's downloads, by request fingerprint."""
 
-        def __init__(self, spider: Any) -> None:
+        def __init__(self, spider: Spider) -> None:
             self.spider = spider
             self.downloading: set[bytes] = set()
-            self.downloaded: dict[bytes, Any] = {}
-            self.waiting: dict[bytes, list[Deferred[Any]]] = {}
+            self.downloaded: dict[bytes, object] = {}
+            self.waiting: dict[bytes, list[Deferred[object]]] = {}
 
-    def __init__(self, download_func: Any = None, settings: Any = None, *, crawler: Crawler | None = None) -> None:
+    def __init__(
+        self, download_func: Download | None = None, settings: GivenSettings = None, *, crawler: Crawler | None = None
+    ) -> None:
         self.download_func = download_func
         if crawler is not None:
             self.crawler = crawler
@@ -60,7 +65,7 @@ class MediaPipeline:
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
-        is_old = getattr(cls.from_settings, "__func__", None) is not vars(MediaPipeline)["from_settings"].__func__
+        is_old = overrides(cls, MediaPipeline, "from_settings")
         pipeline = cls.from_settings(crawler.settings) if is_old else cls._build(crawler.settings, crawler)
         pipeline.crawler = crawler
         return pipeline
@@ -70,16 +75,16 @@ class MediaPipeline:
         return cls._build(settings, None)
 
     @classmethod
-    def _build(cls, settings: BaseSettings, crawler: Crawler | None, *args: Any) -> Self:
-        offered: dict[str, Any] = {"settings": settings, "crawler": crawler}
-        return cls(*args, **{name: offered[name] for name in constructor_keywords(cls, offered)})
+    def _build(cls, settings: BaseSettings, crawler: Crawler | None, *args: object) -> Self:
+        build: Callable[..., Self] = cls
+        return build(*args, **constructor_keywords(cls, settings=settings, crawler=crawler))
 
-    def open_spider(self, spider: Any = None) -> None:
-        if not hasattr(self, "crawler"):
+    def open_spider(self, spider: Spider | None = None) -> None:
+        if spider is not None and not hasattr(self, "crawler"):
             self.crawler = spider.crawler
         self.spiderinfo = self.SpiderInfo(spider or self.crawler.spider)
 
-    def process_item(self, item: Any, spider: Any = None) -> Deferred[Any]:
+    def process_item(self, item: Any, spider: Spider | None = None) -> Deferred[Any]:
         info = self.spiderinfo
         requests = list(arg_to_iter(self.get_media_requests(item, info)))
         outcomes = DeferredList(
@@ -87,10 +92,10 @@ class MediaPipeline:
         )
         return outcomes.addCallback(lambda results: call_deferred(self.item_completed, results, item, info))
 
-    def get_media_requests(self, item: Any, info: SpiderInfo) -> Any:
+    def get_media_requests(self, item: Any, info: SpiderInfo) -> object:
         """The requests for an item's media."""
 
-    def media_to_download(self, request: Request, info: SpiderInfo, *, item: Any = None) -> Any:
+    def media_to_download(self, request: Request, info: SpiderInfo, *, item: Any = None) -> object:
         """A result that makes the download needless, or None."""
 
     def media_downloaded(self, response: Response, request: Request, info: SpiderInfo, *, item: Any = None) -> Any:
@@ -111,11 +116,11 @@ class MediaPipeline:
                 )
         return item
 
-    def _process_request(self, request: Request, info: SpiderInfo, item: Any) -> Deferred[Any]:
+    def _process_request(self, request: Request, info: SpiderInfo, item: object) -> Deferred[object]:
         if not isinstance(request, Request):
             raise TypeError(f"get_media_requests() must give Request objects, got {type(request).__name__}")
         key = self.crawler.request_fingerprinter.fingerprint(request)
-        outcome: Deferred[Any] = Deferred()
+        outcome: Deferred[object] = Deferred()
         if request.errback:
             outcome.addErrback(request.errback)
         request.callback, request.errback = NO_CALLBACK, None
@@ -128,7 +133,7 @@ class MediaPipeline:
             self._obtain(request, info, item).addBoth(self._cache_result_and_execute_waiters, key, info)
         return outcome
 
-    def _obtain(self, request: Request, info: SpiderInfo, item: Any) -> Deferred[Any]:
+    def _obtain(self, request: Request, info: SpiderInfo, item: object) -> Deferred[object]:
         known = call_deferred(call, self.media_to_download, request, info, item=item)
         known.addErrback(self._log_failed_check, request, info)
         return known.addCallback(lambda result: self._download(request, info, item) if result is None else result)
@@ -139,7 +144,7 @@ class MediaPipeline:
         )
         return failure
 
-    def _download(self, request: Request, info: SpiderInfo, item: Any) -> Deferred[Any]:
+    def _download(self, request: Request, info: SpiderInfo, item: object) -> Deferred[object]:
         if self.download_func:
             download = call_deferred(self.download_func, request, info.spider)
         else:
@@ -150,7 +155,7 @@ class MediaPipeline:
         )
         return download.addErrback(lambda failure: call_deferred(self.media_failed, failure, request, info))
 
-    def _cache_result_and_execute_waiters(self, result: Any, fp: bytes, info: SpiderInfo) -> None:
+    def _cache_result_and_execute_waiters(self, result: object, fp: bytes, info: SpiderInfo) -> None:
         if isinstance(result, Failure):
             _let_go_of_responses(result)
         info.downloading.discard(fp)
@@ -167,7 +172,7 @@ class MediaPipeline:
         else:
             request.meta["handle_httpstatus_all"] = True
 
-    def _key_for_pipe(self, key: str, base_class_name: str | None = None, settings: Any = None) -> str:
+    def _key_for_pipe(self, key: str, base_class_name: str | None = None, settings: GivenSettings = None) -> str:
         """A subclass ``MyFiles`` reads ``MYFILES_<key>`` where that is set."""
         name = type(self).__name__
         own_key = f"{name.upper()}_{key}"
@@ -175,7 +180,7 @@ class MediaPipeline:
         return own_key if is_own else key
 
 
-def settings_of(settings: Any, crawler: Crawler | None) -> BaseSettings:
+def settings_of(settings: GivenSettings, crawler: Crawler | None) -> BaseSettings:
     if isinstance(settings, BaseSettings):
         return settings
     return crawler.settings if crawler is not None and settings is None else Settings(settings)

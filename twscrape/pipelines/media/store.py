@@ -1,7 +1,5 @@
 """Keeps downloaded files in a local folder."""
 
-from __future__ import annotations
-
 import hashlib
 import os
 import uuid
@@ -29,7 +27,9 @@ class FSFilesStore:
         except OSError as error:
             raise ConfigurationError(f"Cannot use {self.basedir!r} as a folder for downloads: {error}") from None
 
-    def persist_file(self, path: StrPath, buf: BytesIO, info: Any, meta: Any = None, headers: Any = None) -> None:
+    def persist_file(
+        self, path: StrPath, buf: BytesIO, info: object, meta: object = None, headers: object = None
+    ) -> object:
         target = self._get_filesystem_path(path)
         self._mkdir(target.parent, info)
         draft = target.with_name(f".{uuid.uuid4().hex}.part")
@@ -38,8 +38,9 @@ class FSFilesStore:
             draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)
+        return None
 
-    def stat_file(self, path: StrPath, info: Any) -> dict[str, Any]:
+    def stat_file(self, path: StrPath, info: object) -> dict[str, Any]:
         """The file's ``last_modified`` and ``checksum``, or nothing if it cannot be read."""
         digest = hashlib.md5(usedforsecurity=False)
         try:
@@ -58,7 +59,7 @@ class FSFilesStore:
             raise FileException(f"file_path() gave {os.fspath(path)!r}, which is not a file inside {self.basedir}")
         return target
 
-    def _mkdir(self, dirname: StrPath, domain: Any = None) -> None:
+    def _mkdir(self, dirname: StrPath, domain: object = None) -> None:
         os.makedirs(dirname, exist_ok=True)
 
 

@@ -1,4 +1,4 @@
-"""What the four layers share: how they are built and how they read their settings."""
+"""What the four built-in pipelines share: how they are built and how they read their settings."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import json
 import logging
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from twscrape.base.loading import load_object
@@ -21,25 +21,25 @@ if TYPE_CHECKING:
 logger = logging.getLogger("twscrape.pipelines")
 
 
-class Layer:
+class BuiltInPipeline:
     """A pipeline that is set up after construction, so ``__init__`` is the subclass's own."""
 
     crawler: Crawler
     _noted: set[str]
     #: Replaces the crawl's settings for this class alone, so two of a kind can run together.
-    custom_settings: ClassVar[Mapping[str, Any]] = {}
+    custom_settings: ClassVar[Mapping[str, object]] = {}
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
-        layer = cls()
-        layer.crawler, layer._noted = crawler, set()
-        layer._configure(Options(crawler.settings, cls.custom_settings))
-        return layer
+        pipeline = cls()
+        pipeline.crawler, pipeline._noted = crawler, set()
+        pipeline._configure(PipelineSettings(crawler.settings, cls.custom_settings))
+        return pipeline
 
-    def _configure(self, options: Options) -> None:
+    def _configure(self, options: PipelineSettings) -> None:
         raise NotImplementedError
 
-    def _note(self, stat: str, message: str, *arguments: Any) -> None:
+    def _note(self, stat: str, message: str, *arguments: object) -> None:
         """Counts something, and warns of it the first time."""
         self.crawler.stats.inc_value(stat)
         if stat not in self._noted:
@@ -47,17 +47,17 @@ class Layer:
             extra = {"spider": self.crawler.spider}
             logger.warning(f"{message} More are counted under %s.", *arguments, stat, extra=extra)
 
-    def open_spider(self, spider: Spider | None = None) -> Any:
+    def open_spider(self, spider: Spider | None = None) -> object:
         return None
 
-    def close_spider(self, spider: Spider | None = None) -> Any:
+    def close_spider(self, spider: Spider | None = None) -> object:
         return None
 
 
-class Options:
-    """Reads settings given as Python values or as the text of ``-s NAME=text``."""
+class PipelineSettings:
+    """One pipeline's settings, its own over the crawl's, given as Python values or as ``-s NAME=text``."""
 
-    def __init__(self, settings: BaseSettings, overrides: Mapping[str, Any]) -> None:
+    def __init__(self, settings: BaseSettings, overrides: Mapping[str, object]) -> None:
         self._settings = settings
         self._overrides = overrides
 
@@ -112,18 +112,19 @@ class Options:
             raise self.refusal(name, "valid JSON or separated by commas") from None
 
 
-def load_callable(value: Any, where: str, expected: str) -> Any:
+def load_callable(value: object, where: str, expected: str) -> Callable[..., object]:
     """Return a callable given as itself or by its dotted path."""
     problem = ""
     try:
-        if callable(loaded := load_object(value) if isinstance(value, str) else value):
+        loaded: object = load_object(value) if isinstance(value, str) else value
+        if callable(loaded):
             return loaded
     except (ImportError, NameError, ValueError) as error:
-        problem = f" ({error})" if "." in value else ""
+        problem = f" ({error})" if "." in str(value) else ""
     raise ConfigurationError(f"{where} must be {expected}, not {value!r}{problem}")
 
 
-def is_blank(value: Any) -> bool:
+def is_blank(value: object) -> bool:
     """Is there nothing in this field? 0 and False are values."""
     if isinstance(value, (str, bytes)):
         return not value.strip()
