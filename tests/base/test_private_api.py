@@ -1,17 +1,22 @@
 """Each test names a private part of a library that twscrape uses, so that an upgrade which changes it fails here."""
 
 import asyncio
+import http.cookiejar
 import inspect
+import pickle
 import subprocess
 import sys
 import threading
 
+import parsel
 from twisted.internet.defer import succeed
 from twisted.web import client
 
 from twscrape import exceptions
 from twscrape.base import private_api
 from twscrape.base.awaiting import has_value
+from twscrape.downloader.middlewares.cookiejar import CookieJar, WrappedRequest
+from twscrape.http import HtmlResponse, Request, Response
 
 
 def run(program):
@@ -87,3 +92,76 @@ def test_asyncio_still_has_get_running_loop():
 
 def test_sys_still_has_current_frames():
     assert private_api.current_frame(threading.get_ident()).f_back is inspect.currentframe()
+
+
+def test_twisted_asyncio_reactor_still_has_readOrWrite():
+    program = """
+        import socket
+        from twisted.internet.asyncioreactor import AsyncioSelectorReactor
+
+        class Reader:
+            def fileno(self):
+                return ours.fileno()
+
+            def doRead(self):
+                print(ours.recv(9).decode())
+                loop.stop()
+
+        loop, (ours, theirs) = asyncio.new_event_loop(), socket.socketpair()
+        skip_log_context(AsyncioSelectorReactor(loop), Reader())
+        theirs.send(b"read")
+        loop.call_later(10, loop.stop)
+        loop.run_forever()
+    """
+    assert run(program).stdout == "read\n"
+
+
+def test_parsel_root_still_defaults_to_NOT_SET():
+    assert inspect.signature(parsel.Selector).parameters["root"].default is parsel.selector._NOT_SET
+
+
+def test_parsel_selector_still_has_default_namespaces():
+    assert parsel.Selector("<p>").namespaces == parsel.Selector._default_namespaces
+
+
+def test_parsel_selector_still_keeps_its_query_in_expr():
+    page = HtmlResponse("http://a.test/", body=b"<p>a</p>")
+    assert repr(page.css("p")[0]) == repr(parsel.Selector(page.text).css("p")[0])
+
+
+def test_parsel_selector_still_has_no_state_but_expr_huge_tree_and_text():
+    theirs = parsel.Selector("<p>")
+    state = {name for name in (*parsel.Selector.__slots__, *getattr(theirs, "__dict__", ())) if "__" not in name}
+    assert state - {"body"} == {"root", "type", "namespaces", "_expr", "_huge_tree", "_text"}
+
+
+def jar_with_cookie():
+    jar, request = CookieJar(), Request("http://a.test/")
+    jar.extract_cookies(Response(request.url, headers={"Set-Cookie": "id=1; Max-Age=999"}), request)
+    return jar, request
+
+
+def test_cookiejar_still_files_its_cookies_by_domain_path_and_name():
+    jar, _ = jar_with_cookie()
+    assert jar.jar._cookies["a.test"]["/"]["id"].value == "1"
+
+
+def test_cookiejar_still_keeps_its_policy_in_policy():
+    policy = http.cookiejar.DefaultCookiePolicy()
+    assert CookieJar(policy).policy is policy
+
+
+def test_cookie_policy_still_reads_the_time_from_now():
+    jar, request = jar_with_cookie()
+    (cookie,), policy = jar, jar.policy
+    assert policy.return_ok(cookie, WrappedRequest(request))
+    policy._now = cookie.expires + 1
+    assert not policy.return_ok(cookie, WrappedRequest(request))
+
+
+def test_cookiejar_still_has_no_lock_but_cookies_lock():
+    assert len(pickle.loads(pickle.dumps(jar_with_cookie()[0]))) == 1
+
+
+def test_cookiejar_still_has_escape_path():
+    assert http.cookiejar.escape_path("/a b%2f") == "/a%20b%2F"

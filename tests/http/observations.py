@@ -11,8 +11,8 @@ MANUAL = Path("/usr/share/doc/python3.11/html")
 MODULES = {
     "scrapy": "http link linkextractors responsetypes selector spidermiddlewares.referer utils.request utils.response"
     " utils.url",
-    "twscrape": "http http.fingerprint http.linkextractors http.pages http.referrer http.responsetypes http.serialize"
-    " http.urls",
+    "twscrape": "http http.fingerprint http.linkextractors http.pages http.referrer http.responsetypes"
+    " compat.utils.request http.urls",
 }
 URLS = [
     "http://a.test",

@@ -7,10 +7,10 @@ import xmlrpc.client
 import pytest
 
 from twscrape.base.logformatter import referer_str
+from twscrape.compat.utils.request import request_from_dict, request_to_curl
 from twscrape.http import NO_CALLBACK, FormRequest, JsonRequest, Request, XmlRpcRequest
 from twscrape.http.fingerprint import RequestFingerprinter, fingerprint
 from twscrape.http.request import origin_of, target_of
-from twscrape.http.serialize import request_from_dict, request_to_curl
 
 URL = "http://a.test/"
 

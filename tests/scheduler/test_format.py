@@ -21,7 +21,7 @@ from tests.support import PlainSpider
 from twscrape import Item, Request
 from twscrape.base.items import Field
 from twscrape.downloader.middlewares.cookies import CookiesMiddleware
-from twscrape.http import FormRequest, Headers, JsonRequest, Link, Response, Selector
+from twscrape.http import FormRequest, Headers, JsonRequest, Link, Response, Selector, XmlRpcRequest
 from twscrape.http.request import origin_of
 from twscrape.job.cookies import Cookies
 from twscrape.job.requests import decode_request, encode_request
@@ -234,3 +234,16 @@ def test_a_cookie_just_received_outlives_another_workers_older_one():
 def test_a_newer_format_is_refused():
     with pytest.raises(ValueError, match=r"newer twscrape \(format 2\)"):
         decode_request('[2,"http://a/",{}]', values)
+
+
+@pytest.mark.parametrize(
+    ("cls", "module"),
+    [(FormRequest, "forms"), (JsonRequest, "rpc"), (XmlRpcRequest, "rpc")],
+    ids=["form", "json", "xml"],
+)
+def test_a_built_in_class_is_stored_by_its_public_path_and_loads_by_its_private_one(cls, module):
+    values = Values(None)
+    text = encode_request(cls("http://a.test/"), values)
+    assert f'"class":"twscrape.http:{cls.__name__}"' in text
+    released = text.replace("twscrape.http:", f"twscrape.http.{module}:")
+    assert [type(decode_request(each, values)) for each in (text, released)] == [cls, cls]

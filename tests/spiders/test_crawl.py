@@ -6,8 +6,8 @@ from twisted.python.failure import Failure
 
 from tests.spiders.pages import page, read_async, urls
 from tests.support import make_crawler
+from twscrape.compat.utils.request import request_from_dict
 from twscrape.http import Request, TextResponse
-from twscrape.http.serialize import request_from_dict
 from twscrape.spiders import CrawlSpider, LinkExtractor, Rule
 
 LINKS = '<a href="/book/1">One</a><a href="/list/2">More</a>'

@@ -5,8 +5,9 @@ import pytest
 from tests.spiders.pages import page, read_async, urls
 from tests.support import make_crawler
 from twscrape import signals
+from twscrape.compat.initspider import InitSpider
 from twscrape.http import Request
-from twscrape.spiders import InitSpider, Spider
+from twscrape.spiders import Spider
 
 A, B = "http://a.test/", "http://b.test/"
 

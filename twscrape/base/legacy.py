@@ -1,11 +1,13 @@
 """Recognises old and subclassed code. Nothing else in the core reads a signature or looks for an override."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from functools import lru_cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from twscrape.base.hooks import accepted_names
+from twscrape.base.hooks import Hook, accepted_names, returns_a_value
+from twscrape.base.protocols import Crawler
 
 T = TypeVar("T")
 
@@ -76,3 +78,49 @@ def keywords_of(function: Callable[..., object], offered: tuple[str, ...]) -> li
 
 def takes_spider_first(method: Callable[..., object]) -> bool:
     return "spider" in method.__code__.co_varnames[:2]
+
+
+def replacement_of(instance: object, name: str, originals: Mapping[str, object]) -> Hook | None:
+    """The named method, if a subclass, the instance or a patch of the class itself has replaced the original."""
+    method: Hook = getattr(instance, name)
+    return None if function_of(method) is originals[name] else method
+
+
+def construct_handler(cls: Callable[..., T], crawler: Crawler) -> T:
+    """A download handler's constructor takes nothing, ``(settings)``, ``(settings, crawler)`` or ``(crawler)``."""
+    names = list(inspect.signature(cls).parameters)
+    if not names:
+        return cls()
+    if names[0] in ("crawler", "args"):
+        return cls(crawler)
+    return cls(crawler.settings, crawler=crawler) if "crawler" in names else cls(crawler.settings)
+
+
+def start_overrides(spider: object, base: type) -> Iterator[list[Hook | None]]:
+    """The ``start`` and ``start_requests`` of the instance, then of each of its classes below ``base``."""
+    names = ("start", "start_requests")
+    yield [_as_start_method(vars(spider).get(name)) for name in names]
+    classes = type(spider).__mro__
+    for cls in classes[: classes.index(base)]:
+        yield [_as_start_method(_bound(vars(cls).get(name), spider)) for name in names]
+
+
+def _bound(member: Any, instance: object) -> Any:
+    is_method = hasattr(member, "__get__") and not inspect.isdatadescriptor(member)
+    return member.__get__(instance, type(instance)) if is_method else member
+
+
+def _as_start_method(member: Hook | None) -> Hook | None:
+    """Older spiders use the name ``start`` for a page number or a callback: those are not it."""
+    with suppress(TypeError, ValueError):
+        if callable(member):
+            inspect.signature(member, follow_wrapped=False).bind()
+            return member
+    return None
+
+
+def may_give_async_outputs(method: Hook) -> bool:
+    code = getattr(method, "__code__", None)
+    if code is None or inspect.isasyncgenfunction(method):
+        return True
+    return not code.co_flags & (inspect.CO_GENERATOR | inspect.CO_COROUTINE) and returns_a_value(code)

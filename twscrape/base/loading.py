@@ -11,6 +11,7 @@ from pkgutil import iter_modules
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
+from twscrape import signals
 from twscrape.base.legacy import prefers_from_settings
 from twscrape.exceptions import ConfigurationError, NotConfigured
 
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger("twscrape.middleware")
 
+_T = TypeVar("_T")
 _ManagerT = TypeVar("_ManagerT", bound="ComponentManager")
 
 
@@ -167,3 +169,11 @@ class ComponentManager:
 
     def _add_middleware(self, mw: object) -> None:
         """Called for each component, from the lowest number up."""
+
+
+def attach(component: _T, crawler: Crawler, *signal_names: str) -> _T:
+    """Gives a component its crawler, and connects each signal to its method of the same name."""
+    component.crawler = crawler  # type: ignore[attr-defined]
+    for name in signal_names:
+        crawler.signals.connect(getattr(component, name), getattr(signals, name))
+    return component

@@ -1,9 +1,10 @@
 """Every use of a private part of Twisted or the standard library. ``test_private_api.py`` has a test for each.
 
-Two stay where they are:
+These stay where they are:
 
 - ``Deferred._runningCallbacks``, in ``awaiting.has_value``, which runs several times a page.
 - ``twisted.web._newclient``, in ``exceptions``, which lies below this folder.
+- parsel's, in ``http/selector.py``, and those of ``http.cookiejar``, in ``downloader/middlewares/cookiejar.py``.
 """
 
 import asyncio
@@ -13,6 +14,7 @@ from collections.abc import Callable
 from functools import partial
 from types import FrameType
 
+from twisted.internet.interfaces import IReadDescriptor
 from twisted.logger import globalLogBeginner, globalLogPublisher
 
 # Takes the loggers that a configuration does not name, the children of those it does, and whether to disable.
@@ -46,3 +48,10 @@ def wrap_logger_disabling(wrapper: Callable[[LoggerDisabler, list[str], list[str
 
 def current_frame(thread: int) -> FrameType | None:
     return sys._current_frames().get(thread)
+
+
+def skip_log_context(reactor: object, transport: IReadDescriptor) -> None:
+    """The asyncio reactor wraps every read in a context for Twisted's old log, which is slow to set up."""
+    loop, handle = loop_of(reactor), getattr(reactor, "_readOrWrite", None)
+    if loop is not None and handle is not None:
+        loop.add_reader(transport.fileno(), handle, transport, True)

@@ -91,7 +91,8 @@ _SPIDERS = {
     "spiderloader": _all_of("spiders.discovery"),
     "spiders": _at("spiders", "Spider CrawlSpider Rule SitemapSpider XMLFeedSpider CSVFeedSpider", BaseSpider="Spider")
     | _at("http", "Request"),
-    **_same_names("spiders", "spiders", "crawl feed init sitemap"),
+    **_same_names("spiders", "spiders", "crawl feed sitemap"),
+    "spiders.init": _all_of("compat.initspider"),
     **_same_names("spidermiddlewares", "spiders.middlewares", "base depth httperror offsite start urllength"),
     "spidermiddlewares.referer": _all_of("http.referrer") | _at("spiders.middlewares.referer", "RefererMiddleware"),
 }
@@ -130,7 +131,7 @@ _OUTPUTS = {
     | _at("compat.absent", "IFeedStorage"),
     "extensions.httpcache": _all_of("downloader.cache")
     | _at("downloader.cache.policies", "parse_cachecontrol")
-    | _at("http.dates", "rfc1123_to_epoch"),
+    | _at("http.headers", "rfc1123_to_epoch"),
     "extensions.postprocessing": _at("feeds", "GzipPlugin Bz2Plugin LZMAPlugin PostProcessingManager"),
     "extensions.statsmailer": _at("compat.absent", "StatsMailer"),
     "extensions.telnet": _at("compat.absent", "TelnetConsole update_telnet_vars"),

@@ -10,9 +10,8 @@ from twscrape import signals
 from twscrape.base.awaiting import as_deferred, is_deferred
 from twscrape.base.protocols import Crawler, Spider
 from twscrape.downloader.handlers import DownloadHandlers
-from twscrape.downloader.limits import SlotLimits
 from twscrape.downloader.middleware_chain import DownloaderMiddlewareManager
-from twscrape.downloader.slot import Slot
+from twscrape.downloader.slot import Slot, SlotLimits
 from twscrape.exceptions import CannotResolveHostError, DownloadCancelledError
 from twscrape.http import Request, Response
 from twscrape.http.request import origin_of

@@ -8,6 +8,7 @@ from twisted.internet.defer import Deferred, TimeoutError, succeed
 from twisted.python.failure import Failure
 
 from twscrape.base.awaiting import call_deferred
+from twscrape.base.legacy import overrides
 from twscrape.base.loading import load_setting
 from twscrape.base.protocols import Crawler
 from twscrape.base.settings import BaseSettings
@@ -73,8 +74,8 @@ class AddressBook:
 
     def _ask(self, host: str) -> Deferred[list[str]]:
         name = host.encode("idna").decode()
-        by_name = getattr(type(self._resolver), "getHostByName", None)
-        if by_name in (None, CachingThreadedResolver.getHostByName):
+        cls = type(self._resolver)
+        if not hasattr(cls, "getHostByName") or not overrides(cls, CachingThreadedResolver, "getHostByName"):
             return _all_addresses(self._resolver, name)
         return call_deferred(self._resolver.getHostByName, name).addCallback(lambda address: [address])
 

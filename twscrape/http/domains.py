@@ -4,6 +4,9 @@ import logging
 import re
 from contextlib import suppress
 
+from twscrape.base.stats import StatsCollector
+from twscrape.http.request import Request, origin_of
+
 ANY_HOST = re.compile("")
 _URL_OR_PORT = re.compile(r"/|^[^:]*:\d+$")
 
@@ -20,6 +23,19 @@ def allowed_hosts(spider: object, logger: logging.Logger) -> re.Pattern[str]:
         )
     alternatives = "|".join(re.escape(_as_host(domain)) for domain in domains)
     return re.compile(rf"^(.*\.)?({alternatives})$")
+
+
+def report_offsite(
+    request: Request, spider: object, seen: set[str], stats: StatsCollector, logger: logging.Logger
+) -> None:
+    """Counts a refused request, and logs the first for each host."""
+    stats.inc_value("offsite/filtered")
+    host = origin_of(request).host
+    if host and host not in seen:
+        seen.add(host)
+        stats.inc_value("offsite/domains")
+        details = {"domain": host, "request": request}
+        logger.debug("Filtered offsite request to %(domain)r: %(request)s", details, extra={"spider": spider})
 
 
 def _as_host(domain: str) -> str:

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from collections import UserDict
 from collections.abc import Iterable, Mapping
+from email.utils import mktime_tz, parsedate_tz
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from w3lib.http import headers_dict_to_raw
+
+from twscrape.base.text import to_unicode
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -155,3 +158,12 @@ class CaseInsensitiveDict(UserDict[Any, Any]):
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {self.data!r}>"
+
+
+def rfc1123_to_epoch(date_str: str | bytes | None) -> int | None:
+    """Seconds since the epoch for an HTTP date, or None if it is missing or unreadable."""
+    try:
+        parts = parsedate_tz(to_unicode(date_str or "", "ascii"))
+        return None if parts is None else mktime_tz(parts)
+    except (ValueError, OverflowError, IndexError):
+        return None

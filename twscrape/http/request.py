@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from types import MethodType
 from typing import TYPE_CHECKING, Any, NoReturn, TypedDict
 
+from twscrape.base.legacy import function_of
 from twscrape.base.text import hide_password, to_bytes
 from twscrape.http.curl import curl_to_request_kwargs
 from twscrape.http.headers import Headers, HeaderSource
@@ -236,4 +237,4 @@ def _method_name(spider: object, method: Any) -> Any:
 
 
 def _is_named(spider: object, name: str, method: MethodType) -> bool:
-    return getattr(getattr(spider, name, None), "__func__", None) is method.__func__
+    return isinstance(found := getattr(spider, name, None), MethodType) and function_of(found) is function_of(method)

@@ -2,28 +2,30 @@
 
 from typing import Any
 
+from twscrape import http
 from twscrape.http import Headers, Request
+from twscrape.http.stored import bare_request, common_fields, rare_fields, restore_headers
 from twscrape.job.values import Unserializable, Values, attributes, class_name, find_class, restore
 
 VERSION = 1
 MAX_SIZE = 64 << 20
-_VERBATIM = {"verbatim_url": True}
 
 
 def encode_request(request: Request, values: Values) -> str:
     """Raises Unserializable."""
+    url, meta, headers, cb_kwargs = common_fields(request)
     fields = _routing(request, values)
-    if request._meta:
-        fields["m"] = values.plain(request._meta)
-    if request._headers:
-        fields["h"] = _header_texts(request._headers)
-    if request._cb_kwargs:
-        fields["k"] = values.plain(request._cb_kwargs)
+    if meta:
+        fields["m"] = values.plain(meta)
+    if headers:
+        fields["h"] = _header_texts(headers)
+    if cb_kwargs:
+        fields["k"] = values.plain(cb_kwargs)
     if type(request) is not Request:
-        fields["class"] = class_name(type(request))
+        fields["class"] = _public_name(type(request))
     if rest := _seldom_used(request):
         fields["rest"] = values.plain(rest)
-    text = values.write([VERSION, request._url, fields])
+    text = values.write([VERSION, url, fields])
     if len(text) > MAX_SIZE:
         raise Unserializable(f"more than {MAX_SIZE >> 20} MB of data")
     return text
@@ -34,8 +36,7 @@ def decode_request(text: str, values: Values) -> Request:
     version, url, fields = values.loads(text)
     if version > VERSION:
         raise ValueError(f"it was written by a newer twscrape (format {version})")
-    request = Request("data:,", meta=_VERBATIM)
-    request._url, request._meta, request._cb_kwargs = url, fields.get("m"), fields.get("k")
+    request = bare_request(url, fields.get("m"), fields.get("k"))
     request.priority, request.dont_filter = fields.get("p", 0), "d" in fields
     if "c" in fields:
         request.callback = values.method(fields["c"])
@@ -46,7 +47,7 @@ def decode_request(text: str, values: Values) -> Request:
     if "rest" in fields:
         restore(request, fields["rest"])
     if "h" in fields:
-        request._headers = _headers(fields["h"], request._encoding)
+        restore_headers(request, _header_bytes(fields["h"]))
     return request
 
 
@@ -65,20 +66,20 @@ def _routing(request: Request, values: Values) -> dict[str, Any]:
 
 def _seldom_used(request: Request) -> dict[str, Any]:
     rest = dict(request.__dict__) if type(request) is Request else attributes(request, beyond=Request)
-    if request.method != "GET" or request._encoding != "utf-8":
-        rest.update(method=request.method, _encoding=request._encoding)
-    if request._body or request._cookies or request._flags:
-        rest.update(_body=request._body, _cookies=request._cookies, _flags=request._flags)
-    return rest
+    return rest | rare_fields(request)
 
 
 def _header_texts(headers: Headers) -> list[list[str]]:
     return [[part.decode("latin-1") for part in (name, *values)] for name, values in dict.items(headers)]
 
 
-def _headers(texts: list[list[str]], encoding: str) -> Headers:
-    fields = {name.encode("latin-1"): [value.encode("latin-1") for value in values] for name, *values in texts}
-    return Headers.from_normalized(fields) if encoding == "utf-8" else Headers(fields, encoding)
+def _header_bytes(texts: list[list[str]]) -> dict[bytes, list[bytes]]:
+    return {name.encode("latin-1"): [value.encode("latin-1") for value in values] for name, *values in texts}
+
+
+def _public_name(cls: type) -> str:
+    """The module that defines a built-in class is private, and may move."""
+    return f"{http.__name__}:{cls.__name__}" if getattr(http, cls.__name__, None) is cls else class_name(cls)
 
 
 def _is_request(cls: type) -> bool:

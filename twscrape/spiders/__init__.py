@@ -10,7 +10,6 @@ from twscrape.spiders.discovery import (
     spidercls_for_request,
 )
 from twscrape.spiders.feed import CSVFeedSpider, XMLFeedSpider
-from twscrape.spiders.init import InitSpider
 from twscrape.spiders.sitemap import SitemapSpider
 from twscrape.spiders.spider import Spider
 
@@ -18,7 +17,6 @@ __all__ = [
     "CSVFeedSpider",
     "CrawlSpider",
     "DefaultSpider",
-    "InitSpider",
     "LinkExtractor",
     "Rule",
     "SitemapSpider",

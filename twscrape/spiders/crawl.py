@@ -10,8 +10,10 @@ from typing import TYPE_CHECKING, Any
 
 from twscrape.base.coroutines import as_async_iterator
 from twscrape.base.items import arg_to_iter
+from twscrape.base.legacy import can_call, overrides
 from twscrape.http import HtmlResponse, Link, Request, Response
 from twscrape.http.linkextractors import LinkExtractor
+from twscrape.http.request import Callback
 from twscrape.spiders.outputs import awaited_outputs, is_asynchronous
 from twscrape.spiders.spider import Spider
 
@@ -20,8 +22,6 @@ if TYPE_CHECKING:
     from typing_extensions import Self
 
     from twscrape.base.protocols import Crawler
-
-Callback = Callable[..., Any]
 
 
 class Rule:
@@ -91,7 +91,7 @@ class CrawlSpider(Spider):
 
     def _parse(self, response: Response, **kwargs: Any) -> Any:
         # Only a lazy call finds meta["depth"], which a start page gets as its output is first read.
-        is_default = type(self).parse_start_url is CrawlSpider.parse_start_url
+        is_default = not overrides(type(self), CrawlSpider, "parse_start_url")
         can_call_now = is_default or inspect.isgeneratorfunction(self.parse_start_url)
         handle = self.__handler() if can_call_now else self._parse_response
         return handle(response, self.parse_start_url, kwargs, True)
@@ -109,11 +109,8 @@ class CrawlSpider(Spider):
         return result if is_asynchronous(result) else arg_to_iter(result or ())
 
     def __handler(self) -> Callback:
-        cls = type(self)
-        is_plain = (
-            cls._parse_response is CrawlSpider._parse_response and cls.parse_with_rules is CrawlSpider.parse_with_rules
-        )
-        return self.__outputs if is_plain else self._parse_response
+        is_overridden = overrides(type(self), CrawlSpider, "_parse_response", "parse_with_rules")
+        return self._parse_response if is_overridden else self.__outputs
 
     def __outputs(
         self, response: Response, callback: Callback | None, cb_kwargs: dict[str, Any], follow: bool
@@ -123,7 +120,7 @@ class CrawlSpider(Spider):
             return self.__followed(response, follow)
         result = callback(response, **cb_kwargs)
         if is_asynchronous(result):
-            must_collect = type(self).process_results is not CrawlSpider.process_results
+            must_collect = overrides(type(self), CrawlSpider, "process_results")
             return awaited_outputs(result, partial(self.__ready_outputs, response, follow=follow), must_collect)
         return self.__ready_outputs(response, result, follow)
 
@@ -179,11 +176,9 @@ def _method(spider: Spider, wanted: Callback | str | None) -> Any:
 
 def _taking_response(process_request: Callback) -> Callback:
     """The oldest ``process_request`` hooks take the request alone."""
-    try:
-        inspect.signature(process_request).bind(None, None)
-    except TypeError:
-        return lambda request, response: process_request(request)
-    return process_request
+    if can_call(process_request, None, None):
+        return process_request
+    return lambda request, response: process_request(request)
 
 
 def _same_links(links: list[Link]) -> list[Link]:

@@ -8,6 +8,7 @@ from inspect import isasyncgenfunction, iscoroutinefunction, unwrap
 from typing import Any
 
 from twscrape.base.items import arg_to_iter
+from twscrape.base.legacy import overrides
 from twscrape.exceptions import NotSupported
 from twscrape.http import Response, Selector, TextResponse
 from twscrape.spiders.iterators import csviter, xmliter_lxml
@@ -37,7 +38,7 @@ class _FeedSpider(Spider):
         return (output for result in results for output in finish(result))
 
     async def __awaited(self, results: Iterable[Any], finish: Callable[[Any], Iterable[Any]]) -> AsyncIterator[Any]:
-        must_collect = type(self).process_results is not _FeedSpider.process_results
+        must_collect = overrides(type(self), _FeedSpider, "process_results")
         for result in results:
             async for output in awaited_outputs(result, finish, must_collect):
                 yield output

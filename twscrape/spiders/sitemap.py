@@ -4,20 +4,20 @@ from __future__ import annotations
 
 import logging
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from twscrape.base.settings import Settings
 from twscrape.base.text import hide_password
 from twscrape.http import Request, Response, XmlResponse
 from twscrape.http.compression import DamagedStream, DecompressionMaxSizeExceeded, gunzip, gzip_magic_number
+from twscrape.http.request import Callback
 from twscrape.spiders.sitemap_parser import Sitemap, iterloc, sitemap_urls_from_robots
 from twscrape.spiders.spider import Spider, as_url_list
 
 logger = logging.getLogger("twscrape.spiders.sitemap")
 
 Pattern = str | re.Pattern[str]
-Callback = Callable[..., Any]
 
 
 class SitemapSpider(Spider):

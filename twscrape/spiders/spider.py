@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from twscrape import signals
 from twscrape.base.coroutines import as_async_iterator
-from twscrape.base.hooks import returns_a_value
+from twscrape.base.legacy import may_give_async_outputs, start_overrides
 from twscrape.http import Request, Response
 from twscrape.http.urls import url_is_from_spider
 
@@ -107,7 +107,7 @@ class Spider:
 
     def _start_outputs(self) -> tuple[Iterable[Any] | AsyncIterable[Any], bool]:
         """What the crawl starts with, and whether it comes from ``start_requests()``."""
-        overrides = list(self.__start_overrides())
+        overrides = list(start_overrides(self, Spider))
         has_start_requests = any(start_requests for _, start_requests in overrides)
         for start, start_requests in overrides:
             if start and (inspect.isasyncgenfunction(inspect.unwrap(start)) or not has_start_requests):
@@ -120,7 +120,7 @@ class Spider:
         """Before Scrapy 2.13 the name was free, so beside ``start_urls`` a synchronous ``start()`` is a helper."""
         if not getattr(self, "start_urls", None):
             return start()
-        if _may_give_async_outputs(start) and isinstance(outputs := start(), AsyncIterable):
+        if may_give_async_outputs(start) and isinstance(outputs := start(), AsyncIterable):
             return outputs
         self.logger.warning("start() is no async generator, so the crawl begins with start_urls instead")
         return self._default_start_requests()
@@ -128,38 +128,10 @@ class Spider:
     def __inherited_start_outputs(self) -> Iterable[Any]:
         # A class with both methods says the same thing twice, so running its
         # start_requests() under its start() would apply its changes twice.
-        for start, start_requests in self.__start_overrides():
+        for start, start_requests in start_overrides(self, Spider):
             if start_requests and not start:
                 return start_requests() or ()
         return self._default_start_requests()
-
-    def __start_overrides(self) -> Iterator[list[Callable[[], Any] | None]]:
-        """The ``start`` and ``start_requests`` of the instance, then of each class below Spider."""
-        names = ("start", "start_requests")
-        yield [_as_start_method(vars(self).get(name)) for name in names]
-        classes = type(self).__mro__
-        for cls in classes[: classes.index(Spider)]:
-            yield [_as_start_method(self.__bind(vars(cls).get(name))) for name in names]
-
-    def __bind(self, member: Any) -> Any:
-        is_method = hasattr(member, "__get__") and not inspect.isdatadescriptor(member)
-        return member.__get__(self, type(self)) if is_method else member
-
-
-def _as_start_method(member: Any) -> Callable[[], Any] | None:
-    """Older spiders use the name ``start`` for a page number or a callback: those are not it."""
-    try:
-        inspect.signature(member, follow_wrapped=False).bind()
-    except (TypeError, ValueError):
-        return None
-    return member  # type: ignore[no-any-return]
-
-
-def _may_give_async_outputs(method: Callable[[], Any]) -> bool:
-    code = getattr(method, "__code__", None)
-    if code is None or inspect.isasyncgenfunction(method):
-        return True
-    return not code.co_flags & (inspect.CO_GENERATOR | inspect.CO_COROUTINE) and returns_a_value(code)
 
 
 def as_url_list(urls: str | Iterable[str]) -> Iterable[str]:

@@ -7,7 +7,7 @@ import time
 from typing import TYPE_CHECKING
 
 from twscrape.base.text import to_bytes
-from twscrape.http.dates import rfc1123_to_epoch
+from twscrape.http.headers import rfc1123_to_epoch
 from twscrape.http.request import origin_of
 
 if TYPE_CHECKING:

@@ -15,6 +15,7 @@ import shutil
 import time
 import uuid
 import zlib
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module
@@ -29,6 +30,7 @@ from twscrape.http import Headers
 from twscrape.http.responsetypes import responsetypes
 
 if TYPE_CHECKING:
+    from twscrape.base.protocols import Spider
     from twscrape.base.settings import BaseSettings
     from twscrape.http import Request, Response
 
@@ -38,23 +40,24 @@ _FORMAT_VERSION = 1
 _CREDENTIAL_HEADERS = (b"Authorization", b"Proxy-Authorization")
 
 
-class _Storage:
+class _Storage(ABC):
     def __init__(self, settings: BaseSettings) -> None:
         self.cachedir = data_path(settings["HTTPCACHE_DIR"])
         self.expiration_secs = settings.getint("HTTPCACHE_EXPIRATION_SECS")
         _agree_on_format(Path(self.cachedir))
 
-    def _key(self, spider: Any, request: Request) -> str:
-        return str(spider.crawler.request_fingerprinter.fingerprint(request).hex())
+    def _key(self, spider: Spider, request: Request) -> str:
+        return spider.crawler.request_fingerprinter.fingerprint(request).hex()
 
     def _has_expired(self, stored_at: float) -> bool:
         return 0 < self.expiration_secs < time.time() - stored_at
 
-    def _unless_damaged(
-        self, load: Callable[[Any, Request], Response | None], spider: Any, request: Request
-    ) -> Response | None:
+    @abstractmethod
+    def _load(self, spider: Spider, request: Request) -> Response | None: ...
+
+    def retrieve_response(self, spider: Spider, request: Request) -> Response | None:
         try:
-            return load(spider, request)
+            return self._load(spider, request)
         except Exception as fault:  # Arbitrary bytes can break a parser in arbitrary ways.
             logger.warning("Ignoring a damaged cache entry for %s: %r", request, fault, extra={"spider": spider})
             spider.crawler.stats.inc_value("httpcache/damaged")
@@ -106,19 +109,16 @@ class FilesystemCacheStorage(_Storage):
         self.use_gzip = settings.getbool("HTTPCACHE_GZIP")
         self._open: Callable[..., Any] = gzip.open if self.use_gzip else open
 
-    def open_spider(self, spider: Any) -> None:
+    def open_spider(self, spider: Spider) -> None:
         logger.debug(
             "Using filesystem cache storage in %(cachedir)s", {"cachedir": self.cachedir}, extra={"spider": spider}
         )
         self._fingerprinter = spider.crawler.request_fingerprinter
 
-    def close_spider(self, spider: Any) -> None:
+    def close_spider(self, spider: Spider) -> None:
         """Nothing is held open."""
 
-    def retrieve_response(self, spider: Any, request: Request) -> Response | None:
-        return self._unless_damaged(self._load, spider, request)
-
-    def _load(self, spider: Any, request: Request) -> Response | None:
+    def _load(self, spider: Spider, request: Request) -> Response | None:
         record = self._read_meta(spider, request)
         if record is None:
             return None
@@ -126,7 +126,7 @@ class FilesystemCacheStorage(_Storage):
         raw_headers, body = self._read(entry / "response_headers"), self._read(entry / "response_body")
         return _restore(record, record["response_url"], raw_headers, body, request)
 
-    def _read_meta(self, spider: Any, request: Request) -> dict[str, Any] | None:
+    def _read_meta(self, spider: Spider, request: Request) -> dict[str, Any] | None:
         path = Path(self._get_request_path(spider, request), "meta")
         if not path.exists() or self._has_expired(path.stat().st_mtime):
             return None
@@ -137,11 +137,11 @@ class FilesystemCacheStorage(_Storage):
         with self._open(path, "rb") as file:
             return bytes(file.read())
 
-    def _get_request_path(self, spider: Any, request: Request) -> str:
+    def _get_request_path(self, spider: Spider, request: Request) -> str:
         key = self._key(spider, request)
         return str(Path(self.cachedir, spider.name, key[:2], key))
 
-    def store_response(self, spider: Any, request: Request, response: Response) -> None:
+    def store_response(self, spider: Spider, request: Request, response: Response) -> None:
         """Fill a draft directory and rename it, so that a reader finds a whole entry or none."""
         entry = Path(self._get_request_path(spider, request))
         draft = entry.with_name(f".{uuid.uuid4().hex}")
@@ -155,7 +155,7 @@ class FilesystemCacheStorage(_Storage):
             shutil.rmtree(draft, ignore_errors=True)
             raise
 
-    def _remove(self, spider: Any, request: Request) -> None:
+    def forget_response(self, spider: Spider, request: Request) -> None:
         for name in ("meta", "pickled_meta"):
             Path(self._get_request_path(spider, request), name).unlink(missing_ok=True)
 
@@ -199,33 +199,30 @@ class DbmCacheStorage(_Storage):
         self.dbmodule = import_module(settings["HTTPCACHE_DBM_MODULE"])
         self.db: Any = None
 
-    def open_spider(self, spider: Any) -> None:
+    def open_spider(self, spider: Spider) -> None:
         path = Path(self.cachedir, f"{spider.name}.db")
         path.parent.mkdir(parents=True, exist_ok=True)
         self.db = self.dbmodule.open(str(path), "c")
         logger.debug("Using DBM cache storage in %(cachepath)s", {"cachepath": path}, extra={"spider": spider})
 
-    def close_spider(self, spider: Any) -> None:
+    def close_spider(self, spider: Spider) -> None:
         if self.db is not None:
             self.db.close()
 
-    def retrieve_response(self, spider: Any, request: Request) -> Response | None:
-        return None if self.db is None else self._unless_damaged(self._load, spider, request)
-
-    def _load(self, spider: Any, request: Request) -> Response | None:
-        record = self._read_data(spider, request)
+    def _load(self, spider: Spider, request: Request) -> Response | None:
+        record = None if self.db is None else self._read_data(spider, request)
         if record is None:
             return None
         return _restore(record, record["url"], headers_dict_to_raw(record["headers"]), record["body"], request)
 
-    def _read_data(self, spider: Any, request: Request) -> dict[str, Any] | None:
+    def _read_data(self, spider: Spider, request: Request) -> dict[str, Any] | None:
         key = self._key(spider, request)
         if f"{key}_time" not in self.db or self._has_expired(float(self.db[f"{key}_time"])):
             return None
         record: dict[str, Any] = _PlainDataUnpickler(io.BytesIO(self.db[f"{key}_data"])).load()
         return record
 
-    def store_response(self, spider: Any, request: Request, response: Response) -> None:
+    def store_response(self, spider: Spider, request: Request, response: Response) -> None:
         if self.db is None:
             raise OSError("its DBM file could not be opened")
         key, headers = self._key(spider, request), dict(response.headers.items())
@@ -233,7 +230,7 @@ class DbmCacheStorage(_Storage):
         self.db[f"{key}_data"] = pickle.dumps(record | _seal(response, headers_dict_to_raw(headers)), protocol=4)
         self.db[f"{key}_time"] = str(time.time())
 
-    def _remove(self, spider: Any, request: Request) -> None:
+    def forget_response(self, spider: Spider, request: Request) -> None:
         key = f"{self._key(spider, request)}_time"
         if self.db is not None and key in self.db:
             del self.db[key]

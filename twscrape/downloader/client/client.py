@@ -7,11 +7,11 @@ from twisted.internet.defer import Deferred
 
 from twscrape import signals
 from twscrape.base.protocols import Crawler
+from twscrape.downloader.awaitable import AwaitableDeferred
 from twscrape.downloader.client.batch import Batch
 from twscrape.downloader.client.dialer import Dialer
 from twscrape.downloader.client.exchange import Exchange
 from twscrape.downloader.client.pool import Pool
-from twscrape.downloader.outcome import Outcome
 from twscrape.exceptions import DownloadCancelledError
 from twscrape.http import Request
 
@@ -40,7 +40,7 @@ class Client:
         self._timer: Any = None
         self._timer_due = math.inf
 
-    def download(self, request: Request) -> Outcome:
+    def download(self, request: Request) -> AwaitableDeferred:
         exchange = Exchange(self, request)
         deadline = self.deadlines[exchange] = exchange.started + exchange.timeout
         if deadline < self._timer_due:

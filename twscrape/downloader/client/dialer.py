@@ -9,6 +9,7 @@ from twisted.internet.ssl import Certificate
 from twisted.python.failure import Failure
 
 from twscrape.base.loading import build_from_crawler, load_setting
+from twscrape.base.private_api import skip_log_context
 from twscrape.base.protocols import Crawler
 from twscrape.downloader.client.connection import Connection
 from twscrape.downloader.client.parser import ResponseParser
@@ -66,7 +67,7 @@ class Dialer:
         return attempt.connected.addCallback(self._track)
 
     def _track(self, connection: Connection) -> Connection:
-        _skip_log_context(self._reactor, connection.transport)
+        skip_log_context(self._reactor, connection.transport)
         self._open.add(connection)
         connection.closed.addCallback(lambda _: self._open.discard(connection))
         return connection
@@ -128,13 +129,6 @@ class _NextBytes:
 
     def lost(self, connection: Connection, cause: BaseException | None) -> None:
         self.arrived.errback(error.ConnectionLost(str(cause)) if cause else error.ConnectionDone())
-
-
-def _skip_log_context(reactor: Any, transport: Any) -> None:
-    """The asyncio reactor wraps every read in a context for Twisted's old log, which is slow to set up."""
-    loop, handle = getattr(reactor, "_asyncioEventloop", None), getattr(reactor, "_readOrWrite", None)
-    if loop is not None and handle is not None:
-        loop.add_reader(transport.fileno(), handle, transport, True)
 
 
 async def _open_tunnel(connection: Connection) -> None:

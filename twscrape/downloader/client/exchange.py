@@ -10,11 +10,11 @@ from twisted.web.iweb import UNKNOWN_LENGTH
 
 from twscrape.base.channel import Channel
 from twscrape.base.text import hide_password
+from twscrape.downloader.awaitable import AwaitableDeferred
 from twscrape.downloader.client.connection import Connection
 from twscrape.downloader.client.parser import ResponseParser
 from twscrape.downloader.client.route import route_to
 from twscrape.downloader.client.writer import request_bytes
-from twscrape.downloader.outcome import Outcome
 from twscrape.exceptions import (
     DownloadCancelledError,
     DownloadFailedError,
@@ -66,7 +66,7 @@ class Exchange:
         self._size = 0
         self.started: float = client.now()
         self.timeout = float(meta.get("download_timeout") or client.timeout)
-        self.outcome = Outcome(self._cancel)
+        self.outcome = AwaitableDeferred(self._cancel)
 
     def start(self) -> None:
         if self.outcome.called:

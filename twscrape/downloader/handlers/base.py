@@ -1,10 +1,10 @@
 """What the built-in handlers share, and what a new one may inherit."""
 
-import inspect
 from typing import Any
 
+from twscrape.base.legacy import construct_handler
 from twscrape.base.protocols import Crawler
-from twscrape.downloader.outcome import Outcome
+from twscrape.downloader.awaitable import AwaitableDeferred
 
 
 class BaseDownloadHandler:
@@ -20,14 +20,4 @@ class BaseDownloadHandler:
         return construct_handler(cls, crawler)
 
     def close(self) -> Any:
-        return Outcome.of(None)
-
-
-def construct_handler(cls: Any, crawler: Crawler) -> Any:
-    """Calls a constructor that takes nothing, ``(settings)``, ``(settings, crawler)`` or ``(crawler)``."""
-    names = list(inspect.signature(cls).parameters)
-    if not names:
-        return cls()
-    if names[0] in ("crawler", "args"):
-        return cls(crawler)
-    return cls(crawler.settings, crawler=crawler) if "crawler" in names else cls(crawler.settings)
+        return AwaitableDeferred.of(None)

@@ -12,8 +12,8 @@ from twisted.internet.threads import deferToThreadPool
 
 from twscrape.base.protocols import Spider
 from twscrape.base.text import to_unicode
+from twscrape.downloader.awaitable import AwaitableDeferred
 from twscrape.downloader.handlers.base import BaseDownloadHandler
-from twscrape.downloader.outcome import Outcome
 from twscrape.exceptions import DownloadCancelledError, DownloadTimeoutError
 from twscrape.http import Request, Response
 from twscrape.http.request import origin_of, target_of
@@ -23,9 +23,9 @@ from twscrape.http.responsetypes import responsetypes
 class FTPDownloadHandler(BaseDownloadHandler):
     lazy = True
 
-    def download_request(self, request: Request, spider: Spider | None = None) -> Outcome:
+    def download_request(self, request: Request, spider: Spider | None = None) -> AwaitableDeferred[Response]:
         reactor = self.crawler.reactor
-        return Outcome.following(deferToThreadPool(reactor, reactor.getThreadPool(), self._download, request))
+        return AwaitableDeferred.following(deferToThreadPool(reactor, reactor.getThreadPool(), self._download, request))
 
     def _option(self, request: Request, key: str, setting: str) -> Any:
         return request.meta.get(key, self.crawler.settings[setting])

@@ -2,14 +2,15 @@
 
 from typing import Any, cast
 
+from twscrape.base.legacy import construct_handler
 from twscrape.base.protocols import Crawler, Spider
 from twscrape.base.settings import BaseSettings
 from twscrape.base.signalmanager import SignalManager
-from twscrape.downloader.client import Client
-from twscrape.downloader.handlers.base import BaseDownloadHandler, construct_handler
-from twscrape.downloader.outcome import Outcome
+from twscrape.downloader.awaitable import AwaitableDeferred
+from twscrape.downloader.client.client import Client
+from twscrape.downloader.handlers.base import BaseDownloadHandler
 from twscrape.downloader.resolver import build_address_book
-from twscrape.http import Request
+from twscrape.http import Request, Response
 
 
 class HTTP11DownloadHandler(BaseDownloadHandler):
@@ -30,11 +31,11 @@ class HTTP11DownloadHandler(BaseDownloadHandler):
             HTTP11DownloadHandler.__init__(handler, crawler)
         return handler
 
-    def download_request(self, request: Request, spider: Spider | None = None) -> Outcome:
+    def download_request(self, request: Request, spider: Spider | None = None) -> AwaitableDeferred[Response]:
         return self._client.download(request)
 
-    def close(self) -> Outcome:
-        return Outcome.following(self._client.close())
+    def close(self) -> AwaitableDeferred[list[None]]:
+        return AwaitableDeferred.following(self._client.close())
 
 
 class _Standalone:

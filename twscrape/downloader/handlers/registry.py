@@ -9,10 +9,10 @@ from twisted.python.failure import Failure
 from twscrape.base.awaiting import as_deferred, call_deferred, maybe_deferred_to_future
 from twscrape.base.failures import failure_to_exc_info
 from twscrape.base.hooks import Hook, adapt_hook
+from twscrape.base.legacy import construct_handler
 from twscrape.base.loading import build_from_crawler, load_object
 from twscrape.base.protocols import Crawler, Spider
-from twscrape.downloader.handlers.base import construct_handler
-from twscrape.downloader.outcome import Outcome
+from twscrape.downloader.awaitable import AwaitableDeferred
 from twscrape.exceptions import ConfigurationError, NotConfigured, UnsupportedURLSchemeError
 from twscrape.http import Request
 from twscrape.http.request import origin_of
@@ -35,7 +35,7 @@ class DownloadHandlers:
         try:
             scheme = origin_of(request).scheme
             result = (self._calls.get(scheme) or self._first_call(scheme))(request)
-            return result if type(result) is Outcome else as_deferred(result)
+            return result if type(result) is AwaitableDeferred else as_deferred(result)
         except Exception:
             return fail()
 

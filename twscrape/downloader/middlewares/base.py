@@ -1,9 +1,8 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
-from twscrape import signals
 from twscrape.base.hooks import adapt_hook
 from twscrape.base.loading import global_object_name
 
@@ -11,8 +10,6 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
     from twscrape.base.protocols import Crawler, Spider
-
-_M = TypeVar("_M", bound="Middleware")
 
 
 def name_in_stats(error: type) -> str:
@@ -28,13 +25,6 @@ class Middleware:
     """
 
     crawler: Crawler
-    _signals: tuple[str, ...] = ()  # each is received by the method of the same name
-
-    def _attach(self: _M, crawler: Crawler) -> _M:
-        self.crawler = crawler
-        for name in self._signals:
-            crawler.signals.connect(getattr(self, name), getattr(signals, name))
-        return self
 
     def _current_spider(self, spider: Spider | None) -> Any:
         """The spider that an old-style caller passed, or else the one that is running."""

@@ -25,8 +25,13 @@ if TYPE_CHECKING:
 _CODEC = ("utf-8", "surrogateescape")
 _RAW_PATH = re.compile(rb";\s*(?i:path)\s*=[^;\x80-\xff]*[\x80-\xff][^;]*")
 
+# By domain, path and name.
+Stored = dict[str, dict[str, dict[str, Cookie]]]
+
 
 class CookieJar:
+    """Holds one session's cookies. Only this module uses the private parts of ``http.cookiejar``."""
+
     def __init__(self, policy: CookiePolicy | None = None, check_expired_frequency: int = 10000) -> None:
         # Nobody else holds this one, so what it would allow is known without asking it.
         self._untouched_policy = None if policy else DefaultCookiePolicy()
@@ -46,8 +51,8 @@ class CookieJar:
         self.set_policy(policy)
 
     @property
-    def _cookies(self) -> Any:
-        return self.jar._cookies
+    def _cookies(self) -> Stored:
+        return cookies_by_domain(self)
 
     def __iter__(self) -> Iterator[Cookie]:
         return iter(self.jar)
@@ -76,13 +81,13 @@ class CookieJar:
     def extract_cookies(self, response: Response, request: Request) -> None:
         self.jar.extract_cookies(WrappedResponse(response), WrappedRequest(request))
 
-    def _remember(self, offer: object, cookies: list[Cookie]) -> None:
+    def remember(self, offer: object, cookies: list[Cookie]) -> None:
         """Note the cookies made from `offer`, if making them again would give the same ones."""
         timeless = all(cookie.expires is None and cookie.path_specified for cookie in cookies)
         self._last_offer = offer if timeless else None
         self._last_taken = [(cookie, dict(vars(cookie))) for cookie in cookies]
 
-    def _already_holds(self, offer: object) -> bool:
+    def already_holds(self, offer: object) -> bool:
         """Many sites repeat their session cookie on every page, and parsing it is slow."""
         if offer != self._last_offer or self.jar._policy is not self._untouched_policy:
             return False
@@ -107,7 +112,7 @@ class CookieJar:
         """The cookies whose domain, path, port, scheme and age fit the request, longest path first."""
         stored, origin, now = self.jar._cookies, origin_of(request), time.time()
         found: list[Cookie] = []
-        for domain in _domains_for(origin.host) if stored else ():
+        for domain in domains_for(origin.host) if stored else ():
             for path, by_name in stored[domain].items() if domain in stored else ():
                 if path == "/" or _path_matches(path, target_of(request)):
                     found += by_name.values()
@@ -136,7 +141,7 @@ class _Store(http.cookiejar.CookieJar):
         self._cookies_lock = _DummyLock()
 
     def make_cookies(self, response: Any, request: Any) -> Sequence[Cookie]:
-        self._deletable = _domains_for(request.origin_req_host)
+        self._deletable = domains_for(request.origin_req_host)
         try:
             return super().make_cookies(response, request)
         finally:
@@ -156,6 +161,11 @@ class _DummyLock:
     release = acquire
 
 
+def cookies_by_domain(jar: CookieJar) -> Stored:
+    stored: Stored = jar.jar._cookies
+    return stored
+
+
 def _path_length(cookie: Cookie) -> int:
     return len(cookie.path)
 
@@ -166,7 +176,7 @@ def _path_matches(cookie_path: str, target: str) -> bool:
 
 
 @lru_cache(maxsize=4096)
-def _domains_for(host: str) -> list[str]:
+def domains_for(host: str) -> list[str]:
     if ":" in host:
         host = f"[{host}]"
     # The standard library files the cookies of a dotless host under "host.local".

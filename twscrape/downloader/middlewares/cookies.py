@@ -7,8 +7,9 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
+from twscrape.base.loading import attach
 from twscrape.downloader.middlewares.base import Middleware
-from twscrape.downloader.middlewares.cookiejar import CookieJar, _domains_for, is_public_suffix
+from twscrape.downloader.middlewares.cookiejar import CookieJar, cookies_by_domain, domains_for, is_public_suffix
 from twscrape.exceptions import NotConfigured
 from twscrape.http import Response
 from twscrape.http.request import origin_of
@@ -39,7 +40,7 @@ class CookiesMiddleware(Middleware):
     def from_crawler(cls, crawler: Crawler) -> CookiesMiddleware:
         if not crawler.settings.getbool("COOKIES_ENABLED"):
             raise NotConfigured
-        return cls(crawler.settings.getbool("COOKIES_DEBUG"))._attach(crawler)
+        return attach(cls(crawler.settings.getbool("COOKIES_DEBUG")), crawler)
 
     def process_request(self, request: Request, spider: Spider | None = None) -> None:
         meta = request.meta
@@ -51,7 +52,7 @@ class CookiesMiddleware(Middleware):
             if request.cookies:
                 self._note_change(request)
         dict.pop(request.headers, b"Cookie", None)
-        if type(jar) is not CookieJar or jar.jar._cookies:
+        if type(jar) is not CookieJar or cookies_by_domain(jar):
             jar.add_cookie_header(request)
         if self.debug:
             self._call_override(self._debug_cookie, spider, request=request)
@@ -67,7 +68,7 @@ class CookiesMiddleware(Middleware):
         self._touched = changed
 
     def cookies_in(self, jar: object, domain: str) -> list[Cookie]:
-        paths = self.jars[jar]._cookies.get(domain, {})
+        paths = cookies_by_domain(self.jars[jar]).get(domain, {})
         return [cookie for by_name in paths.values() for cookie in by_name.values()]
 
     def put_cookie(self, jar: object, cookie: Cookie) -> None:
@@ -81,18 +82,18 @@ class CookiesMiddleware(Middleware):
         ordinary = type(jar) is CookieJar and type(self) is CookiesMiddleware
         lines = response.headers.getlist(b"Set-Cookie")
         offer = (origin_of(request), *lines)
-        if ordinary and jar._already_holds(offer):
+        if ordinary and jar.already_holds(offer):
             return
         cookies = jar.make_cookies(response, request)
         self._process_cookies(cookies, jar=jar, request=request)
         self._note_change(request)
         if ordinary and len(cookies) == len(lines):  # a line that deletes a cookie makes none
-            jar._remember(offer, cookies)
+            jar.remember(offer, cookies)
 
     def _note_change(self, request: Request) -> None:
         if self._touched is not None:
             jar = request.meta.get("cookiejar")
-            self._touched.update((jar, domain) for domain in _domains_for(origin_of(request).host))
+            self._touched.update((jar, domain) for domain in domains_for(origin_of(request).host))
 
     def _process_cookies(self, cookies: Iterable[Cookie], *, jar: CookieJar, request: Request) -> None:
         for cookie in cookies:

@@ -2,6 +2,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from twscrape.base.loading import attach
 from twscrape.downloader.middlewares.base import Middleware
 from twscrape.http import Headers
 
@@ -19,7 +20,7 @@ class DefaultHeadersMiddleware(Middleware):
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> DefaultHeadersMiddleware:
         headers = crawler.settings.getdict("DEFAULT_REQUEST_HEADERS")
-        return cls([pair for pair in headers.items() if pair[1] is not None])._attach(crawler)
+        return attach(cls([pair for pair in headers.items() if pair[1] is not None]), crawler)
 
     def process_request(self, request: Request, spider: Spider | None = None) -> None:
         headers = request.headers

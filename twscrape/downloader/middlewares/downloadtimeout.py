@@ -2,6 +2,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from twscrape.base.loading import attach
 from twscrape.downloader.middlewares.base import Middleware
 
 if TYPE_CHECKING:
@@ -10,14 +11,12 @@ if TYPE_CHECKING:
 
 
 class DownloadTimeoutMiddleware(Middleware):
-    _signals = ("spider_opened",)
-
     def __init__(self, timeout: float = 180) -> None:
         self._timeout = timeout
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> DownloadTimeoutMiddleware:
-        return cls(crawler.settings.getfloat("DOWNLOAD_TIMEOUT"))._attach(crawler)
+        return attach(cls(crawler.settings.getfloat("DOWNLOAD_TIMEOUT")), crawler, "spider_opened")
 
     def spider_opened(self, spider: Spider) -> None:
         self._timeout = getattr(spider, "download_timeout", self._timeout)

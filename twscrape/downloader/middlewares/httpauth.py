@@ -3,6 +3,7 @@ from __future__ import annotations
 from base64 import b64encode
 from typing import TYPE_CHECKING
 
+from twscrape.base.loading import attach
 from twscrape.downloader.middlewares.base import Middleware
 from twscrape.exceptions import ConfigurationError
 from twscrape.http.request import origin_of
@@ -16,7 +17,6 @@ if TYPE_CHECKING:
 class HttpAuthMiddleware(Middleware):
     """Adds Basic credentials from a request's meta, the spider's attributes or the settings."""
 
-    _signals = ("spider_opened",)
     auth: bytes | None = None
     domain: str | None = None  # None lets the credentials go to any host
     domain_unset = False
@@ -31,7 +31,7 @@ class HttpAuthMiddleware(Middleware):
                 "HTTPAUTH_DOMAIN must be set when HTTPAUTH_USER or HTTPAUTH_PASS is configured: "
                 "to the domain that may see the credentials, or to None for every host."
             )
-        return middleware._attach(crawler)
+        return attach(middleware, crawler, "spider_opened")
 
     def spider_opened(self, spider: Spider) -> None:
         if auth := _basic(getattr(spider, "http_user", ""), getattr(spider, "http_pass", "")):

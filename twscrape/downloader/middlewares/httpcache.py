@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from twisted.internet import defer, error
 
 from twscrape.base.hooks import accepted_names
-from twscrape.base.loading import load_setting
+from twscrape.base.loading import attach, load_setting
 from twscrape.downloader.middlewares.base import Middleware
 from twscrape.downloader.middlewares.httpcompression import UndecodableBodyError
 from twscrape.downloader.middlewares.redirect import is_revisit
@@ -28,7 +28,6 @@ _INCOMPLETE_FLAGS = frozenset({"dataloss", "download_stopped"})
 class HttpCacheMiddleware(Middleware):
     """Answers from HTTPCACHE_STORAGE whatever HTTPCACHE_POLICY allows it to."""
 
-    _signals = ("spider_opened", "spider_closed")
     _spider: Spider | None = None
     # Our own download errors are all subclasses of these.
     DOWNLOAD_EXCEPTIONS: tuple[type[Exception], ...] = (
@@ -49,7 +48,7 @@ class HttpCacheMiddleware(Middleware):
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> HttpCacheMiddleware:
-        return cls(crawler.settings, crawler.stats)._attach(crawler)
+        return attach(cls(crawler.settings, crawler.stats), crawler, "spider_opened", "spider_closed")
 
     def spider_opened(self, spider: Spider) -> None:
         self._spider = spider
@@ -114,9 +113,9 @@ class HttpCacheMiddleware(Middleware):
 
     def _forget(self, request: Request, spider: Spider) -> None:
         """A body is stored before it is decoded, and a damaged one would answer every retry and later crawl."""
-        with suppress(OSError):
-            if hasattr(self.storage, "_remove"):
-                self.storage._remove(spider, request)
+        if forget := getattr(self.storage, "forget_response", None):  # Scrapy's interface lacks it
+            with suppress(OSError):
+                forget(spider, request)
 
     def _cache_response(self, *args: Any) -> None:
         """Takes (response, request), or the old (spider, response, request, cachedresponse)."""

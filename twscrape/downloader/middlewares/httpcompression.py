@@ -5,7 +5,8 @@ from gzip import BadGzipFile
 from typing import TYPE_CHECKING, Any
 
 from twscrape import signals
-from twscrape.base.hooks import accepted_names
+from twscrape.base.legacy import call_with_accepted
+from twscrape.base.loading import attach
 from twscrape.downloader.middlewares.base import Middleware
 from twscrape.exceptions import IgnoreRequest, NotConfigured, ResponseDataLossError
 from twscrape.http import TextResponse
@@ -44,10 +45,9 @@ class HttpCompressionMiddleware(Middleware):
     def from_crawler(cls, crawler: Crawler) -> HttpCompressionMiddleware:
         if not crawler.settings.getbool("COMPRESSION_ENABLED"):
             raise NotConfigured
-        offered: dict[str, Any] = {"stats": crawler.stats, "crawler": crawler}
-        middleware = cls(**{name: offered[name] for name in accepted_names(cls, list(offered))})
+        middleware: HttpCompressionMiddleware = call_with_accepted(cls, stats=crawler.stats, crawler=crawler)
         middleware._configure(crawler)
-        return middleware._attach(crawler)
+        return attach(middleware, crawler)
 
     def _configure(self, crawler: Crawler) -> None:
         self.stats = crawler.stats

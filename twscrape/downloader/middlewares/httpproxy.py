@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import unquote
 from urllib.request import getproxies, proxy_bypass
 
+from twscrape.base.loading import attach
 from twscrape.downloader.middlewares.base import Middleware
 from twscrape.exceptions import NotConfigured
 from twscrape.http.request import origin_of
@@ -37,7 +38,7 @@ class HttpProxyMiddleware(Middleware):
     def from_crawler(cls, crawler: Crawler) -> HttpProxyMiddleware:
         if not crawler.settings.getbool("HTTPPROXY_ENABLED"):
             raise NotConfigured
-        return cls(crawler.settings["HTTPPROXY_AUTH_ENCODING"])._attach(crawler)
+        return attach(cls(crawler.settings["HTTPPROXY_AUTH_ENCODING"]), crawler)
 
     def _basic_auth_header(self, username: str, password: str) -> bytes:
         pair = f"{unquote(username)}:{unquote(password)}"

@@ -6,9 +6,10 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from twscrape import signals
+from twscrape.base.loading import attach
 from twscrape.downloader.middlewares.base import Middleware
 from twscrape.exceptions import IgnoreRequest, NotConfigured
-from twscrape.http.domains import ANY_HOST, allowed_hosts
+from twscrape.http.domains import ANY_HOST, allowed_hosts, report_offsite
 from twscrape.http.request import origin_of
 
 if TYPE_CHECKING:
@@ -25,7 +26,6 @@ _BUILT_IN_PATH = re.compile(r"\b(scrapy|twscrape)\..*\.OffsiteMiddleware")
 class OffsiteMiddleware(Middleware):
     """Refuses requests for hosts outside the spider's `allowed_domains`."""
 
-    _signals = ("spider_opened",)
     host_regex = ANY_HOST
 
     def __init__(self, stats: StatsCollector) -> None:
@@ -36,18 +36,14 @@ class OffsiteMiddleware(Middleware):
     def from_crawler(cls, crawler: Crawler) -> OffsiteMiddleware:
         if cls is OffsiteMiddleware and _is_off_under_its_old_name(crawler.settings):
             raise NotConfigured("SPIDER_MIDDLEWARES switches it off, under its former name")
-        middleware = cls(crawler.stats)._attach(crawler)
-        if cls is not OffsiteMiddleware:
-            middleware._watch_scheduler()
-        return middleware
+        if cls is OffsiteMiddleware:
+            return attach(cls(crawler.stats), crawler, "spider_opened")
+        return attach(cls(crawler.stats), crawler, "spider_opened", "request_scheduled")
 
     def spider_opened(self, spider: Spider) -> None:
         self.host_regex = self.get_host_regex(spider)
         if self.host_regex is not ANY_HOST and type(self) is OffsiteMiddleware:
-            self._watch_scheduler()
-
-    def _watch_scheduler(self) -> None:
-        self.crawler.signals.connect(self.request_scheduled, signals.request_scheduled)
+            self.crawler.signals.connect(self.request_scheduled, signals.request_scheduled)
 
     def request_scheduled(self, request: Request, spider: Spider) -> None:
         if type(self) is OffsiteMiddleware:
@@ -59,20 +55,8 @@ class OffsiteMiddleware(Middleware):
         if request.dont_filter or self.should_follow(request, self._current_spider(spider)):
             return
         if not request.meta.get("allow_offsite"):
-            self._report(request, self._current_spider(spider))
+            report_offsite(request, self._current_spider(spider), self.domains_seen, self.stats, logger)
             raise IgnoreRequest(f"Filtered offsite request to {origin_of(request).host!r}")
-
-    def _report(self, request: Request, spider: Spider) -> None:
-        domain = origin_of(request).host
-        if domain and domain not in self.domains_seen:
-            self.domains_seen.add(domain)
-            logger.debug(
-                "Filtered offsite request to %(domain)r: %(request)s",
-                {"domain": domain, "request": request},
-                extra={"spider": spider},
-            )
-            self.stats.inc_value("offsite/domains")
-        self.stats.inc_value("offsite/filtered")
 
     def should_follow(self, request: Request, spider: Spider) -> bool:
         regex = self.host_regex

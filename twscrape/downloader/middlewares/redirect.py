@@ -10,6 +10,7 @@ from urllib.parse import urljoin
 from w3lib.url import canonicalize_url, safe_url_string
 
 from twscrape.base.hooks import accepted_names
+from twscrape.base.loading import attach
 from twscrape.downloader.middlewares.base import Middleware
 from twscrape.exceptions import IgnoreRequest, NotConfigured
 from twscrape.http import HtmlResponse
@@ -53,7 +54,7 @@ class BaseRedirectMiddleware(Middleware):
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> BaseRedirectMiddleware:
-        return cls(crawler.settings)._attach(crawler)
+        return attach(cls(crawler.settings), crawler)
 
     @cached_property
     def _recent_hops(self) -> _RecentHops:

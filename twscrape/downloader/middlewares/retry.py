@@ -6,11 +6,11 @@ import time
 from typing import TYPE_CHECKING, Any
 
 from twscrape.base.defaults.middlewares import RETRY_EXCEPTIONS
-from twscrape.base.loading import load_object
+from twscrape.base.loading import attach, load_object
 from twscrape.downloader.middlewares.base import Middleware, name_in_stats
 from twscrape.exceptions import ConfigurationError, NotConfigured
 from twscrape.http import Request
-from twscrape.http.dates import rfc1123_to_epoch
+from twscrape.http.headers import rfc1123_to_epoch
 from twscrape.http.pages import response_status_message
 
 if TYPE_CHECKING:
@@ -116,7 +116,7 @@ class RetryMiddleware(Middleware):
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> RetryMiddleware:
-        return cls(crawler.settings)._attach(crawler)
+        return attach(cls(crawler.settings), crawler)
 
     def process_response(
         self, request: Request, response: Response, spider: Spider | None = None

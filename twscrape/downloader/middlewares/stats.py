@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from twisted.web.http import RESPONSES
 
+from twscrape.base.loading import attach
 from twscrape.downloader.middlewares.base import Middleware, name_in_stats
 from twscrape.exceptions import NotConfigured
 from twscrape.http.request import origin_of, target_of
@@ -51,7 +52,7 @@ class DownloaderStats(Middleware):
     def from_crawler(cls, crawler: Crawler) -> DownloaderStats:
         if not crawler.settings.getbool("DOWNLOADER_STATS"):
             raise NotConfigured
-        return cls(crawler.stats)._attach(crawler)
+        return attach(cls(crawler.stats), crawler)
 
     def process_request(self, request: Request, spider: Spider | None = None) -> None:
         count = self.stats.inc_value

@@ -2,6 +2,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from twscrape.base.loading import attach
 from twscrape.downloader.middlewares.base import Middleware
 
 if TYPE_CHECKING:
@@ -10,7 +11,6 @@ if TYPE_CHECKING:
 
 
 class UserAgentMiddleware(Middleware):
-    _signals = ("spider_opened",)
     user_agent: str | bytes | None = None
 
     def __init__(self, user_agent: str | bytes | None = "twscrape") -> None:
@@ -18,7 +18,7 @@ class UserAgentMiddleware(Middleware):
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> UserAgentMiddleware:
-        return cls(crawler.settings["USER_AGENT"])._attach(crawler)
+        return attach(cls(crawler.settings["USER_AGENT"]), crawler, "spider_opened")
 
     def spider_opened(self, spider: Spider) -> None:
         self.user_agent = getattr(spider, "user_agent", self.user_agent)

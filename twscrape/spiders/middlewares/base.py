@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import AsyncIterable, AsyncIterator, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
+from twscrape.base.hooks import Hook
+from twscrape.base.legacy import replacement_of
 from twscrape.base.protocols import Crawler, OutputFilter, Spider
 from twscrape.http import Request, Response
 
@@ -77,10 +79,8 @@ class BaseSpiderMiddleware:
             return self.get_processed_request(o, response)
         return None if o is None else self.get_processed_item(o, response)
 
-    def _override(self, name: str) -> Any:
-        """The named method, if a subclass or the instance has replaced it."""
-        method = getattr(self, name)
-        return None if getattr(method, "__func__", None) is _ORIGINALS[name] else method
+    def _override(self, name: str) -> Hook | None:
+        return replacement_of(self, name, _ORIGINALS)
 
 
 _ORIGINALS = dict(vars(BaseSpiderMiddleware))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 from typing import TYPE_CHECKING
 
+from twscrape.base.loading import attach
 from twscrape.base.text import hide_password
 from twscrape.spiders.middlewares.base import BaseSpiderMiddleware
 
@@ -38,8 +39,7 @@ class DepthMiddleware(BaseSpiderMiddleware):
             settings.getbool("DEPTH_STATS_VERBOSE"),
             settings.getint("DEPTH_PRIORITY"),
         )
-        middleware.crawler = crawler
-        return middleware
+        return attach(middleware, crawler)
 
     def _begin_output(self, response: Response) -> None:
         meta = response.meta

@@ -6,6 +6,7 @@ import logging
 from collections.abc import Container, Iterable
 from typing import TYPE_CHECKING, Any
 
+from twscrape.base.loading import attach
 from twscrape.exceptions import ConfigurationError, IgnoreRequest
 
 if TYPE_CHECKING:
@@ -37,9 +38,7 @@ class HttpErrorMiddleware:
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
-        middleware = cls(crawler.settings)
-        middleware.crawler = crawler
-        return middleware
+        return attach(cls(crawler.settings), crawler)
 
     def process_spider_input(self, response: Response, spider: Spider | None = None) -> None:
         if not 200 <= response.status < 300 and not self._is_allowed(response, spider):

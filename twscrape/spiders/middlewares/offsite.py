@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import logging
 import re
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from twscrape import signals
-from twscrape.http.domains import allowed_hosts
+from twscrape.base.loading import attach
+from twscrape.http.domains import allowed_hosts, report_offsite
 from twscrape.http.request import origin_of
 from twscrape.spiders.middlewares.base import BaseSpiderMiddleware
 
@@ -29,16 +29,13 @@ class OffsiteMiddleware(BaseSpiderMiddleware):
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
-        middleware = cls(crawler.stats)
-        middleware.crawler = crawler
-        crawler.signals.connect(middleware.spider_opened, signals.spider_opened)
-        return middleware
+        return attach(cls(crawler.stats), crawler, "spider_opened")
 
     def spider_opened(self, spider: Spider) -> None:
         self.host_regex = self.get_host_regex(spider)
         self.domains_seen: set[str] = set()
 
-    def get_host_regex(self, spider: Any) -> re.Pattern[str]:
+    def get_host_regex(self, spider: Spider) -> re.Pattern[str]:
         return allowed_hosts(spider, logger)
 
     def should_follow(self, request: Request, spider: Spider) -> bool:
@@ -48,13 +45,5 @@ class OffsiteMiddleware(BaseSpiderMiddleware):
         is_exempt = response is None or request.dont_filter or request.meta.get("allow_offsite")
         if is_exempt or self.should_follow(request, self.crawler.spider):
             return request
-        self._count_refusal(request)
+        report_offsite(request, self.crawler.spider, self.domains_seen, self.stats, logger)
         return None
-
-    def _count_refusal(self, request: Request) -> None:
-        self.stats.inc_value("offsite/filtered")
-        host = origin_of(request).host
-        if host and host not in self.domains_seen:
-            self.domains_seen.add(host)
-            self.stats.inc_value("offsite/domains")
-            logger.debug("Filtered offsite request to %r: %s", host, request, extra={"spider": self.crawler.spider})

@@ -5,7 +5,7 @@ from __future__ import annotations
 import warnings
 from typing import TYPE_CHECKING, Any
 
-from twscrape.base.loading import load_object
+from twscrape.base.loading import attach, load_object
 from twscrape.exceptions import ConfigurationError, NotConfigured
 from twscrape.http.referrer import POLICY_CLASSES, DefaultReferrerPolicy, ReferrerPolicy
 from twscrape.spiders.middlewares.base import BaseSpiderMiddleware
@@ -34,9 +34,7 @@ class RefererMiddleware(BaseSpiderMiddleware):
     def from_crawler(cls, crawler: Crawler) -> Self:
         if not crawler.settings.getbool("REFERER_ENABLED"):
             raise NotConfigured
-        middleware = cls(crawler.settings)
-        middleware.crawler = crawler
-        return middleware
+        return attach(cls(crawler.settings), crawler)
 
     def get_processed_request(self, request: Request, response: Response | None) -> Request | None:
         if response is not None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 from typing import TYPE_CHECKING
 
+from twscrape.base.loading import attach
 from twscrape.base.text import hide_password
 from twscrape.exceptions import NotConfigured
 from twscrape.spiders.middlewares.base import BaseSpiderMiddleware
@@ -27,9 +28,7 @@ class UrlLengthMiddleware(BaseSpiderMiddleware):
         limit = crawler.settings.getint("URLLENGTH_LIMIT")
         if not limit:
             raise NotConfigured
-        middleware = cls(limit)
-        middleware.crawler = crawler
-        return middleware
+        return attach(cls(limit), crawler)
 
     def get_processed_request(self, request: Request, response: Response | None) -> Request | None:
         if len(request.url) <= self.maxlength:

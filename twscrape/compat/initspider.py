@@ -1,7 +1,5 @@
 """A spider that does something, such as logging in, before its start requests."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import Any
 
@@ -13,11 +11,11 @@ from twscrape.spiders.spider import Spider
 class InitSpider(Spider):
     """Override ``init_request()``, and end its chain of callbacks with ``initialized()``."""
 
-    def start_requests(self) -> Iterable[Any]:
+    def start_requests(self) -> Iterable[object]:
         return arg_to_iter(self.init_request())
 
     def init_request(self) -> Any:
         return self.initialized()
 
-    def initialized(self, response: Response | None = None) -> Iterable[Any]:
+    def initialized(self, response: Response | None = None) -> Iterable[object]:
         return super().start_requests()
