@@ -2,9 +2,10 @@
 
 import sys
 from abc import ABCMeta
-from collections.abc import Iterable, Iterator, KeysView, MutableMapping
+from collections.abc import Iterable, Iterator, KeysView, Mapping, MutableMapping
 from copy import deepcopy
 from inspect import getmro
+from operator import attrgetter
 from pprint import pformat
 from typing import Any, NoReturn, TypeVar
 
@@ -20,7 +21,7 @@ finally:
     if _scrapy is not None:
         sys.modules["scrapy"] = _scrapy
 
-__all__ = ["Field", "Item", "ItemAdapter", "ItemMeta", "arg_to_iter", "is_item"]
+__all__ = ["Field", "Item", "ItemAdapter", "ItemMeta", "arg_to_iter", "fields_of", "is_item", "values_of"]
 
 _ItemT = TypeVar("_ItemT", bound="Item")
 
@@ -95,6 +96,10 @@ class Item(MutableMapping[str, Any], metaclass=ItemMeta):
         return deepcopy(self)
 
 
+#: The dict behind an ``Item``, for readers that cannot afford a copy.
+values_of = attrgetter("_values")
+
+
 class _DeclaredItemAdapter(ScrapyItemAdapter):
     @classmethod
     def is_item(cls, item: object) -> bool:
@@ -115,3 +120,10 @@ def arg_to_iter(arg: Any) -> Iterable[Any]:
         return ()
     is_collection = hasattr(arg, "__iter__") and not isinstance(arg, (dict, str, bytes))
     return arg if is_collection and not is_item(arg) else [arg]  # type: ignore[no-any-return]
+
+
+def fields_of(value: object) -> Mapping[str, Any] | None:
+    """A mapping or an item as a mapping, and None for any other value."""
+    if isinstance(value, Mapping):
+        return value
+    return ItemAdapter(value) if is_item(value) else None

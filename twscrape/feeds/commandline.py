@@ -34,7 +34,7 @@ def feed_process_params_from_cli(
     return configured | {uri: dict(configured.get(uri, {})) | options for uri, options in feeds.items()}
 
 
-def _feed(target: str, chosen_format: str | None, formats: tuple[str, ...]) -> tuple[str, dict[str, Any]]:
+def _feed(target: str, chosen_format: str | None, formats: tuple[str, ...]) -> tuple[str, dict[str, object]]:
     uri, colon, named = target.rpartition(":")
     if not colon or named not in formats:
         uri, named = target, ""
@@ -49,7 +49,7 @@ def _feed(target: str, chosen_format: str | None, formats: tuple[str, ...]) -> t
     return "stdout:" if uri == "-" else uri, options
 
 
-def _implied_by_name(path: PurePath, formats: tuple[str, ...]) -> dict[str, Any]:
+def _implied_by_name(path: PurePath, formats: tuple[str, ...]) -> dict[str, object]:
     extension = path.suffix[1:]
     if extension not in formats and path.suffix in _COMPRESSORS:
         return _implied_by_name(path.with_suffix(""), formats) | {"postprocessing": [_COMPRESSORS[path.suffix]]}

@@ -5,11 +5,13 @@ from collections.abc import Iterator, Mapping
 from datetime import datetime, timezone
 from difflib import get_close_matches
 from pathlib import PurePath
-from typing import Any
+from typing import IO, Any
 
 from twscrape.base.hooks import accepted_names
 from twscrape.base.items import arg_to_iter
+from twscrape.base.legacy import is_built_in
 from twscrape.base.loading import build_from_crawler, load_object
+from twscrape.base.protocols import Crawler, Spider
 from twscrape.base.settings import BaseSettings
 from twscrape.base.text import hide_password
 from twscrape.exceptions import ConfigurationError
@@ -51,19 +53,19 @@ def feed_complete_default_values_from_settings(feed: Mapping[str, Any], settings
     }
 
 
-def _export_fields(settings: BaseSettings) -> Any:
+def _export_fields(settings: BaseSettings) -> object:
     """Typed as "a, b", the second name would match no field."""
     fields = settings.getdictorlist("FEED_EXPORT_FIELDS")
     is_typed_list = isinstance(settings["FEED_EXPORT_FIELDS"], str) and isinstance(fields, list)
     return [name.strip() for name in fields] if is_typed_list else fields
 
 
-def enabled_components(settings: BaseSettings, name: str) -> dict[str, Any]:
+def enabled_components(settings: BaseSettings, name: str) -> dict[str, object]:
     merged = settings.getdict(f"{name}_BASE") | settings.getdict(name)
     return {key: path for key, path in merged.items() if path is not None}
 
 
-def configured_feeds(settings: BaseSettings) -> dict[str, Any]:
+def configured_feeds(settings: BaseSettings) -> dict[str, object]:
     feeds = {settings["FEED_URI"]: {"format": settings["FEED_FORMAT"]}} if settings["FEED_URI"] else {}
     return {str(uri): options for uri, options in (feeds | settings.getdict("FEEDS")).items()}
 
@@ -71,7 +73,7 @@ def configured_feeds(settings: BaseSettings) -> dict[str, Any]:
 class FeedSpec:
     """One entry of FEEDS, checked. Raises ConfigurationError."""
 
-    def __init__(self, template: str, options: Any, settings: BaseSettings) -> None:
+    def __init__(self, template: str, options: object, settings: BaseSettings) -> None:
         self.template = template
         self.name = hide_password(template)
         try:
@@ -79,7 +81,7 @@ class FeedSpec:
         except (ImportError, LookupError, NameError, TypeError, ValueError) as error:
             raise ConfigurationError(f"Feed {self.name}: {error}") from error
 
-    def _load(self, options: Any, settings: BaseSettings) -> None:
+    def _load(self, options: object, settings: BaseSettings) -> None:
         if not isinstance(options, Mapping):
             raise TypeError(f"its options must be a dict such as {{'format': 'jsonlines'}}, not {options!r}")
         self.options = options = feed_complete_default_values_from_settings(options, settings)
@@ -102,7 +104,7 @@ class FeedSpec:
     def unread_options(self) -> Iterator[str]:
         """A sentence for each option that nothing reads. A class of the user's may have options of its own."""
         readers = [self.storage_class, type(self.filter), *self.packing.plugins]
-        if all(reader.__module__.startswith("twscrape.") for reader in readers):
+        if all(map(is_built_in, readers)):
             for name in sorted(map(str, self.options.keys() - _OPTIONS.split())):
                 meant = get_close_matches(name, _OPTIONS.split(), n=1, cutoff=0.75)
                 advice = f"Did you mean {meant[0]!r}?" if meant else "An exporter's options go in 'item_export_kwargs'."
@@ -113,7 +115,7 @@ class FeedSpec:
         is_plain = not (self.options.get("overwrite") or self.packing.plugins or self.batch_size)
         return is_plain and self.format in ("jsonlines", "jsonl", "jl")
 
-    def uri_params(self, spider: Any, batch_id: int) -> dict[str, Any]:
+    def uri_params(self, spider: Spider, batch_id: int) -> dict[str, object]:
         now = datetime.now(timezone.utc)
         params = {name: getattr(spider, name, None) for name in dir(spider)}
         params["time"] = now.isoformat(timespec="seconds").replace(":", "-")
@@ -121,19 +123,19 @@ class FeedSpec:
         params["batch_id"] = batch_id
         return (self._edit_params(params, spider) if self._edit_params else None) or params
 
-    def uri(self, params: dict[str, Any]) -> str:
+    def uri(self, params: dict[str, object]) -> str:
         """Any other percent sign, as in ``%20``, stays as it is."""
         try:
             return _PARAMETER.sub(lambda match: match[0] % params, self.template)
         except KeyError as error:
             raise ValueError(f"its URI names {error}, which is neither a URI parameter nor the spider's") from None
 
-    def storage(self, uri: str, crawler: Any) -> Any:
+    def storage(self, uri: str, crawler: Crawler | None) -> Any:
         factory = getattr(self.storage_class, "from_crawler", self.storage_class)
         named = dict.fromkeys(accepted_names(factory, ["feed_options"]), self.options)
         return _build(self.storage_class, crawler, uri, **named)
 
-    def exporter(self, file: Any, crawler: Any) -> Any:
+    def exporter(self, file: IO[bytes], crawler: Crawler | None) -> Any:
         options = self.options
         common = {"fields_to_export": options["fields"], "encoding": options["encoding"], "indent": options["indent"]}
         exporter = _build(self.exporter_class, crawler, file, **common | dict(options["item_export_kwargs"]))
@@ -142,7 +144,7 @@ class FeedSpec:
         return exporter
 
 
-def _build(cls: Any, crawler: Any, /, *args: Any, **kwargs: Any) -> Any:
+def _build(cls: type, crawler: Crawler | None, /, *args: object, **kwargs: object) -> Any:
     return cls(*args, **kwargs) if crawler is None else build_from_crawler(cls, crawler, *args, **kwargs)
 
 

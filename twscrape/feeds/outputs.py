@@ -7,11 +7,12 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, cast
 
-from twscrape.feeds.exporters.base import overrides
+from twscrape.base.legacy import overrides
+from twscrape.base.protocols import Spider
 from twscrape.feeds.postprocessing import Packing, PostProcessingManager
-from twscrape.feeds.storage import FileFeedStorage, StdoutFeedStorage
+from twscrape.feeds.storage import FeedStorageProtocol, FileFeedStorage, StdoutFeedStorage
 
 PIECE_SIZE = 1 << 20
 _CHECKED_BYTES = 256
@@ -118,7 +119,9 @@ class LocalFile:
 class Stream:
     """Whatever a storage opens. Nothing written can be taken back."""
 
-    def __init__(self, storage: Any, spider: Any, plugins: list[Any], options: dict[str, Any]) -> None:
+    def __init__(
+        self, storage: FeedStorageProtocol, spider: Spider | None, plugins: list[object], options: dict[str, Any]
+    ) -> None:
         self.file: Any = None
         self.target: Any = None
         self._storage, self._spider, self._plugins, self._options = storage, spider, plugins, options
@@ -126,7 +129,7 @@ class Stream:
         self.is_immediate = type(storage) in (FileFeedStorage, StdoutFeedStorage) and not plugins
 
     def open(self) -> None:
-        self.file = self._storage.open(self._spider)
+        self.file = self._storage.open(cast("Spider", self._spider))  # A merge has none, and its storages need none.
         if isinstance(self._storage, StdoutFeedStorage) and isinstance(self.file, io.BufferedWriter):
             # Bytes for a closed pipe, left in Python's own buffer, would fail again at exit and change the status.
             self.file.flush()
@@ -157,7 +160,7 @@ class Stream:
             self.file.flush()
 
 
-def local_path(storage: Any) -> Path | None:
+def local_path(storage: object) -> Path | None:
     """The path of an ordinary file that the storage would open in the ordinary way."""
     if not isinstance(storage, FileFeedStorage) or overrides(storage, FileFeedStorage, "open"):
         return None
@@ -180,7 +183,7 @@ def has_content(path: Path) -> bool:
     return path.is_file() and path.stat().st_size > 0
 
 
-def _write_all(file: Any, data: bytes) -> None:
+def _write_all(file: IO[bytes], data: bytes) -> None:
     rest = memoryview(data)
     while rest:
         rest = rest[file.write(rest) :]

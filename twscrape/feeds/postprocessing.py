@@ -5,20 +5,18 @@ import gzip
 import io
 import lzma
 from collections.abc import Callable, Iterable
-from typing import IO, Any, ClassVar
+from typing import IO, Any
 
 from twscrape.base.loading import load_object
 
 
 class _Compressor:
-    _reader: ClassVar[Callable[..., Any]]
-
     def __init__(self, file: IO[bytes], feed_options: dict[str, Any]) -> None:
         self.file = file
         self.feed_options = feed_options
         self._compressed = self._open()
 
-    def _open(self) -> Any:
+    def _open(self) -> io.BufferedIOBase:
         raise NotImplementedError
 
     def _options(self, prefix: str, *names: str) -> dict[str, Any]:
@@ -34,9 +32,7 @@ class _Compressor:
 class GzipPlugin(_Compressor):
     """Reads the feed options ``gzip_compresslevel``, ``gzip_mtime`` and ``gzip_filename``."""
 
-    _reader = gzip.open
-
-    def _open(self) -> Any:
+    def _open(self) -> io.BufferedIOBase:
         options = self._options("gzip_", "compresslevel", "mtime", "filename")
         self.gzipfile = gzip.GzipFile(fileobj=self.file, mode="wb", **options)
         return self.gzipfile
@@ -45,9 +41,7 @@ class GzipPlugin(_Compressor):
 class Bz2Plugin(_Compressor):
     """Reads the feed option ``bz2_compresslevel``."""
 
-    _reader = bz2.open
-
-    def _open(self) -> Any:
+    def _open(self) -> io.BufferedIOBase:
         self.bz2file = bz2.BZ2File(self.file, "wb", **self._options("bz2_", "compresslevel"))
         return self.bz2file
 
@@ -55,19 +49,20 @@ class Bz2Plugin(_Compressor):
 class LZMAPlugin(_Compressor):
     """Reads the feed options ``lzma_format``, ``lzma_check``, ``lzma_preset`` and ``lzma_filters``."""
 
-    _reader = lzma.open
-
-    def _open(self) -> Any:
+    def _open(self) -> io.BufferedIOBase:
         options = self._options("lzma_", "format", "check", "preset", "filters")
         self.lzmafile = lzma.LZMAFile(self.file, "wb", **options)  # noqa: SIM115
         return self.lzmafile
 
 
+_READERS: dict[object, Callable[..., Any]] = {GzipPlugin: gzip.open, Bz2Plugin: bz2.open, LZMAPlugin: lzma.open}
+
+
 class PostProcessingManager(io.IOBase):
     """A file whose bytes pass through each plugin, first to last, and then reach ``file``."""
 
-    def __init__(self, plugins: Iterable[Any], file: IO[bytes], feed_options: dict[str, Any]) -> None:
-        self._chain: list[Any] = []
+    def __init__(self, plugins: Iterable[object], file: IO[bytes], feed_options: dict[str, Any]) -> None:
+        self._chain: list[IO[bytes]] = []
         self.plugins = [load_object(plugin) for plugin in plugins]
         self.file = self.head_plugin = file
         self.feed_options = feed_options
@@ -102,7 +97,7 @@ class Packing:
 
     @property
     def works_in_pieces(self) -> bool:
-        built_in = all(plugin in (GzipPlugin, Bz2Plugin, LZMAPlugin) for plugin in self.plugins)
+        built_in = all(plugin in _READERS for plugin in self.plugins)
         return built_in and self._options.get("lzma_format") in (None, lzma.FORMAT_XZ)
 
     def pack(self, data: bytes, name: str) -> bytes:
@@ -116,5 +111,5 @@ class Packing:
 
     def unpacked(self, file: IO[bytes]) -> IO[bytes]:
         for plugin in reversed(self.plugins):
-            file = plugin._reader(file)
+            file = _READERS[plugin](file)
         return file

@@ -5,26 +5,38 @@ import lzma
 import zlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
+from twscrape.base.protocols import Crawler, Spider
 from twscrape.feeds.exporters import CsvItemExporter
-from twscrape.feeds.exporters.records import RecordExporter
+from twscrape.feeds.exporters.records import RecordExporter, State, Steps
 from twscrape.feeds.options import FeedSpec
 from twscrape.feeds.outputs import PIECE_SIZE, LocalFile, Stream, check_writable, has_content, local_path
-
-Position = dict[str, Any]
 
 # What reading a file that is not what it should be may raise.
 UNREADABLE = (OSError, EOFError, LookupError, ValueError, lzma.LZMAError, zlib.error)
 
 
-class FeedSlot:
-    """The built-in exporters and their subclasses write into ``buffer``. Any other gets the storage's own file.
+class Position(TypedDict):
+    """Where a file stood at a checkpoint. Jobs store it as JSON."""
 
+    path: str
+    offset: int
+    checksum: int
+    items: int
+    exporter: State
+
+
+class FeedSlot:
+    """Owns one file of a feed, with its exporter and storage.
+
+    The built-in exporters and their subclasses write into ``buffer``. Any other gets the storage's own file.
     A file is created or emptied only when there is something to write, so a spider can read its last output.
     """
 
-    def __init__(self, spec: FeedSpec, uri: str, batch_id: int = 1, crawler: Any = None, spider: Any = None) -> None:
+    def __init__(
+        self, spec: FeedSpec, uri: str, batch_id: int = 1, crawler: Crawler | None = None, spider: Spider | None = None
+    ) -> None:
         self.uri, self.batch_id, self.crawler, self.spider = uri, batch_id, crawler, spider
         self.uri_template, self.format, self.filter = spec.template, spec.format, spec.filter
         self.feed_options, self.store_empty = spec.options, spec.options["store_empty"]
@@ -71,15 +83,16 @@ class FeedSlot:
     def start_exporting(self) -> None:
         if self.exporter is not None:
             return
-        if not self._is_buffered:
+        file = self.buffer
+        if isinstance(self.output, Stream) and not self._is_buffered:
             self.open()
-        file = self.buffer if self._is_buffered else self.output.target  # type: ignore[union-attr]
+            file = self.output.target
         self.exporter = self._spec.exporter(file, self.crawler)
         self.exporter.start_exporting()
         if isinstance(self.exporter, CsvItemExporter):
             self.exporter._can_widen = self.can_resume
 
-    def steps(self) -> tuple[Callable[[Any], Any], Callable[[Any], Any]] | None:
+    def steps(self) -> Steps | None:
         return self.exporter._steps() if self._is_buffered else None
 
     def _append(self) -> None:
@@ -97,7 +110,7 @@ class FeedSlot:
         self.on_open(self, self.position())
         self.buffer.write(found.missing)
 
-    def _continue_from(self, state: dict[str, Any]) -> None:
+    def _continue_from(self, state: State) -> None:
         self._take_buffer()
         self.exporter._resume(state)
 
@@ -135,13 +148,13 @@ class FeedSlot:
         if isinstance(self.exporter, CsvItemExporter) and self.can_resume:
             state = self.exporter._state()
             if state["header"] is not None and state["header"] != state["columns"]:
-                self._rewrite_table(state | {"rows": None})
+                self._rewrite_table(state, None)
                 self.exporter._header = state["columns"]
 
-    def _rewrite_table(self, state: dict[str, Any]) -> None:
+    def _rewrite_table(self, state: State, rows: int | None) -> None:
         assert isinstance(self.output, LocalFile)
         with self.output.content() as content:
-            self.output.replace(self.exporter._widened(content, state))
+            self.output.replace(self.exporter._widened(content, state, rows))
 
     def position(self) -> Position | None:
         """Where the file stands after a flush, or None if there is no file to come back to."""
@@ -170,12 +183,12 @@ class FeedSlot:
             self._continue_from(state)
         self.flush()
 
-    def _cut_back(self, output: LocalFile, position: Position) -> dict[str, Any]:
-        state: dict[str, Any] = position["exporter"]
+    def _cut_back(self, output: LocalFile, position: Position) -> State:
+        state = position["exporter"]
         if header := self._newer_header(output, state):
             # The rewrite moved every row, so they are counted instead.
             state = state | {"header": header, "columns": header}
-            self._rewrite_table(state)
+            self._rewrite_table(state, state["rows"])
         elif output.offset < position["offset"]:
             raise ValueError(f"it has {output.offset:,} bytes, and the job had written {position['offset']:,}")
         elif output.checksum(position["offset"]) != position["checksum"]:
@@ -184,7 +197,7 @@ class FeedSlot:
             output.cut(position["offset"])
         return state
 
-    def _newer_header(self, output: LocalFile, state: dict[str, Any]) -> list[str] | None:
+    def _newer_header(self, output: LocalFile, state: State) -> list[str] | None:
         if state.get("header") is None:
             return None
         with output.content() as content:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from tempfile import TemporaryFile
 from types import FunctionType
-from typing import IO, Any
+from typing import IO
 
 _MAX_BYTES_IN_MEMORY = 2 << 20
 _OVERHEAD = 100
@@ -20,13 +20,13 @@ class HeldRecords:
     def __init__(self, folder: str | None) -> None:
         self.count = 0
         self._folder = folder
-        self._entries: list[Any] = []
+        self._entries: list[bytes | tuple[bytes]] = []
         self._size = 0
         self._file: IO[bytes] | None = None
         self._spills = 0
-        self._definitions: dict[int, Any] = {}
+        self._definitions: dict[int, object] = {}
 
-    def add(self, record: Any) -> None:
+    def add(self, record: object) -> None:
         """Copies a record. Raises if it cannot be copied, or OSError if the disk fails, and then holds no more."""
         if self._size > _MAX_BYTES_IN_MEMORY:
             self._spill()
@@ -46,12 +46,12 @@ class HeldRecords:
         self._entries, self._size = [], 0
         self._spills += 1
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[object]:
         for entries in self._batches():
             for entry in entries:
-                yield entry if type(entry) is bytes else self._thaw(entry[0])
+                yield entry if isinstance(entry, bytes) else self._thaw(entry[0])
 
-    def _batches(self) -> Iterator[list[Any]]:
+    def _batches(self) -> Iterator[list[bytes | tuple[bytes]]]:
         if self._file is not None:
             self._file.seek(0)
             for _ in range(self._spills):
@@ -63,23 +63,23 @@ class HeldRecords:
             with suppress(OSError):  # What a full disk left in its buffer is no longer wanted.
                 self._file.close()
 
-    def _freeze(self, record: Any) -> bytes:
+    def _freeze(self, record: object) -> bytes:
         frozen = io.BytesIO()
         _Freezer(frozen, self._definitions).dump(record)
         return frozen.getvalue()
 
-    def _thaw(self, frozen: bytes) -> Any:
+    def _thaw(self, frozen: bytes) -> object:
         return _Thawer(io.BytesIO(frozen), self._definitions).load()
 
 
 class _Freezer(pickle.Pickler):
     """Keeps classes and functions in memory, since those made at run time cannot be pickled by name."""
 
-    def __init__(self, file: IO[bytes], definitions: dict[int, Any]) -> None:
+    def __init__(self, file: IO[bytes], definitions: dict[int, object]) -> None:
         super().__init__(file)
         self._definitions = definitions
 
-    def persistent_id(self, obj: Any) -> int | None:
+    def persistent_id(self, obj: object) -> int | None:
         if not isinstance(obj, (type, FunctionType)):
             return None
         self._definitions[id(obj)] = obj
@@ -87,9 +87,9 @@ class _Freezer(pickle.Pickler):
 
 
 class _Thawer(pickle.Unpickler):
-    def __init__(self, file: IO[bytes], definitions: dict[int, Any]) -> None:
+    def __init__(self, file: IO[bytes], definitions: dict[int, object]) -> None:
         super().__init__(file)
         self._definitions = definitions
 
-    def persistent_load(self, pid: int) -> Any:
+    def persistent_load(self, pid: int) -> object:
         return self._definitions[pid]

@@ -16,7 +16,7 @@ class FeedStorageProtocol(Protocol):
     def open(self, spider: Spider) -> IO[bytes]:
         """The file to write the feed into."""
 
-    def store(self, file: IO[bytes]) -> Any:
+    def store(self, file: IO[bytes]) -> object:
         """Takes the finished file. May return a Deferred or be a coroutine."""
 
 
@@ -30,7 +30,7 @@ class FileFeedStorage:
         path.parent.mkdir(parents=True, exist_ok=True)
         return path.open(self.write_mode)
 
-    def store(self, file: IO[bytes]) -> Any:
+    def store(self, file: IO[bytes]) -> None:
         file.close()
 
 
@@ -45,14 +45,14 @@ class StdoutFeedStorage:
     def open(self, spider: Spider) -> IO[bytes]:
         return self._stdout
 
-    def store(self, file: IO[bytes]) -> Any:
+    def store(self, file: IO[bytes]) -> None:
         pass
 
 
 class BlockingFeedStorage:
     """Collects the feed in a temporary file, for a subclass's ``_store_in_thread`` to send on."""
 
-    def open(self, spider: Any) -> IO[bytes]:
+    def open(self, spider: Spider) -> IO[bytes]:
         return NamedTemporaryFile(prefix="feed-", dir=spider.crawler.settings["FEED_TEMPDIR"])
 
     def store(self, file: IO[bytes]) -> Deferred[None]:

@@ -1,11 +1,11 @@
 """Business keys as digests, and a compact set of them."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from decimal import Decimal
 from hashlib import blake2b
 
-from twscrape.base.items import ItemAdapter, is_item
+from twscrape.base.items import fields_of
 
 DIGEST_SIZE = 16
 _BUCKET_KEYS = 24
@@ -36,9 +36,8 @@ def _canonical(value: object) -> str:
         return f"[{','.join(map(_canonical, value))}]"
     if isinstance(value, (set, frozenset)):
         return f"{{{','.join(sorted(map(_canonical, value)))}}}"
-    if isinstance(value, Mapping) or is_item(value):
-        pairs = (value if isinstance(value, Mapping) else ItemAdapter(value)).items()
-        return f"({','.join(sorted(map(_canonical, pairs)))})"
+    if (fields := fields_of(value)) is not None:
+        return f"({','.join(sorted(map(_canonical, fields.items())))})"
     if type(value).__str__ is object.__str__:
         raise TypeError(f"ITEM_KEY cannot use a {type(value).__name__}: it has no stable text")
     return _canonical(str(value))

@@ -4,12 +4,15 @@ import dataclasses
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import lru_cache
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeGuard
 
-from twscrape.base.items import Item, ItemAdapter, is_item
+from twscrape.base.items import Item, ItemAdapter, values_of
+from twscrape.base.legacy import overrides
 
 
 class BaseItemExporter:
+    """Owns the choice of fields and their serializers. A subclass writes the items."""
+
     encoding: str | None = None
     fields_to_export: Mapping[str, str] | Iterable[str] | None = None
     export_empty_fields = False
@@ -19,7 +22,7 @@ class BaseItemExporter:
         self._kwargs = kwargs
         self._configure(kwargs, dont_fail=dont_fail)
 
-    def _configure(self, options: dict[str, Any], dont_fail: bool = False) -> None:
+    def _configure(self, options: dict[str, object], dont_fail: bool = False) -> None:
         """Takes the common options out of ``options``."""
         for name in ("encoding", "fields_to_export", "export_empty_fields", "indent"):
             setattr(self, name, options.pop(name, getattr(BaseItemExporter, name)))
@@ -29,7 +32,7 @@ class BaseItemExporter:
     def start_exporting(self) -> None:
         pass
 
-    def export_item(self, item: Any) -> Any:
+    def export_item(self, item: Any) -> object:
         raise NotImplementedError(f"{type(self).__name__} must define export_item()")
 
     def finish_exporting(self) -> None:
@@ -39,7 +42,7 @@ class BaseItemExporter:
         return field["serializer"](value) if "serializer" in field else value
 
     def _get_serialized_fields(
-        self, item: Any, default_value: Any = None, include_empty: bool | None = None
+        self, item: Any, default_value: object = None, include_empty: bool | None = None
     ) -> Iterator[tuple[str, Any]]:
         """Each chosen field's name in the output, with its serialized value."""
         plain = type(item) is dict
@@ -60,25 +63,20 @@ class BaseItemExporter:
         return [(name, name) for name in chosen]
 
 
-def overrides(instance: object, base: type, *names: str) -> bool:
-    """Whether any of these methods is not the one that ``base`` has."""
-    return any(getattr(getattr(instance, name), "__func__", None) is not getattr(base, name) for name in names)
-
-
 class PlainClass(NamedTuple):
     """An item class without serializers, whose values can be read without an ItemAdapter."""
 
     # Asked of each item, because many an ``Item`` gains fields while the crawl runs.
-    names: Callable[[Any], Iterable[str]]
-    read: Callable[[Any], dict[str, Any]]
+    names: Callable[[object], Iterable[str]]
+    read: Callable[[object], dict[str, object]]
 
 
 @lru_cache(maxsize=1024)
 def plain_class(cls: type) -> PlainClass | None:
     if issubclass(cls, Item):
-        is_ordinary = all(getattr(cls, name) is getattr(Item, name) for name in ("__getitem__", "__iter__", "keys"))
+        is_ordinary = not overrides(cls, Item, "__getitem__", "__iter__", "keys")
         if is_ordinary and not any("serializer" in field for field in cls.fields.values()):
-            return PlainClass(attrgetter("fields"), attrgetter("_values"))
+            return PlainClass(attrgetter("fields"), values_of)
     elif dataclasses.is_dataclass(cls) and not issubclass(cls, Mapping):
         fields = dataclasses.fields(cls)
         if all(field.init and "serializer" not in field.metadata for field in fields):
@@ -89,11 +87,5 @@ def plain_class(cls: type) -> PlainClass | None:
     return None
 
 
-def is_collection(value: Any) -> bool:
+def is_collection(value: object) -> TypeGuard[Iterable[object]]:
     return hasattr(value, "__iter__") and not isinstance(value, (str, bytes))
-
-
-def fields_of(value: Any) -> Mapping[Any, Any] | None:
-    if isinstance(value, Mapping):
-        return value
-    return ItemAdapter(value) if is_item(value) else None

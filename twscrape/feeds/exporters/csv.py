@@ -3,20 +3,21 @@
 import csv
 import logging
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from numbers import Number
 from typing import IO, Any
 
 from twscrape.base.items import ItemAdapter
+from twscrape.base.legacy import overrides
 from twscrape.feeds.exporters import csvfile
-from twscrape.feeds.exporters.base import overrides, plain_class
-from twscrape.feeds.exporters.records import Existing, RecordExporter, TextStream
+from twscrape.feeds.exporters.base import plain_class
+from twscrape.feeds.exporters.records import Existing, RecordExporter, State, Steps, TextStream
 
 logger = logging.getLogger("twscrape.exporters")
 
-Titles = tuple[Any, ...]
-Row = tuple[Titles, list[Any]]
+Titles = tuple[object, ...]
+Row = tuple[Titles, list[object]]
 
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]")
 _HARMLESS = re.compile(r"\s*[+-](?:[\d.,]+(?:[eE][+-]?\d+)?%?|-*)\s*")
@@ -77,15 +78,15 @@ class CsvItemExporter(RecordExporter):
     def serialize_field(self, field: Mapping[str, Any], name: str, value: Any) -> Any:
         return field.get("serializer", self._join_if_needed)(value)
 
-    def _join_if_needed(self, value: Any) -> Any:
+    def _join_if_needed(self, value: object) -> object:
         if isinstance(value, (list, tuple)) and all(isinstance(member, str) for member in value):
             return self._join_multivalued.join(value)
         return value
 
-    def _build_row(self, values: Iterable[Any]) -> Iterator[Any]:
+    def _build_row(self, values: Iterable[object]) -> Iterator[object]:
         return map(self._cell, values)
 
-    def _cell(self, value: Any) -> Any:
+    def _cell(self, value: object) -> object:
         if type(value) is not str:
             if value is None or isinstance(value, Number):
                 return value
@@ -94,7 +95,7 @@ class CsvItemExporter(RecordExporter):
             return "'" + value
         return value
 
-    def _write_headers_and_set_fields_to_export(self, item: Any) -> None:
+    def _write_headers_and_set_fields_to_export(self, item: object) -> None:
         """For subclasses that write their own rows."""
         if not self.fields_to_export:
             self.fields_to_export = self._columns or list(ItemAdapter(item).field_names())
@@ -104,9 +105,8 @@ class CsvItemExporter(RecordExporter):
     def _has_own_header(self) -> bool:
         return overrides(self, CsvItemExporter, "_write_headers_and_set_fields_to_export")
 
-    def _steps(self) -> tuple[Callable[[Any], Any], Callable[[Any], Any]] | None:
-        own_way = overrides(self, CsvItemExporter, "export_item") or self._has_own_header()
-        if own_way:
+    def _steps(self) -> Steps | None:
+        if overrides(self, CsvItemExporter, "export_item") or self._has_own_header():
             return None
         hooks = "serialize_field", "_get_serialized_fields", "_join_if_needed", "_build_row"
         is_plain = not self.fields_to_export and not overrides(self, CsvItemExporter, *hooks)
@@ -120,24 +120,24 @@ class CsvItemExporter(RecordExporter):
             titles, values = tuple(plain.names(item)), plain.read(item)
         else:
             return self._capture(item)
-        cells = [values.get(title, "") for title in titles]
+        cells: list[Any] = [values.get(title, "") for title in titles]
         for place, value in enumerate(cells):
             kind = type(value)
             if kind is not int and kind is not float and (kind is not str or not value[:1].isalnum()):
                 cells[place] = self._cell(self._join_if_needed(value))
         return self._checked(titles, cells)
 
-    def _capture(self, item: Any) -> Row:
+    def _capture(self, item: object) -> Row:
         self.fields_to_export = self.fields_to_export or None  # An empty list chooses nothing, so all.
         fields = list(self._get_serialized_fields(item, default_value="", include_empty=True))
         titles = tuple([title for title, _ in fields])
         return self._checked(titles, list(self._build_row([value for _, value in fields])))
 
-    def _checked(self, titles: Titles, cells: list[Any]) -> Row:
+    def _checked(self, titles: Titles, cells: list[object]) -> Row:
         "".join(map(str, (*titles, *cells))).encode(self._codec, self._errors)
         return titles, cells
 
-    def _recall(self, record: Row) -> Any:
+    def _recall(self, record: Row) -> object:
         return dict(zip(*record, strict=False))
 
     def _emit(self, record: Row) -> None:
@@ -150,10 +150,10 @@ class CsvItemExporter(RecordExporter):
         self.csv_writer.writerow(cells)
         self._rows += 1
 
-    def _names(self, titles: Iterable[Any]) -> list[str]:
+    def _names(self, titles: Iterable[object]) -> list[str]:
         return [str(name) for name in self._build_row(titles)]
 
-    def _start_table(self, titles: Iterable[Any], with_header: bool) -> None:
+    def _start_table(self, titles: Iterable[object], with_header: bool) -> None:
         columns = self._names(titles)
         if with_header:
             self.csv_writer.writerow(columns)
@@ -191,7 +191,7 @@ class CsvItemExporter(RecordExporter):
             logger.warning(message, news)
         return False
 
-    def _state(self) -> dict[str, Any]:
+    def _state(self) -> State:
         return {
             "header": self._header,
             "columns": self._columns,
@@ -201,15 +201,15 @@ class CsvItemExporter(RecordExporter):
             "line_end": self._line_end,
         }
 
-    def _resume(self, state: dict[str, Any]) -> None:
+    def _resume(self, state: State) -> None:
         super()._resume(state)
         self._header, self._columns = state["header"], state["columns"]
         self._rows, self._adopted = state["rows"], state["adopted"]
         if (state["delimiter"], state["line_end"]) != (self.csv_writer.dialect.delimiter, self._line_end):
             self._use_dialect(state["delimiter"], state["line_end"])
 
-    def _table(self, content: IO[bytes], delimiter: str | None = None) -> csvfile.Table:
-        return csvfile.Table(content, self._codec, self.csv_writer.dialect, delimiter)
+    def _table(self, content: IO[bytes], delimiter: str | None = None) -> csvfile.CsvFile:
+        return csvfile.CsvFile(content, self._codec, self.csv_writer.dialect, delimiter)
 
     def _inspect(self, content: IO[bytes]) -> Existing | None:
         _, tail, size = self._ends(content)
@@ -228,7 +228,7 @@ class CsvItemExporter(RecordExporter):
             yield from self._copy(content, found)
             return
         for cells in self._table(content, found.state["delimiter"]).rows_under(header):
-            self._emit((tuple(header), cells + [""] * (len(header) - len(cells))))
+            self._emit((tuple(header), [*cells, *[""] * (len(header) - len(cells))]))
             yield
 
     def _copy(self, content: IO[bytes], found: Existing) -> Iterator[None]:
@@ -237,7 +237,8 @@ class CsvItemExporter(RecordExporter):
             yield
         self._write(found.missing)
 
-    def _widened(self, content: IO[bytes], state: dict[str, Any]) -> Iterator[bytes]:
-        """The file's first ``rows`` rows, with all ``columns`` in its header and in each of them."""
+    def _widened(self, content: IO[bytes], state: State, rows: int | None) -> Iterator[bytes]:
+        """The file's first ``rows`` rows, or all, with all ``columns`` in its header and in each of them."""
         yield self._mark
-        yield from map(self._encode, self._table(content, state["delimiter"]).widened(state))
+        table = self._table(content, state["delimiter"])
+        yield from map(self._encode, table.widened(state["header"] or [], state["columns"] or [], rows))

@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from itertools import islice
 from typing import IO, Any
 
+from twscrape.feeds.exporters.records import State
+
 Record = tuple[list[str], str]
 
 _DELIMITERS = ",;\t|"
@@ -15,12 +17,14 @@ _DELIMITER_LINE = re.compile(r"\ufeff?sep=(.)[\r\n]")
 _MAX_CELL_SIZE = 2**31 - 1
 
 
-class Table:
+class CsvFile:
+    """Reads one file's rows, and owns the choice of its delimiter."""
+
     def __init__(self, content: IO[bytes], encoding: str, dialect: Any, delimiter: str | None) -> None:
         self._content = content
         self._encoding = encoding
         self._dialect = dialect
-        self._delimiter = delimiter or dialect.delimiter
+        self._delimiter: str = delimiter or dialect.delimiter
 
     def records(self, *, strict: bool = True) -> Iterator[Record]:
         """Each row's cells, with its text exactly as it stands in the file."""
@@ -49,7 +53,7 @@ class Table:
             if not self._content.closed:
                 text.detach()
 
-    def survey(self, default_line_end: str) -> dict[str, Any] | None:
+    def survey(self, default_line_end: str) -> State | None:
         """The exporter's state after this file's last row, or None if the file is blank."""
         self._choose_delimiter()
         records = self.records()
@@ -58,8 +62,9 @@ class Table:
             return None
         rows = _count_rows(records, header)
         line_end = text[len(text.rstrip("\r\n")) :] or default_line_end
-        state = {"header": header, "columns": header, "adopted": len(header), "rows": rows}
-        return state | {"delimiter": self._delimiter, "line_end": line_end}
+        return State(
+            header=header, columns=header, adopted=len(header), rows=rows, delimiter=self._delimiter, line_end=line_end
+        )
 
     def _choose_delimiter(self) -> None:
         """The feed's own, unless the file names another or its header is divided only by another."""
@@ -84,8 +89,7 @@ class Table:
                 break
         return (cells for cells, _ in records if cells)
 
-    def widened(self, state: dict[str, Any]) -> Iterator[str]:
-        header, columns = state["header"], state["columns"]
+    def widened(self, header: list[str], columns: list[str], rows: int | None) -> Iterator[str]:
         records = self.records(strict=False)
         for cells, text in records:
             if cells[: len(header)] == header:
@@ -93,11 +97,11 @@ class Table:
                 break
             yield text
         found = 0
-        for cells, text in islice(records, state["rows"]):
+        for cells, text in islice(records, rows):
             found += 1
             yield _extended(text, self._delimiter * (len(columns) - len(cells))) if cells else text
-        if found < (state["rows"] or 0):
-            raise ValueError(f"it has {found} rows, not {state['rows']}")
+        if found < (rows or 0):
+            raise ValueError(f"it has {found} rows, not {rows}")
 
     def _formatted(self, names: list[str], after: list[str]) -> str:
         line = io.StringIO()

@@ -11,8 +11,9 @@ from typing import IO, Any
 from twisted.internet.defer import Deferred
 
 from twscrape.base.items import ItemAdapter, is_item
-from twscrape.feeds.exporters.base import BaseItemExporter, overrides, plain_class
-from twscrape.feeds.exporters.records import Existing, RecordExporter, leading_space
+from twscrape.base.legacy import overrides
+from twscrape.feeds.exporters.base import BaseItemExporter, plain_class
+from twscrape.feeds.exporters.records import Existing, RecordExporter, State, Steps, leading_space
 from twscrape.http import Request, Response
 
 _ESCAPE = re.compile(r"\\(?:\\|ud[89ab]..\\ud[c-f]..|(?P<lone>ud[89a-f]..))")
@@ -22,7 +23,7 @@ class ScrapyJSONEncoder(json.JSONEncoder):
     DATE_FORMAT = "%Y-%m-%d"
     TIME_FORMAT = "%H:%M:%S"
 
-    def default(self, o: Any) -> Any:
+    def default(self, o: object) -> Any:
         if isinstance(o, (decimal.Decimal, Deferred)):
             return str(o)
         if isinstance(o, (datetime.date, datetime.time)):
@@ -51,15 +52,15 @@ class _JsonExporter(RecordExporter):
     def _encoder_defaults(self) -> dict[str, Any]:
         return {"ensure_ascii": not self.encoding, "allow_nan": False}
 
-    def _capture(self, item: Any) -> bytes:
+    def _capture(self, item: object) -> bytes:
         text = self.encoder.encode(dict(self._get_serialized_fields(item)))
         _refuse_lone_surrogates(text)
         return self._encode(text + self._record_end)
 
-    def _recall(self, record: bytes) -> Any:
-        return json.loads(super()._recall(record))
+    def _recall(self, record: bytes) -> object:
+        return json.loads(record.decode(self._codec))
 
-    def _steps(self) -> tuple[Callable[[Any], Any], Callable[[Any], Any]] | None:
+    def _steps(self) -> Steps | None:
         steps = super()._steps()
         return (self._fast_capture(), steps[1]) if steps and self._is_plain() else steps
 
@@ -74,11 +75,11 @@ class _JsonExporter(RecordExporter):
             or overrides(self.encoder, json.JSONEncoder, "encode", "iterencode")
         )
 
-    def _fast_capture(self) -> Callable[[Any], bytes]:
+    def _fast_capture(self) -> Callable[[object], bytes]:
         chunks, join = _c_encoder(self.encoder), "".join
         general, codec, end = self._capture, self._codec, self._record_end
 
-        def capture(item: Any) -> bytes:
+        def capture(item: object) -> bytes:
             cls: type = type(item)
             if cls is not dict:
                 plain = plain_class(cls)
@@ -96,7 +97,7 @@ class _JsonExporter(RecordExporter):
 class JsonLinesItemExporter(_JsonExporter):
     _record_end = "\n"
 
-    def _steps(self) -> tuple[Callable[[Any], Any], Callable[[Any], Any]] | None:
+    def _steps(self) -> Steps | None:
         steps = super()._steps()
         return (steps[0], self.file.write) if steps and not self._mark else steps
 
@@ -138,7 +139,7 @@ class JsonItemExporter(_JsonExporter):
         self._add_comma_after_first()
         self._write(record)
 
-    def _steps(self) -> tuple[Callable[[Any], Any], Callable[[Any], Any]] | None:
+    def _steps(self) -> Steps | None:
         steps = super()._steps()
         if not steps or self._mark or overrides(self, JsonItemExporter, "_add_comma_after_first", "_beautify_newline"):
             return steps
@@ -153,10 +154,10 @@ class JsonItemExporter(_JsonExporter):
     def _footer(self) -> bytes:
         return self._encode("]" if self.indent is None else "\n]")
 
-    def _state(self) -> dict[str, Any]:
+    def _state(self) -> State:
         return {"first_item": self.first_item}
 
-    def _resume(self, state: dict[str, Any]) -> None:
+    def _resume(self, state: State) -> None:
         super()._resume(state)
         self.first_item = state["first_item"]
 
@@ -175,12 +176,12 @@ class JsonItemExporter(_JsonExporter):
         return Existing(self._offset_after(head[:first]), end, {"first_item": False})
 
 
-def _c_encoder(encoder: json.JSONEncoder) -> Any:
+def _c_encoder(encoder: json.JSONEncoder) -> Callable[[object, int], list[str]]:
     """What ``encoder.encode`` builds anew for every call. A circular value ends in RecursionError."""
     quote = json_encoder.encode_basestring_ascii if encoder.ensure_ascii else json_encoder.encode_basestring
     separators = encoder.key_separator, encoder.item_separator
     flags = encoder.sort_keys, encoder.skipkeys, encoder.allow_nan
-    return json_encoder.c_make_encoder(None, encoder.default, quote, None, *separators, *flags)  # type: ignore[attr-defined]
+    return json_encoder.c_make_encoder(None, encoder.default, quote, None, *separators, *flags)  # type: ignore[attr-defined, no-any-return]
 
 
 def _refuse_lone_surrogates(text: str) -> None:

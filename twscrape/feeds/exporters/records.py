@@ -10,11 +10,26 @@ import codecs
 import io
 from collections.abc import Callable, Iterator
 from functools import cache
-from typing import IO, Any, NamedTuple
+from typing import IO, Any, NamedTuple, TypedDict
 
-from twscrape.feeds.exporters.base import BaseItemExporter, overrides
+from twscrape.base.legacy import overrides
+from twscrape.feeds.exporters.base import BaseItemExporter
 
 CHUNK_SIZE = 1 << 16
+
+Steps = tuple[Callable[[object], object], Callable[..., object]]
+
+
+class State(TypedDict, total=False):
+    """What an exporter needs to go on with a file. JSON has the first key, and CSV the others."""
+
+    first_item: bool
+    header: list[str] | None
+    columns: list[str] | None
+    rows: int
+    adopted: int
+    delimiter: str
+    line_end: str
 
 
 class Existing(NamedTuple):
@@ -22,14 +37,14 @@ class Existing(NamedTuple):
 
     start: int
     end: int
-    state: dict[str, Any]
+    state: State
     missing: bytes = b""
 
 
 class TextStream(io.TextIOBase):
     """A text file that hands what is written to a function."""
 
-    def __init__(self, write: Callable[[str], Any]) -> None:
+    def __init__(self, write: Callable[[str], object]) -> None:
         self.target = write
 
     def write(self, text: str) -> int:
@@ -41,6 +56,8 @@ class TextStream(io.TextIOBase):
 
 
 class RecordExporter(BaseItemExporter):
+    """Owns the encoding of one file, and its byte order mark."""
+
     file: IO[bytes]
     _errors = "strict"
     _at_start = True
@@ -48,27 +65,27 @@ class RecordExporter(BaseItemExporter):
     def export_item(self, item: Any) -> None:
         self._emit(self._capture(item))
 
-    def _capture(self, item: Any) -> Any:
+    def _capture(self, item: object) -> object:
         raise NotImplementedError
 
     def _emit(self, record: Any) -> None:
         self._write(record)
 
-    def _recall(self, record: Any) -> Any:
+    def _recall(self, record: Any) -> object:
         """The item of a record, as nearly as it can be told."""
         return record.decode(self._codec)
 
-    def _steps(self) -> tuple[Callable[[Any], Any], Callable[[Any], Any]] | None:
+    def _steps(self) -> Steps | None:
         """``_capture`` and ``_emit`` at their fastest, or None if a subclass exports in its own way."""
         return None if overrides(self, RecordExporter, "export_item") else (self._capture, self._emit)
 
     def _footer(self) -> bytes:
         return b""
 
-    def _state(self) -> dict[str, Any]:
+    def _state(self) -> State:
         return {}
 
-    def _resume(self, state: dict[str, Any]) -> None:
+    def _resume(self, state: State) -> None:
         self._at_start = False
 
     def _inspect(self, content: IO[bytes]) -> Existing | None:

@@ -2,13 +2,16 @@
 
 import codecs
 import re
+from collections.abc import Iterable
 from functools import cached_property, lru_cache
 from typing import IO, Any
 from xml.parsers import expat
 from xml.sax.saxutils import XMLGenerator
 from xml.sax.xmlreader import AttributesImpl
 
-from twscrape.feeds.exporters.base import fields_of, is_collection, overrides
+from twscrape.base.items import fields_of
+from twscrape.base.legacy import overrides
+from twscrape.feeds.exporters.base import is_collection
 from twscrape.feeds.exporters.records import Existing, RecordExporter, TextStream, leading_space
 
 MAX_DEPTH = 200  # libxml2 reads no deeper than 256.
@@ -47,7 +50,7 @@ class XmlItemExporter(RecordExporter):
         if self.indent:
             self.xg.characters(" " * self.indent * depth)
 
-    def _capture(self, item: Any) -> bytes:
+    def _capture(self, item: object) -> bytes:
         pieces: list[str] = []
         self.stream.target = pieces.append
         try:
@@ -59,14 +62,14 @@ class XmlItemExporter(RecordExporter):
             raise ValueError(f"XML cannot hold the character {illegal[0]!r}")
         return self._encode(text)
 
-    def _render(self, item: Any) -> None:
+    def _render(self, item: object) -> None:
         self._beautify_indent(depth=1)
         self.xg.startElement(self.item_element, _NO_ATTRIBUTES)
         self._export_children(self._get_serialized_fields(item, default_value=""), depth=1)
         self.xg.endElement(self.item_element)
         self._beautify_newline(new_item=True)
 
-    def _export_xml_field(self, name: str, serialized_value: Any, depth: int) -> None:
+    def _export_xml_field(self, name: str, serialized_value: object, depth: int) -> None:
         if depth > MAX_DEPTH:
             raise ValueError(f"it is nested more than {MAX_DEPTH} deep, or within itself")
         self._beautify_indent(depth=depth)
@@ -87,7 +90,7 @@ class XmlItemExporter(RecordExporter):
         """Readers refuse a name such as "g:price" unless its prefix is declared, which only a subclass can do."""
         return overrides(self, XmlItemExporter, "start_exporting")
 
-    def _export_children(self, children: Any, depth: int) -> None:
+    def _export_children(self, children: Iterable[tuple[str, object]], depth: int) -> None:
         self._beautify_newline()
         for name, value in children:
             self._export_xml_field(name, value, depth=depth + 1)

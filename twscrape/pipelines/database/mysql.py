@@ -36,10 +36,11 @@ _FAIL = "(SELECT 1 UNION ALL SELECT 2)"
 class MySqlTable(Table):
     """A table on a server, and the receipts of its batches."""
 
+    _connection: MySqlConnection | None
+
     def __init__(self, target: Target, warn: Callable[[str], None]) -> None:
         super().__init__(target, warn)
         self._address = cast("MySqlAddress", target.address)
-        self._connection: MySqlConnection | None = None
         self._writer = uuid4().hex
         self._batch = 0
         self._needs_receipt = False
@@ -65,11 +66,6 @@ class MySqlTable(Table):
                 self._execute(f"DELETE FROM {_RECEIPTS} WHERE writer = %s", [self._writer])
                 self._execute("COMMIT")
         super().close()
-
-    def _disconnect(self) -> None:
-        if self._connection:
-            self._connection.close()
-            self._connection = None
 
     def _execute(self, sql: str | bytes, parameters: Values | None = None) -> Sequence[Sequence[Any]]:
         return self._server.query(sql, parameters)
@@ -134,14 +130,12 @@ class MySqlTable(Table):
         if not self._changes(columns):
             return
         with self._changing_alone():
-            self.schema = self._describe()  # Another process may have been here first.
             if self.schema.is_ours and (changes := self._changes(columns)):
                 self._apply(changes)
                 self.schema = self._describe()
 
     def _add_key(self) -> None:
         with self._changing_alone():
-            self.schema = self._describe()
             if self._lacks_own_key():
                 self._execute(mysql_schema.keying(self.target.table, self.key, self.schema, self._server))
                 self.schema = self._describe()
@@ -175,6 +169,7 @@ class MySqlTable(Table):
         if not self._execute("SELECT GET_LOCK(%s, %s)", [lock, LOCK_WAIT])[0][0]:
             raise Unavailable("another writer is changing the table")
         try:
+            self.schema = self._describe()  # Another process may have been here first.
             yield
         finally:
             with suppress(Unavailable):

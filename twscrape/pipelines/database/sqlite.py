@@ -33,7 +33,7 @@ _TOO_MUCH = re.compile("too many (columns|SQL variables)|malformed JSON|integer 
 class SqliteTable(Table):
     """A table in a file, which other processes may write to as well."""
 
-    _connection: sqlite3.Connection | None = None
+    _connection: sqlite3.Connection | None
 
     def _connect(self) -> None:
         path = cast("SqliteAddress", self.target.address).path
@@ -47,11 +47,6 @@ class SqliteTable(Table):
         self._execute("BEGIN IMMEDIATE")
         self._execute(f"PRAGMA user_version = {self._execute('PRAGMA user_version')[0][0]}")
         self._execute("ROLLBACK")
-
-    def _disconnect(self) -> None:
-        if self._connection:
-            self._connection.close()
-            self._connection = None
 
     def _execute(self, sql: str, parameters: Values = ()) -> list[Any]:
         assert self._connection

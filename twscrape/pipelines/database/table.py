@@ -14,7 +14,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import groupby
 from operator import itemgetter
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from twscrape.pipelines.base import is_blank
 from twscrape.pipelines.database.errors import BadRow, DatabaseError
@@ -27,6 +27,10 @@ _ANY_OWNER_MARK = re.compile(r"Created by twscrape, format (\d+)")
 _NUMERIC_TYPE = re.compile(r"\w*int|dec|num|real|double|float", re.IGNORECASE)
 
 Rejected = list[tuple[Row, str]]
+
+
+class _Closable(Protocol):
+    def close(self) -> None: ...
 
 
 class Column(NamedTuple):
@@ -65,6 +69,8 @@ class Block(NamedTuple):
 class Table(ABC):
     """Owns the connection to one table, and what is known of its schema. One thread may use it."""
 
+    _connection: _Closable | None = None
+
     def __init__(self, target: Target, warn: Callable[[str], None]) -> None:
         self.target = target
         self.warn = warn
@@ -75,9 +81,6 @@ class Table(ABC):
 
     @abstractmethod
     def _connect(self) -> None: ...
-
-    @abstractmethod
-    def _disconnect(self) -> None: ...
 
     @abstractmethod
     def _describe(self) -> Schema: ...
@@ -119,7 +122,9 @@ class Table(ABC):
     def disconnect(self) -> None:
         """Drop the connection, and any open transaction with it."""
         self.is_connected = False
-        self._disconnect()
+        if self._connection:
+            self._connection.close()
+            self._connection = None
 
     def _reconnect(self) -> None:
         if not self.is_connected:

@@ -12,7 +12,7 @@ from enum import Enum
 from numbers import Integral
 from typing import Any
 
-from twscrape.base.items import ItemAdapter, is_item
+from twscrape.base.items import fields_of
 from twscrape.pipelines.database.errors import BadRow
 
 Row = dict[str, Any]
@@ -53,9 +53,8 @@ def _copy(value: object, parents: tuple[int, ...]) -> object:
         return sorted((_copy(member, parents) for member in value), key=repr)
     if isinstance(value, Enum):
         return _copy(value.value, parents)
-    if isinstance(value, Mapping) or is_item(value):
-        pairs = (value if isinstance(value, Mapping) else ItemAdapter(value)).items()
-        return {key if type(key) is str else str(key): _copy(member, parents) for key, member in pairs}
+    if (fields := fields_of(value)) is not None:
+        return {key if type(key) is str else str(key): _copy(member, parents) for key, member in fields.items()}
     return _copy_scalar(value)
 
 
