@@ -29,7 +29,7 @@ InvalidOutput = _InvalidOutput
 class UsageError(Exception):
     """A command was called wrongly."""
 
-    def __init__(self, *a: Any, **kw: Any) -> None:
+    def __init__(self, *a: object, **kw: Any) -> None:
         super().__init__(*a)
         self.print_help: bool = kw.get("print_help", True)
 

@@ -3,20 +3,23 @@
 import logging
 from collections.abc import Callable, Mapping
 from importlib import import_module
-from typing import Any
+from typing import cast
 
 from twisted.application.service import Service
 from twisted.internet.defer import Deferred, DeferredList, TimeoutError, succeed
+from twisted.internet.interfaces import IDelayedCall
 from twisted.logger import Logger, LogLevel
 from twisted.python.failure import Failure
 
 from twscrape.base.failures import failure_to_exc_info
 from twscrape.base.logformatter import log_level
 from twscrape.base.project import get_project_settings
+from twscrape.base.protocols import Reactor
 from twscrape.base.settings import Settings
 from twscrape.engine import Crawler, CrawlerRunner, CrawlResult
 from twscrape.engine.logs import PasswordHidingFormatter, log_versions
 from twscrape.exceptions import ConfigurationError
+from twscrape.spiders import Spider
 
 __all__ = ["CrawlService"]
 
@@ -37,12 +40,12 @@ class CrawlService(Service):
 
     def __init__(
         self,
-        *spiders: Any,
-        settings: Mapping[str, Any] | None = None,
-        arguments: Mapping[str, Any] | None = None,
+        *spiders: type[Spider] | str,
+        settings: Mapping[str, object] | None = None,
+        arguments: Mapping[str, object] | None = None,
         every: float | None = None,
         on_round: Callable[[list[CrawlResult]], object] | None = None,
-        reactor: Any = None,
+        reactor: Reactor | None = None,
     ) -> None:
         if every is not None and not every > 0:
             raise ConfigurationError(f"The interval must be more than 0 seconds, not {every}")
@@ -51,20 +54,20 @@ class CrawlService(Service):
         self._arguments = dict(arguments or {})
         self._every = every
         self._on_round = on_round
-        self._reactor = reactor
-        self._next_round: Any = None
-        self._round: Deferred[Any] = succeed(None)
+        self._given_reactor = reactor
+        self._next_round: IDelayedCall | None = None
+        self._round: Deferred[None] = succeed(None)
         self.results: list[CrawlResult] = []
 
     def startService(self) -> None:
         super().startService()
-        self._reactor = self._reactor or import_module("twisted.internet.reactor")
+        self._reactor = self._given_reactor or cast(Reactor, import_module("twisted.internet.reactor"))
         _send_logs_to_twisted(self._runner.settings)
         log_versions(self._runner.settings)
         # The reactor is not running yet.
         self._next_round = self._reactor.callLater(0, self._start_round)
 
-    def stopService(self) -> Deferred[Any]:
+    def stopService(self) -> Deferred[None]:
         """Fires once the crawls have drained and their stores are flushed, or after ``SHUTDOWN_TIMEOUT``."""
         super().stopService()
         if self._next_round is not None and self._next_round.active():
@@ -84,7 +87,7 @@ class CrawlService(Service):
         crawls = [self._runner.crawl(crawler, **self._arguments).addErrback(_log_no_start) for crawler in crawlers]
         self._round = DeferredList(crawls).addCallback(self._end_round, crawlers, self._reactor.seconds())
 
-    def _end_round(self, _: object, crawlers: list[Any], began: float) -> None:
+    def _end_round(self, _: object, crawlers: list[Crawler], began: float) -> None:
         self.results = [crawler.result for crawler in crawlers]
         for crawler in crawlers:
             level = logging.ERROR if crawler.result.exit_status() else logging.INFO
@@ -124,7 +127,7 @@ def _send_logs_to_twisted(settings: Settings) -> None:
             logger.warning("LOG_FILE has no effect in a service, which logs to Twisted's log: use twistd --logfile")
 
 
-def _with_project(settings: Mapping[str, Any] | None) -> Settings:
+def _with_project(settings: Mapping[str, object] | None) -> Settings:
     if isinstance(settings, Settings):
         return settings
     merged = get_project_settings()

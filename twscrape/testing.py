@@ -4,12 +4,10 @@ These are plain blocking functions, for any test runner. Each runs the real engi
 until its crawl ends, so every kind of callback and hook works as it does in production.
 """
 
-from __future__ import annotations
-
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from twisted.python.failure import Failure
 
@@ -18,7 +16,7 @@ from twscrape.base.awaiting import call_deferred, is_pending
 from twscrape.base.coroutines import as_async_iterator
 from twscrape.base.items import arg_to_iter
 from twscrape.base.private_api import stop_thread_pool
-from twscrape.base.settings import Settings
+from twscrape.base.settings import BaseSettings, Settings
 from twscrape.base.text import to_bytes
 from twscrape.engine import Crawler, CrawlResult
 from twscrape.engine.reactors import reactor_for
@@ -28,6 +26,7 @@ from twscrape.spiders import Spider
 
 __all__ = ["Outcome", "crawl_saved", "run_callback", "run_pipelines", "saved_response"]
 
+T = TypeVar("T")
 Page = Path | str | bytes | Response
 
 _TIMEOUT_SECONDS = 60
@@ -67,7 +66,7 @@ def saved_response(page: Page, url: str = "http://example.com/", **request_argum
 def run_callback(callback: Callable[..., Any], response: Response) -> list[Any]:
     """The items and requests of one callback, whether it is plain, a generator or asynchronous."""
 
-    async def collect() -> list[Any]:
+    async def collect() -> list[object]:
         result = callback(response, **response.cb_kwargs)
         result = await result if is_pending(result) else result
         outputs = as_async_iterator(result if hasattr(result, "__aiter__") else arg_to_iter(result))
@@ -77,7 +76,10 @@ def run_callback(callback: Callable[..., Any], response: Response) -> list[Any]:
 
 
 def crawl_saved(
-    spidercls: type[Spider], pages: Mapping[str, Page], settings: Any = None, **spider_arguments: Any
+    spidercls: type[Spider],
+    pages: Mapping[str, Page],
+    settings: Mapping[str, object] | None = None,
+    **spider_arguments: object,
 ) -> Outcome:
     """Run a whole crawl in which ``pages`` answer for their URLs. An error in the spider or a pipeline is raised."""
     outcome = Outcome()
@@ -99,17 +101,19 @@ def crawl_saved(
     return outcome
 
 
-def run_pipelines(items: Iterable[Any], *pipelines: Any, settings: Any = None) -> Outcome:
+def run_pipelines(
+    items: Iterable[object], *pipelines: type | str, settings: Mapping[str, object] | None = None
+) -> Outcome:
     """Open these pipelines (classes or paths), pass the items through them in order, and close them."""
 
     class ItemSource(Spider):
         name = "items"
 
-        def start_requests(self) -> Iterable[Any]:
+        def start_requests(self) -> Iterable[object]:
             return items
 
         @classmethod
-        def update_settings(cls, settings: Any) -> None:
+        def update_settings(cls, settings: BaseSettings) -> None:
             settings.set("ITEM_PIPELINES", {pipeline: n for n, pipeline in enumerate(pipelines)}, priority="cmdline")
 
     return crawl_saved(ItemSource, {}, settings)
@@ -139,12 +143,12 @@ def _saved_site(pages: Mapping[str, Page], missing: list[str]) -> type:
     return SavedSite
 
 
-def _wait_for(begin: Callable[[], Any], settings: Settings) -> Any:
+def _wait_for(begin: Callable[[], Awaitable[T]], settings: Settings) -> T:
     """Turn the reactor until ``begin`` has its result. Unlike a stopped reactor, a crashed one runs again."""
     reactor = reactor_for(settings)
     if reactor.running:
         raise RuntimeError("The reactor is running already, so this cannot block. Wait for twscrape.crawl() instead.")
-    results: list[Any] = []
+    results: list[T | Failure] = []
 
     def start() -> None:
         work = call_deferred(begin).addTimeout(_TIMEOUT_SECONDS, reactor)
@@ -156,6 +160,6 @@ def _wait_for(begin: Callable[[], Any], settings: Settings) -> Any:
     finally:
         if reactor.threadpool is not None:
             stop_thread_pool(reactor)  # Its threads would keep the process from exiting.
-    if isinstance(results[0], Failure):
-        results[0].raiseException()
-    return results[0]
+    if isinstance(result := results[0], Failure):
+        result.raiseException()
+    return result

@@ -92,6 +92,23 @@ def test_each_name_of_the_oracles_resolves_or_is_said_to_be_unsupported(script):
     )
 
 
+LIST_PRIVATE_NAMES_SERVED = """
+import importlib, twscrape.compat.table as table
+for module, row in table.MODULES.items():
+    whole = vars(importlib.import_module(row["*"])) if "*" in row else {}
+    for name in {*row, *whole}:
+        if name[0] == "_" and name[:2] != "__" and hasattr(importlib.import_module(module), name):
+            print(name)
+"""
+
+
+def test_the_only_private_names_served_are_scrapys_own(script):
+    served = set(script(LIST_PRIVATE_NAMES_SERVED, python=EXEC).stdout.split())
+    assert served == {"_Any", "_DummyLock", "_InvalidOutput", "_NONE", "_get_handler"}
+    refused = json.loads(script(TRY_IMPORTS, "settings._to_bool", python=EXEC).stdout)
+    assert refused == {"settings._to_bool": "twscrape does not support scrapy.settings._to_bool"}
+
+
 def test_every_row_of_the_table_loads_and_none_installs_a_reactor(script):
     source = """
         import importlib, sys, twscrape.compat.table

@@ -9,6 +9,7 @@ from tests.docs.pages import PAGES, blocks, quoted, rows
 from tests.support import ROOT, PlainSpider
 from twscrape import signals, testing
 from twscrape.base.loading import load_object
+from twscrape.base.settings import iter_default_settings
 from twscrape.pipelines import DatabasePipeline, DedupPipeline
 
 PAGE = "docs/api.md"
@@ -20,6 +21,12 @@ PUBLIC = [
 def test_every_name_imports():
     assert len(PUBLIC) > 100
     assert [path for path in PUBLIC if not callable(load_object(path))] == []
+
+
+def test_every_path_that_a_default_names_is_listed():
+    named = set(re.findall(r"'(twscrape\.[\w.]+)'", repr(list(iter_default_settings()))))
+    assert len(named) > 50
+    assert named - set(PUBLIC) == set()
 
 
 @pytest.mark.parametrize("module", ["twscrape", "twscrape.testing", "twscrape.compat", "twscrape.pipelines"])

@@ -1,7 +1,5 @@
 """From the words on the command line to a command that has run."""
 
-from __future__ import annotations
-
 import os
 import sys
 from argparse import Namespace
@@ -152,7 +150,7 @@ def _run_profiled(command: ScrapyCommand, args: list[str], opts: Namespace) -> N
 
 def _report_usage(parser: ScrapyArgumentParser, error: UsageError) -> None:
     if str(error):
-        advice = did_you_mean(error.option, parser._option_string_actions) if isinstance(error, UnknownOption) else ""
+        advice = did_you_mean(error.option, parser.option_names()) if isinstance(error, UnknownOption) else ""
         parser.print_usage(sys.stderr)
         complain(f"{error}{advice}")
     elif error.print_help:

@@ -17,6 +17,7 @@ from twscrape.exceptions import UsageError
 if TYPE_CHECKING:
     from twscrape.base.settings import Settings
     from twscrape.engine import Crawler, CrawlerProcess, CrawlResult
+    from twscrape.spiders import Spider
 
 _MAX_WORKERS = 256
 
@@ -30,17 +31,19 @@ class ScrapyCommand:
     exitcode = 0
     settings: Settings = None  # type: ignore[assignment]
     crawler_process: CrawlerProcess = None  # type: ignore[assignment]
+    _syntax = ""
+    _short_desc = ""
 
     def set_crawler(self, crawler: Crawler) -> None:
         self._crawler = crawler
 
     def syntax(self) -> str:
         """What follows the command's name in its usage line."""
-        return ""
+        return self._syntax
 
     def short_desc(self) -> str:
         """One line for the list of commands."""
-        return ""
+        return self._short_desc
 
     def long_desc(self) -> str:
         """The description that ``-h`` shows."""
@@ -132,7 +135,7 @@ class BaseRunSpiderCommand(ScrapyCommand):
         elif opts.output_format:
             raise UsageError("-t sets the format of -o or -O, and neither was given")
 
-    def _run_spider(self, spidercls: Any, opts: Namespace) -> None:
+    def _run_spider(self, spidercls: type[Spider], opts: Namespace) -> None:
         crawler = self.crawler_process.create_crawler(spidercls)
         if opts.worker_folder:
             from twscrape.cli.workers.supervisor import become_worker

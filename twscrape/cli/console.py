@@ -5,26 +5,25 @@ import contextlib
 from collections.abc import Callable, Iterable
 from importlib import import_module
 from importlib.util import find_spec
-from typing import Any
 
-Namespace = dict[str, Any]
+Variables = dict[str, object]
 
 
-def _ptpython(namespace: Namespace, banner: str) -> None:
+def _ptpython(namespace: Variables, banner: str) -> None:
     print(banner)
     import_module("ptpython.repl").embed(locals=namespace)
 
 
-def _ipython(namespace: Namespace, banner: str) -> None:
+def _ipython(namespace: Variables, banner: str) -> None:
     print(banner)
     import_module("IPython").start_ipython(["--no-banner"], user_ns=namespace)
 
 
-def _bpython(namespace: Namespace, banner: str) -> None:
+def _bpython(namespace: Variables, banner: str) -> None:
     import_module("bpython").embed(locals_=namespace, banner=banner)
 
 
-def _python(namespace: Namespace, banner: str) -> None:
+def _python(namespace: Variables, banner: str) -> None:
     with contextlib.suppress(ImportError):
         import readline
         import rlcompleter
@@ -35,7 +34,7 @@ def _python(namespace: Namespace, banner: str) -> None:
 
 
 # A console's name, the package it needs, and how to start it.
-_CONSOLES: dict[str, tuple[str, Callable[[Namespace, str], None]]] = {
+_CONSOLES: dict[str, tuple[str, Callable[[Variables, str], None]]] = {
     "ptpython": ("ptpython", _ptpython),
     "ipython": ("IPython", _ipython),
     "bpython": ("bpython", _bpython),
@@ -44,7 +43,7 @@ _CONSOLES: dict[str, tuple[str, Callable[[Namespace, str], None]]] = {
 
 
 def start_python_console(
-    namespace: Namespace | None = None, banner: str = "", shells: Iterable[str] | None = None
+    namespace: Variables | None = None, banner: str = "", shells: Iterable[str] | None = None
 ) -> None:
     """Run the first console of ``shells`` that is installed, until the user leaves it."""
     wanted = [_CONSOLES[name] for name in [*(shells or ()), *_CONSOLES] if name in _CONSOLES]

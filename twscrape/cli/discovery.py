@@ -1,7 +1,5 @@
 """Finding commands: the built-in ones, then entry points, then the project's COMMANDS_MODULE."""
 
-from __future__ import annotations
-
 import pkgutil
 from collections.abc import Callable
 from functools import partial
@@ -11,7 +9,7 @@ from types import ModuleType
 from twscrape.base.loading import load_object, walk_modules
 from twscrape.base.settings import Settings
 from twscrape.cli import commands
-from twscrape.cli.command import BaseRunSpiderCommand, ScrapyCommand
+from twscrape.cli.command import ScrapyCommand
 
 CommandLoader = Callable[[], type[ScrapyCommand]]
 
@@ -37,8 +35,5 @@ def _commands_in(module: ModuleType) -> list[type[ScrapyCommand]]:
     return [
         value
         for value in vars(module).values()
-        if isinstance(value, type)
-        and issubclass(value, ScrapyCommand)
-        and value.__module__ == module.__name__
-        and value not in (ScrapyCommand, BaseRunSpiderCommand)
+        if isinstance(value, type) and issubclass(value, ScrapyCommand) and value.__module__ == module.__name__
     ]

@@ -3,14 +3,12 @@
 The components are constructed, since only that shows which raise NotConfigured. None is opened.
 """
 
-from __future__ import annotations
-
 import textwrap
 from collections.abc import Iterable, Iterator
 from itertools import groupby
-from typing import Any
 
-from twscrape.base.loading import component_priorities, load_object
+from twscrape.base.legacy import is_built_in
+from twscrape.base.loading import ComponentManager, component_priorities, load_object
 from twscrape.base.protocols import Crawler
 from twscrape.downloader import DownloaderMiddlewareManager
 from twscrape.scraper import SpiderMiddlewareManager
@@ -22,19 +20,19 @@ _WIDTH = 79
 class _Chain:
     """The components that one setting gives, from the lowest number up."""
 
-    def __init__(self, crawler: Crawler, manager: Any) -> None:
-        self.components: list[Any] = list(manager.middlewares)
+    def __init__(self, crawler: Crawler, manager: ComponentManager) -> None:
+        self.components: list[object] = list(manager.middlewares)
         self._numbers = component_priorities(crawler.settings, manager.setting)
 
-    def having(self, hook: str) -> list[Any]:
+    def having(self, hook: str) -> list[object]:
         return [component for component in self.components if getattr(component, hook, None)]
 
-    def rows(self, components: Iterable[Any]) -> list[str]:
+    def rows(self, components: Iterable[object]) -> list[str]:
         return [self.row(component) for component in components] or ["       (none)"]
 
-    def row(self, component: Any) -> str:
+    def row(self, component: object) -> str:
         cls = type(component)
-        home = "" if cls.__module__.startswith("twscrape.") else f"  ({cls.__module__})"
+        home = "" if is_built_in(cls) else f"  ({cls.__module__})"
         return f"  {self._numbers.get(cls, ''):>4} {cls.__name__}{home}"
 
     def left_out(self) -> list[str]:
@@ -97,7 +95,7 @@ def _rescuers(layers: list[Layer]) -> list[str]:
     return [*hooks, "the spider_error signal"]
 
 
-def _name(component: Any) -> str:
+def _name(component: object) -> str:
     return type(component).__name__
 
 

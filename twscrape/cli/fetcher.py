@@ -7,7 +7,7 @@ import re
 from argparse import ArgumentParser
 from concurrent.futures import Future
 from threading import Thread
-from typing import Any
+from typing import Any, cast
 
 from twisted.internet.threads import blockingCallFromThread
 
@@ -18,7 +18,7 @@ from twscrape.engine import CrawlerProcess
 from twscrape.exceptions import DontCloseSpider
 from twscrape.http import Request, Response
 from twscrape.http.urls import guess_scheme
-from twscrape.spiders import DefaultSpider
+from twscrape.spiders import DefaultSpider, Spider
 
 # A download that was interrupted with Ctrl-C is not waited for.
 _CLOSING_SECONDS = 5
@@ -44,7 +44,7 @@ def request_for(url: str, redirect: bool = True, **kwargs: Any) -> Request:
 class Fetcher:
     """An idle crawl, kept open with the reactor in a thread of its own. It stores nothing."""
 
-    def __init__(self, process: CrawlerProcess, spidercls: Any) -> None:
+    def __init__(self, process: CrawlerProcess, spidercls: type[Spider] | None) -> None:
         self._process = process
         no_limits = {name: 0 for name in process.settings if str(name).startswith("CLOSESPIDER_")}
         self.crawler = probe_crawler(process, spidercls or DefaultSpider, **NO_FEEDS, **NO_PIPELINES, **no_limits)
@@ -68,7 +68,7 @@ class Fetcher:
 
     def fetch(self, request: Request) -> Response:
         try:
-            return blockingCallFromThread(self.crawler.reactor, self.crawler.engine.download, request)
+            return cast(Response, blockingCallFromThread(self.crawler.reactor, self.crawler.engine.download, request))
         except Exception as error:
             cause = error if users_frames(error) else None
             raise CommandError(f"Cannot fetch {request.url}: {type(error).__name__}: {error}") from cause

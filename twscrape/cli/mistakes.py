@@ -1,7 +1,5 @@
 """Telling people what went wrong, in terms of their own code."""
 
-from __future__ import annotations
-
 import logging
 import sys
 import traceback

@@ -1,7 +1,5 @@
 """The argument parser that commands are given."""
 
-from __future__ import annotations
-
 import argparse
 import re
 from typing import Any, NoReturn
@@ -36,6 +34,9 @@ class ScrapyArgumentParser(argparse.ArgumentParser):
         if options.get("nargs") == 1:
             del options["nargs"]
         return self.add_argument(*filter(None, names), **options)
+
+    def option_names(self) -> list[str]:
+        return list(self._option_string_actions)
 
     def error(self, message: str) -> NoReturn:
         raise UsageError(message, print_help=False)

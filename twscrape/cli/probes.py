@@ -1,29 +1,29 @@
 """Looking into a crawl through the same interfaces that users' components have."""
 
-from __future__ import annotations
-
 import sys
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import TypeVar
 
 from twscrape import signals
 from twscrape.base.ledger import Ledger
 from twscrape.base.protocols import Crawler, OutputFilter
 from twscrape.http import Request, Response
 
+T = TypeVar("T")
+
 _LEVEL = "_depth"
 
 
-def output_probe(see: Callable[[Any, Response], bool], begin: Callable[[Response], Any] | None = None) -> type:
+def output_probe(see: Callable[[object, Response], bool], begin: Callable[[Response], object] | None = None) -> type:
     """A spider middleware that shows each output of a callback to ``see``, and passes it on if that returns True.
 
     It is a filter, not a hook, so that it leaves a synchronous stream synchronous for the layers around it.
     """
 
-    def keep(output: Any, response: Response | None) -> Any:
+    def keep(output: T, response: Response | None) -> T | None:
         return output if response is None or see(output, response) else None
 
     class OutputProbe:
@@ -37,11 +37,11 @@ def output_probe(see: Callable[[Any, Response], bool], begin: Callable[[Response
     return OutputProbe
 
 
-def item_probe(see: Callable[[Any], None]) -> type:
+def item_probe(see: Callable[[object], None]) -> type:
     """A pipeline that shows every item to ``see``."""
 
     class ItemProbe:
-        def process_item(self, item: Any) -> Any:
+        def process_item(self, item: object) -> object:
             see(item)
             return item
 
@@ -50,11 +50,11 @@ def item_probe(see: Callable[[Any], None]) -> type:
 
 @dataclass
 class Level:
-    items: list[Any] = field(default_factory=list)
+    items: list[object] = field(default_factory=list)
     requests: list[Request] = field(default_factory=list)
 
 
-class Collector:
+class OutputCollector:
     """Keeps what the callbacks yield, level by level, and lets no request past the last level."""
 
     def __init__(self, crawler: Crawler, depth: int) -> None:
@@ -75,17 +75,20 @@ class Collector:
             ledger.fail("No response reached the callback")
 
     def _number_of(self, response: Response) -> int:
-        return response.meta.get(_LEVEL, self._depth)
+        return int(response.meta.get(_LEVEL, self._depth))
 
     def _level_of(self, response: Response) -> Level:
         return self.levels[self._number_of(response)]
 
-    def _keep(self, output: Any, response: Response) -> bool:
+    def _keep(self, output: object, response: Response) -> bool:
         level = self._level_of(response)
-        (level.requests if isinstance(output, Request) else level.items).append(output)
+        if isinstance(output, Request):
+            level.requests.append(output)
+        else:
+            level.items.append(output)
         return True
 
-    def _may_pass(self, output: Any, response: Response) -> bool:
+    def _may_pass(self, output: object, response: Response) -> bool:
         if not isinstance(output, Request):
             return True
         output.meta[_LEVEL] = self._number_of(response) + 1

@@ -1,10 +1,11 @@
 """The ``crawler_process`` of commands."""
 
 import logging
-from typing import Any
 
 from twisted.internet.defer import Deferred
+from twisted.python.failure import Failure
 
+from twscrape.base.settings import Settings
 from twscrape.engine import Crawler, CrawlerProcess
 
 
@@ -18,12 +19,12 @@ class CommandProcess(CrawlerProcess):
 
     worst_status = 0
 
-    def __init__(self, settings: Any) -> None:
+    def __init__(self, settings: Settings) -> None:
         logging.getLogger("asyncio").addFilter(_is_news)
         super().__init__(settings)
 
-    def _crawl(self, crawler: Crawler, *args: Any, **kwargs: Any) -> Deferred[None]:
-        def note(outcome: Any) -> Any:
+    def _crawl(self, crawler: Crawler, *args: object, **kwargs: object) -> Deferred[None]:
+        def note(outcome: Failure | None) -> Failure | None:
             self.worst_status = max(self.worst_status, crawler.result.exit_status() if crawler.result else 1)
             return outcome
 

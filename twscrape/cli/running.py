@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from twscrape.base import defaults
 from twscrape.cli.mistakes import did_you_mean
@@ -12,15 +12,16 @@ from twscrape.exceptions import ConfigurationError
 if TYPE_CHECKING:
     from twisted.python.failure import Failure
 
-    from twscrape.engine import Crawler, CrawlerProcess, CrawlResult
+    from twscrape.engine import Crawler, CrawlerProcess, CrawlerRunner, CrawlResult
     from twscrape.http import Request
+    from twscrape.spiders import Spider
 
-NO_FEEDS: dict[str, Any] = {"FEEDS": {}, "FEED_URI": None}
-NO_PIPELINES: dict[str, Any] = {"ITEM_PIPELINES": {}}
+NO_FEEDS: dict[str, object] = {"FEEDS": {}, "FEED_URI": None}
+NO_PIPELINES: dict[str, object] = {"ITEM_PIPELINES": {}}
 ABOVE_ALL = 100
 
 
-def run_crawl(process: CrawlerProcess, crawler: Crawler, arguments: dict[str, Any]) -> CrawlResult:
+def run_crawl(process: CrawlerProcess, crawler: Crawler, arguments: dict[str, str]) -> CrawlResult:
     """Block until the crawl has ended. Whatever kept it from starting is raised here."""
     failures: list[Failure] = []
     process.crawl(crawler, **arguments).addErrback(failures.append)
@@ -32,7 +33,7 @@ def run_crawl(process: CrawlerProcess, crawler: Crawler, arguments: dict[str, An
     return crawler.result
 
 
-def probe_crawler(process: CrawlerProcess, spidercls: Any, **overrides: Any) -> Crawler:
+def probe_crawler(process: CrawlerProcess, spidercls: type[Spider], **overrides: object) -> Crawler:
     """A crawler for a look at a few pages, which must leave a real crawl's job and queue alone."""
     crawler = process.create_crawler(spidercls)
     quiet = {"JOBDIR": None, "FRONTIER_URL": None, "SCHEDULER": defaults.SCHEDULER, "LOGSTATS_INTERVAL": 0}
@@ -48,16 +49,16 @@ def start_with(crawler: Crawler, requests: list[Request]) -> None:
     replace_start(crawler.spider, requests)
 
 
-def spider_for(process: CrawlerProcess, name: str | None, request: Request | None) -> Any:
+def spider_for(process: CrawlerProcess, name: str | None, request: Request | None) -> type[Spider] | None:
     """The named spider, or else the one spider of the project that handles the request, or None."""
     if name:
         return load_spider(process, name)
     from twscrape.spiders import spidercls_for_request
 
-    return request and spidercls_for_request(process.spider_loader, request)
+    return spidercls_for_request(process.spider_loader, request) if request else None
 
 
-def load_spider(process: CrawlerProcess, name: str) -> Any:
+def load_spider(process: CrawlerRunner, name: str) -> type[Spider]:
     loader = process.spider_loader
     try:
         return loader.load(name)

@@ -1,7 +1,5 @@
 """A Python console around a response."""
 
-from __future__ import annotations
-
 import os
 import signal
 import sys
@@ -25,6 +23,8 @@ _SHORTCUTS = {
 
 
 class Shell:
+    """Owns the names that the console offers, and keeps them up with the latest response."""
+
     def __init__(
         self,
         crawler: Crawler,
@@ -82,7 +82,7 @@ class Shell:
         return "\n".join(f"[s] {line}" for line in ["Objects:", *objects, "Shortcuts:", *shortcuts])
 
 
-def inspect_response(response: Response, spider: Any) -> None:
+def inspect_response(response: Response, spider: Spider) -> None:
     """Open a console from a callback. The crawl stands still until the console is left."""
     crawls_handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:

@@ -38,7 +38,11 @@ _REFUSALS = {
 def print_summary(spider: str, result: CrawlResult, jobdir: str | None, strict: bool) -> None:
     # In a file or a pipe each fact stays on one line, for grep.
     columns = os.get_terminal_size(2).columns if os.isatty(2) else 0
-    lines = [*_summary_lines(spider, result), *_job_lines(result, jobdir)]
+    lines = _summary_lines(spider, result)
+    if jobdir:
+        is_done = result.reason == "finished" and not result.exit_status()
+        advice = ". To crawl afresh, use another JOBDIR" if is_done else ""
+        lines.append(f"The items are counted over every run of the job in {jobdir}{advice}")
     if result.exit_status(strict) != result.exit_status():
         lines.append(f"Failed: --strict, and there were {'errors' if result.ledger.scraped else 'no items'}")
     for line in lines:
@@ -52,13 +56,6 @@ def _folded(line: str, columns: int) -> str:
         textwrap.fill, width=columns, subsequent_indent="    ", break_long_words=False, break_on_hyphens=False
     )
     return f"{fill(heading)}:\n{fill(rest, initial_indent='    ')}" if colon else fill(line)
-
-
-def _job_lines(result: CrawlResult, jobdir: str | None) -> Iterator[str]:
-    if jobdir and result.reason == "finished" and not result.exit_status():
-        yield f"The items are counted over every run of the job in {jobdir}. To crawl afresh, use another JOBDIR"
-    elif jobdir:
-        yield f"The items are counted over every run of the job in {jobdir}"
 
 
 def _summary_lines(spider: str, result: CrawlResult) -> list[str]:
@@ -113,7 +110,7 @@ def outdate_stats_file(words: list[str]) -> None:
         StatsFile(parser.parse_known_args(words)[0].stats_json, spider=None)
 
 
-def _outcome(result: CrawlResult | None) -> dict[str, Any]:
+def _outcome(result: CrawlResult | None) -> dict[str, object]:
     if result is None:
         return dict.fromkeys(("reason", "ledger", "stats"))
     stats = {str(key): value for key, value in result.stats.items()}

@@ -11,7 +11,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import groupby
-from typing import Any
 
 from twisted.python.failure import Failure
 
@@ -29,7 +28,7 @@ _ABSENT = "(absent)"
 @dataclass(eq=False)
 class _Sighting:
     probe: int
-    item: Any
+    item: object
     fields: dict[str, str]
     previous: _Sighting | None = None
     next: _Sighting | None = None
@@ -37,6 +36,8 @@ class _Sighting:
 
 
 class Trace:
+    """Owns the probes of one crawl, and what they saw of each item."""
+
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler
         self._sightings: list[_Sighting] = []
@@ -66,12 +67,12 @@ class Trace:
         self._crawler.settings.set(f"{setting}_BASE", {}, priority="cmdline")
         self._crawler.settings.set(setting, {cls: n for n, cls in enumerate(components)}, priority="cmdline")
 
-    def _see_output(self, probe: int, output: Any, response: object) -> bool:
+    def _see_output(self, probe: int, output: object, response: object) -> bool:
         if not isinstance(output, Request):
             self._sightings.append(_Sighting(probe, output, _fields(output)))
         return True
 
-    def _see_item(self, probe: int, item: Any) -> None:
+    def _see_item(self, probe: int, item: object) -> None:
         self._in_pipelines = _Sighting(probe, item, _fields(item))
         self._sightings.append(self._in_pipelines)
 
@@ -105,7 +106,7 @@ class Trace:
         return cls.__name__ if cls and any(isinstance(component, cls) for component in built) else None
 
 
-def _with_probes(layers: list[type], make: Callable[..., type], see: Callable[..., Any], first: int) -> list[type]:
+def _with_probes(layers: list[type], make: Callable[..., type], see: Callable[..., object], first: int) -> list[type]:
     components = [make(partial(see, first))]
     for probe, layer in enumerate(layers, first + 1):
         components += [layer, make(partial(see, probe))]
@@ -130,7 +131,7 @@ def _fields_in_common(one: _Sighting, other: _Sighting) -> int:
     return len(one.fields.items() & other.fields.items())
 
 
-def _fields(item: Any) -> dict[str, str]:
+def _fields(item: object) -> dict[str, str]:
     """Copied as text, because later layers change the item in place."""
     values = ItemAdapter(item).items() if is_item(item) else [("(not an item)", item)]
     return {name: repr(value) for name, value in values}

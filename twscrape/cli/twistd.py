@@ -6,7 +6,6 @@ import os
 import re
 import sys
 from collections.abc import Mapping
-from typing import Any
 
 from twisted.python import usage
 
@@ -86,7 +85,7 @@ def _settings(options: Options) -> Settings:
     return settings
 
 
-def _project_settings(twistd_options: Mapping[str, Any]) -> Settings:
+def _project_settings(twistd_options: Mapping[str, str]) -> Settings:
     """twistd moves to its ``--rundir`` only after this."""
     rundir, here = twistd_options.get("rundir"), os.getcwd()
     if rundir and os.path.isdir(rundir) and not inside_project():
@@ -98,7 +97,7 @@ def _project_settings(twistd_options: Mapping[str, Any]) -> Settings:
 
 
 def _service(options: Options, settings: Settings) -> CrawlService:
-    runner: Any = CrawlerRunner(settings)
+    runner = CrawlerRunner(settings)
     spiders = [
         spider_in_file(name) if name.endswith(".py") else load_spider(runner, name) for name in options["spiders"]
     ]

@@ -19,7 +19,7 @@ update_telnet_vars = object()
 class _LeftOut:
     lack: str
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
+    def __init__(self, *args: object, **kwargs: object) -> None:
         raise NotConfigured(self.lack)
 
 

@@ -18,10 +18,9 @@ from importlib.metadata import Distribution, DistributionFinder
 from importlib.util import find_spec, spec_from_file_location
 from pathlib import Path
 from types import ModuleType
-from typing import Any
 
 from twscrape.compat import dispatcher, loggers
-from twscrape.compat.table import ADVICE, EVERYTHING, MODULES, PASSED_AROUND
+from twscrape.compat.table import ADVICE, EVERYTHING, MODULES, PASSED_AROUND, SHARED_PRIVATE_NAMES
 from twscrape.compat.version import ScrapyDistribution
 from twscrape.exceptions import ConfigurationError
 
@@ -54,12 +53,12 @@ def install() -> None:
 
 
 class _AliasModule(ModuleType):
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> object:
         value = _public_names(self.__name__) if name == "__all__" else _find(self.__name__, name)
         vars(self)[name] = value
         return value
 
-    def __setattr__(self, name: str, value: Any) -> None:
+    def __setattr__(self, name: str, value: object) -> None:
         if not name.startswith("__") and not isinstance(value, _AliasModule):
             _patch(self.__name__, name, value)
         super().__setattr__(name, value)
@@ -71,7 +70,7 @@ class _AliasModule(ModuleType):
         super().__delattr__(name)
 
     def __dir__(self) -> list[str]:
-        return sorted({*super().__dir__(), *self.__all__})
+        return sorted({*super().__dir__(), *_public_names(self.__name__)})
 
 
 class _AliasFinder:
@@ -105,13 +104,13 @@ def _is_module(name: str) -> bool:
     return name in MODULES or any(known.startswith(f"{name}.") for known in MODULES)
 
 
-def _find(module: str, name: str) -> Any:
+def _find(module: str, name: str) -> object:
     places = MODULES.get(module, {})
     if name in places:
         return _fetch(places[name])
     if _is_module(f"{module}.{name}"):
         return import_module(f"{module}.{name}")
-    if not name.startswith("__") and name in _whole_module(module):
+    if _is_served_whole(module, name):
         return _whole_module(module)[name]
     if name in PASSED_AROUND and module.startswith("scrapy."):
         return _fetch(PASSED_AROUND[name])
@@ -123,26 +122,30 @@ def _find(module: str, name: str) -> Any:
 def takes_patch(module: str, name: str) -> bool:
     """Whether an assignment reaches our code, which it does where a module of ours is the twin of Scrapy's."""
     home = MODULES.get(module, {}).get(EVERYTHING, "")
-    return home.startswith("twscrape.") and ".compat." not in home and name in _whole_module(module)
+    return home.startswith("twscrape.") and ".compat." not in home and _is_served_whole(module, name)
 
 
 def _patch(module: str, name: str, value: object) -> None:
     if takes_patch(module, name):
         _unpatched.setdefault((module, name), _whole_module(module)[name])
         _whole_module(module)[name] = value
-    elif module.startswith("scrapy.") and name not in (*MODULES.get(module, ()), *_whole_module(module)):
+    elif module.startswith("scrapy.") and name not in MODULES.get(module, ()) and not _is_served_whole(module, name):
         # Scrapy's module may have imported this name for its own use. Its callers here cannot be reached.
         warnings.warn(VAIN_PATCH.format(f"{module}.{name}"), stacklevel=3)
 
 
-def _fetch(place: str) -> Any:
+def _fetch(place: str) -> object:
     home, _, attribute = place.rpartition(".")
     return getattr(__import__(home, fromlist=[attribute]), attribute)
 
 
-def _whole_module(module: str) -> dict[str, Any]:
+def _whole_module(module: str) -> dict[str, object]:
     home = MODULES.get(module, {}).get(EVERYTHING)
     return vars(import_module(home)) if home else {}
+
+
+def _is_served_whole(module: str, name: str) -> bool:
+    return (name[:1] != "_" or name in SHARED_PRIVATE_NAMES) and name in _whole_module(module)
 
 
 def _public_names(module: str) -> list[str]:

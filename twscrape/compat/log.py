@@ -28,7 +28,7 @@ def err(_stuff: object = None, _why: str | None = None, **kw: Any) -> None:
     logger.log(kw.get("level", ERROR), _why or _stuff, exc_info=exc_info, extra={"spider": kw.get("spider")})
 
 
-def start(logfile: str | None = None, loglevel: int | str = "INFO", logstdout: bool = False, **kw: Any) -> None:
+def start(logfile: str | None = None, loglevel: int | str = "INFO", logstdout: bool = False, **kw: object) -> None:
     """Sets logging up, unless a command or a CrawlerProcess has."""
     if get_scrapy_root_handler() is None:
         configure_logging({"LOG_FILE": logfile, "LOG_LEVEL": loglevel, "LOG_STDOUT": logstdout})

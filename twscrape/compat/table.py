@@ -29,7 +29,7 @@ _HTTP_HANDLER |= _at("downloader.handlers.http11", HTTP10DownloadHandler="HTTP11
 _CORE = {
     "addons": _at("engine.addons", "AddonManager"),
     "cmdline": _at("cli", "execute") | _at("cli.parser", "ScrapyArgumentParser"),
-    "commands": _at("cli.commands", "ScrapyCommand BaseRunSpiderCommand ScrapyHelpFormatter"),
+    "commands": _at("cli", "ScrapyCommand BaseRunSpiderCommand") | _at("cli.parser", "ScrapyHelpFormatter"),
     **_same_names("commands", "cli.commands", "crawl fetch genspider list parse runspider"),
     **_same_names("commands", "cli.commands", "settings shell startproject version view"),
     "conf": _at("compat.conf", "settings"),
@@ -155,8 +155,8 @@ _UTILS = {
     "utils.curl": _at("http.curl", "curl_to_request_kwargs"),
     "utils.decorators": _at("compat.utils.deprecate", "deprecated") | _at("compat.utils.asyncio", "defers inthread"),
     "utils.defer": _all_of("compat.utils.defer"),
-    "utils.display": _at("compat.utils.log", "pformat pprint"),
-    "utils.engine": _at("engine.status", "get_engine_status format_engine_status print_engine_status"),
+    "utils.display": _at("compat.utils.misc", "pformat pprint"),
+    "utils.engine": _at("compat.utils.engine", "get_engine_status format_engine_status print_engine_status"),
     "utils.gz": _at("http.compression", "gunzip gzip_magic_number"),
     "utils.http": {EVERYTHING: "w3lib.http"},
     "utils.httpobj": _at("http.urls", "urlparse_cached"),
@@ -166,7 +166,7 @@ _UTILS = {
     | _at("engine.logs", log_scrapy_info="log_versions")
     | _at("base.failures", "failure_to_exc_info")
     | _at("base.logformatter", "logformatter_adapter")
-    | _at("compat.utils.log", "log_reactor_info")
+    | _at("compat.utils.misc", "log_reactor_info")
     | _at("extensions.logcount", "LogCounterHandler")
     | _at("spiders.spider", "SpiderLoggerAdapter"),
     "utils.markup": {EVERYTHING: "w3lib.html"},
@@ -264,6 +264,9 @@ PASSED_AROUND = (
     | _at("spiders", "Spider")
     | _at("http.linkextractors", "LinkExtractor")
 )
+
+# The only private names that a module served whole gives out, since Scrapy's module has them too.
+SHARED_PRIVATE_NAMES = {"_Any", "_DummyLock", "_InvalidOutput", "_get_handler"}
 
 # What to tell people about a missing name, by a word in it.
 ADVICE = {

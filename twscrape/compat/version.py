@@ -3,8 +3,8 @@
 import platform
 from collections.abc import Iterable
 from importlib.metadata import Distribution, version
+from os import PathLike
 from pathlib import Path
-from typing import Any
 
 from twisted import version as _twisted
 
@@ -19,7 +19,7 @@ class ScrapyDistribution(Distribution):
     def read_text(self, filename: str) -> str | None:
         return f"Metadata-Version: 2.1\nName: Scrapy\nVersion: {__version__}\n" if filename == "METADATA" else None
 
-    def locate_file(self, path: Any) -> Any:
+    def locate_file(self, path: str | PathLike[str]) -> Path:
         return Path(__file__).parent / path
 
 

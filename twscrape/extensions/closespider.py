@@ -1,24 +1,18 @@
 """Ends a crawl when one of the ``CLOSESPIDER_*`` conditions is met."""
 
-from __future__ import annotations
-
 import logging
 from collections import Counter
-from typing import TYPE_CHECKING, Any
+
+from twisted.internet.base import DelayedCall
+from twisted.internet.task import LoopingCall
+from twisted.python.failure import Failure
 
 from twscrape import signals
+from twscrape.base.protocols import Crawler, Spider
+from twscrape.base.settings import BaseSettings
 from twscrape.exceptions import ConfigurationError, NotConfigured
-from twscrape.extensions import _timers
-
-if TYPE_CHECKING:
-    from twisted.internet.base import DelayedCall
-    from twisted.internet.task import LoopingCall
-    from twisted.python.failure import Failure
-    from typing_extensions import Self
-
-    from twscrape.base.protocols import Crawler, Spider
-    from twscrape.base.settings import BaseSettings
-    from twscrape.http import Request, Response
+from twscrape.extensions.wiring import Extension, start_timer, stop_timer
+from twscrape.http import Request, Response
 
 logger = logging.getLogger("twscrape.extensions.closespider")
 
@@ -39,11 +33,11 @@ _WATCHERS = {
 }
 
 
-class CloseSpider:
+class CloseSpider(Extension):
     """The finish reason is the setting's name in lower case, such as ``closespider_timeout``."""
 
     def __init__(self, crawler: Crawler) -> None:
-        self.crawler = crawler
+        super().__init__(crawler)
         self.close_on = {name: _limit(crawler.settings, name) for name in _WATCHERS}
         if not any(self.close_on.values()):
             raise NotConfigured
@@ -52,10 +46,6 @@ class CloseSpider:
         self.task: DelayedCall | None = None
         self.task_no_item: LoopingCall | None = None
         self._connect()
-
-    @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
-        return cls(crawler)
 
     def _connect(self) -> None:
         receivers = {"spider_closed": signals.spider_closed}
@@ -72,11 +62,11 @@ class CloseSpider:
         self._count("pagecount")
         self._count("pagecount_no_item")
 
-    def item_scraped(self, item: Any, spider: Spider) -> None:
+    def item_scraped(self, item: object, spider: Spider) -> None:
         self.counter["pagecount_no_item"] = 0
         self._count("itemcount")
 
-    def item_scraped_no_item(self, item: Any, spider: Spider) -> None:
+    def item_scraped_no_item(self, item: object, spider: Spider) -> None:
         self.items_in_period += 1
 
     def spider_opened(self, spider: Spider) -> None:
@@ -84,13 +74,13 @@ class CloseSpider:
 
     def spider_opened_no_item(self, spider: Spider) -> None:
         seconds = self.close_on["timeout_no_item"]
-        self.task_no_item = _timers.repeat(self.crawler.reactor, seconds, self._count_items_produced, now=False)
+        self.task_no_item = start_timer(self.crawler, seconds, self._count_items_produced, now=False)
         logger.info("Spider will stop when no items are produced after %g seconds.", seconds)
 
     def spider_closed(self, spider: Spider) -> None:
         if self.task and self.task.active():
             self.task.cancel()
-        _timers.stop(self.task_no_item)
+        stop_timer(self.task_no_item)
 
     def _count(self, condition: str) -> None:
         self.counter[condition] += 1
@@ -102,7 +92,7 @@ class CloseSpider:
         if not produced:
             seconds = self.close_on["timeout_no_item"]
             logger.info("Closing spider since no items were produced in the last %g seconds.", seconds)
-            _timers.stop(self.task_no_item)
+            stop_timer(self.task_no_item)
             self._close_spider("closespider_timeout_no_item")
 
     def _close_spider(self, reason: str) -> None:

@@ -4,15 +4,10 @@ from __future__ import annotations
 
 import time
 from datetime import datetime, timezone
-from typing import TYPE_CHECKING, Any
 
-from twscrape import signals
-
-if TYPE_CHECKING:
-    from typing_extensions import Self
-
-    from twscrape.base.protocols import Crawler, Spider
-    from twscrape.base.stats import StatsCollector
+from twscrape.base.protocols import Crawler, Spider
+from twscrape.base.stats import StatsCollector
+from twscrape.extensions.wiring import connected
 
 
 class CoreStats:
@@ -22,15 +17,9 @@ class CoreStats:
         self._began = time.monotonic()
 
     @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
-        extension = cls(crawler.stats)
-        connect = crawler.signals.connect
-        connect(extension.spider_opened, signals.spider_opened)
-        connect(extension.spider_closed, signals.spider_closed)
-        connect(extension.item_scraped, signals.item_scraped)
-        connect(extension.item_dropped, signals.item_dropped)
-        connect(extension.response_received, signals.response_received)
-        return extension
+    def from_crawler(cls, crawler: Crawler) -> CoreStats:
+        heard = ("spider_opened", "spider_closed", "item_scraped", "item_dropped", "response_received")
+        return connected(cls(crawler.stats), crawler, *heard)
 
     def spider_opened(self, spider: Spider) -> None:
         self._began = time.monotonic()
@@ -42,10 +31,10 @@ class CoreStats:
         self.stats.set_value("finish_time", datetime.now(timezone.utc))
         self.stats.set_value("finish_reason", reason)
 
-    def item_scraped(self, item: Any, spider: Spider) -> None:
+    def item_scraped(self, item: object, spider: Spider) -> None:
         self.stats.inc_value("item_scraped_count")
 
-    def item_dropped(self, item: Any, spider: Spider, exception: BaseException) -> None:
+    def item_dropped(self, item: object, spider: Spider, exception: BaseException) -> None:
         self.stats.inc_value("item_dropped_count")
         self.stats.inc_value(f"item_dropped_reasons_count/{type(exception).__name__}")
 

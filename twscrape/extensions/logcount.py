@@ -1,17 +1,10 @@
 """Counts log records by level, in the ``log_count/`` stats."""
 
-from __future__ import annotations
-
 import logging
-from typing import TYPE_CHECKING
 
-from twscrape import signals
 from twscrape.base.logformatter import log_level
-
-if TYPE_CHECKING:
-    from typing_extensions import Self
-
-    from twscrape.base.protocols import Crawler, Spider
+from twscrape.base.protocols import Crawler, Spider
+from twscrape.extensions.wiring import Extension
 
 
 class LogCounterHandler(logging.Handler):
@@ -26,17 +19,12 @@ class LogCounterHandler(logging.Handler):
             self.crawler.stats.inc_value(f"log_count/{record.levelname}")
 
 
-class LogCount:
-    def __init__(self, crawler: Crawler) -> None:
-        self.crawler = crawler
-        self.handler = LogCounterHandler(crawler, log_level(crawler.settings))
+class LogCount(Extension):
+    _receivers = ("spider_opened", "spider_closed")
 
-    @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
-        extension = cls(crawler)
-        crawler.signals.connect(extension.spider_opened, signals.spider_opened)
-        crawler.signals.connect(extension.spider_closed, signals.spider_closed)
-        return extension
+    def __init__(self, crawler: Crawler) -> None:
+        super().__init__(crawler)
+        self.handler = LogCounterHandler(crawler, log_level(crawler.settings))
 
     def spider_opened(self, spider: Spider) -> None:
         # A first handler on the root logger would silence Python's last-resort output.

@@ -3,18 +3,13 @@
 from __future__ import annotations
 
 import logging
-from typing import TYPE_CHECKING, Any
 
-from twscrape import signals
+from twisted.internet.task import LoopingCall
+
+from twscrape.base.protocols import Crawler, Spider
+from twscrape.base.stats import StatsCollector
 from twscrape.exceptions import NotConfigured
-from twscrape.extensions import _timers
-
-if TYPE_CHECKING:
-    from twisted.internet.task import LoopingCall
-    from typing_extensions import Self
-
-    from twscrape.base.protocols import Crawler, Spider
-    from twscrape.base.stats import StatsCollector
+from twscrape.extensions.wiring import connected, start_timer, stop_timer
 
 logger = logging.getLogger("twscrape.extensions.logstats")
 
@@ -27,19 +22,15 @@ class LogStats:
         self.task: LoopingCall | None = None
 
     @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
+    def from_crawler(cls, crawler: Crawler) -> LogStats:
         interval = crawler.settings.getfloat("LOGSTATS_INTERVAL")
         if interval <= 0:
             raise NotConfigured
-        extension = cls(crawler.stats, interval)
-        crawler.signals.connect(extension.spider_opened, signals.spider_opened)
-        crawler.signals.connect(extension.spider_closed, signals.spider_closed)
-        return extension
+        return connected(cls(crawler.stats, interval), crawler, "spider_opened", "spider_closed")
 
-    def spider_opened(self, spider: Any) -> None:
+    def spider_opened(self, spider: Spider) -> None:
         self.pagesprev, self.itemsprev = self._totals()
-        reactor = spider.crawler.reactor
-        self.task = _timers.repeat(reactor, self.interval, lambda: self.log(spider), now=True)
+        self.task = start_timer(spider.crawler, self.interval, lambda: self.log(spider), now=True)
 
     def log(self, spider: Spider) -> None:
         self.calculate_stats()
@@ -56,7 +47,7 @@ class LogStats:
         self.pagesprev, self.itemsprev = self.pages, self.items
 
     def spider_closed(self, spider: Spider, reason: str) -> None:
-        _timers.stop(self.task)
+        stop_timer(self.task)
         page_rate, item_rate = self.calculate_final_stats(spider)
         self.stats.set_value("responses_per_minute", page_rate)
         self.stats.set_value("items_per_minute", item_rate)

@@ -4,18 +4,13 @@ from __future__ import annotations
 
 import gc
 from collections import Counter
-from typing import TYPE_CHECKING
 
-from twscrape import signals
 from twscrape.base.items import Item
+from twscrape.base.protocols import Crawler, Spider
+from twscrape.base.stats import StatsCollector
 from twscrape.exceptions import NotConfigured
+from twscrape.extensions.wiring import connected
 from twscrape.http import Request, Response, Selector
-
-if TYPE_CHECKING:
-    from typing_extensions import Self
-
-    from twscrape.base.protocols import Crawler, Spider
-    from twscrape.base.stats import StatsCollector
 
 
 class MemoryDebugger:
@@ -25,12 +20,10 @@ class MemoryDebugger:
         self.stats = stats
 
     @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
+    def from_crawler(cls, crawler: Crawler) -> MemoryDebugger:
         if not crawler.settings.getbool("MEMDEBUG_ENABLED"):
             raise NotConfigured
-        extension = cls(crawler.stats)
-        crawler.signals.connect(extension.spider_closed, signals.spider_closed)
-        return extension
+        return connected(cls(crawler.stats), crawler, "spider_closed")
 
     def spider_closed(self, spider: Spider, reason: str) -> None:
         gc.collect()

@@ -1,32 +1,26 @@
 """Watches the process's peak memory, and closes the crawl past ``MEMUSAGE_LIMIT_MB``."""
 
-from __future__ import annotations
-
 import logging
 import sys
-from typing import TYPE_CHECKING
+
+from twisted.internet.task import LoopingCall
 
 from twscrape import signals
+from twscrape.base.protocols import Crawler
 from twscrape.exceptions import ConfigurationError, NotConfigured
-from twscrape.extensions import _timers
-
-if TYPE_CHECKING:
-    from twisted.internet.task import LoopingCall
-    from typing_extensions import Self
-
-    from twscrape.base.protocols import Crawler
+from twscrape.extensions.wiring import Extension, connected, start_timer, stop_timer
 
 logger = logging.getLogger("twscrape.extensions.memusage")
 
 _MIB = 1024 * 1024
 
 
-class MemoryUsage:
+class MemoryUsage(Extension):
     def __init__(self, crawler: Crawler) -> None:
         settings = crawler.settings
         if not settings.getbool("MEMUSAGE_ENABLED") or sys.platform == "win32":
             raise NotConfigured
-        self.crawler = crawler
+        super().__init__(crawler)
         self.limit = settings.getint("MEMUSAGE_LIMIT_MB") * _MIB
         self.warning = settings.getint("MEMUSAGE_WARNING_MB") * _MIB
         self.check_interval = settings.getfloat("MEMUSAGE_CHECK_INTERVAL_SECONDS")
@@ -34,12 +28,7 @@ class MemoryUsage:
             raise ConfigurationError(f"MEMUSAGE_CHECK_INTERVAL_SECONDS must be above 0, not {self.check_interval:g}")
         self.warned = False
         self.tasks: list[LoopingCall] = []
-        crawler.signals.connect(self.engine_started, signals.engine_started)
-        crawler.signals.connect(self.engine_stopped, signals.engine_stopped)
-
-    @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
-        return cls(crawler)
+        connected(self, crawler, "engine_started", "engine_stopped")
 
     def get_virtual_size(self) -> int:
         """The peak resident size, in bytes."""
@@ -53,11 +42,11 @@ class MemoryUsage:
         checks = {self.update: True, self._check_limit: self.limit, self._check_warning: self.warning}
         for check, is_on in checks.items():
             if is_on:
-                self.tasks.append(_timers.repeat(self.crawler.reactor, self.check_interval, check, now=True))
+                self.tasks.append(start_timer(self.crawler, self.check_interval, check, now=True))
 
     def engine_stopped(self) -> None:
         for task in self.tasks:
-            _timers.stop(task)
+            stop_timer(task)
 
     def update(self) -> None:
         self.crawler.stats.max_value("memusage/max", self.get_virtual_size())

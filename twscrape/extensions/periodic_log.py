@@ -6,19 +6,15 @@ import json
 import logging
 from collections.abc import Sequence
 from datetime import datetime, timezone
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from twscrape import signals
+from twisted.internet.task import LoopingCall
+
+from twscrape.base.protocols import Crawler, Spider
+from twscrape.base.settings import BaseSettings
+from twscrape.base.stats import StatsCollector
 from twscrape.exceptions import NotConfigured
-from twscrape.extensions import _timers
-
-if TYPE_CHECKING:
-    from twisted.internet.task import LoopingCall
-    from typing_extensions import Self
-
-    from twscrape.base.protocols import Crawler
-    from twscrape.base.settings import BaseSettings
-    from twscrape.base.stats import StatsCollector
+from twscrape.extensions.wiring import connected, start_timer, stop_timer
 
 logger = logging.getLogger("twscrape.extensions.periodic_log")
 
@@ -46,24 +42,21 @@ class PeriodicLog:
         self.task: LoopingCall | None = None
 
     @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
+    def from_crawler(cls, crawler: Crawler) -> PeriodicLog:
         settings = crawler.settings
         interval = settings.getfloat("LOGSTATS_INTERVAL")
         stats, delta = _selection(settings, "PERIODIC_LOG_STATS"), _selection(settings, "PERIODIC_LOG_DELTA")
         timing = settings.getbool("PERIODIC_LOG_TIMING_ENABLED")
         if interval <= 0 or not (stats or delta or timing):
             raise NotConfigured
-        extension = cls(crawler.stats, interval, stats, delta, timing)
-        crawler.signals.connect(extension.spider_opened, signals.spider_opened)
-        crawler.signals.connect(extension.spider_closed, signals.spider_closed)
-        return extension
+        return connected(cls(crawler.stats, interval, stats, delta, timing), crawler, "spider_opened", "spider_closed")
 
-    def spider_opened(self, spider: Any) -> None:
+    def spider_opened(self, spider: Spider) -> None:
         self.time_prev = datetime.now(timezone.utc)
-        self.task = _timers.repeat(spider.crawler.reactor, self.interval, self.log, now=True)
+        self.task = start_timer(spider.crawler, self.interval, self.log, now=True)
 
-    def spider_closed(self, spider: Any, reason: str) -> None:
-        _timers.stop(self.task)
+    def spider_closed(self, spider: Spider, reason: str) -> None:
+        stop_timer(self.task)
         self.log()
 
     def log(self) -> None:

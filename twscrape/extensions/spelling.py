@@ -1,20 +1,14 @@
 """Points out a setting that nobody reads and whose name is nearly that of a real one."""
 
-from __future__ import annotations
-
 import linecache
 import logging
 import re
 import sys
 from difflib import SequenceMatcher, get_close_matches
-from typing import TYPE_CHECKING
 
-from twscrape import signals
 from twscrape.base.frames import is_users_file
 from twscrape.base.settings import SETTINGS_PRIORITIES, BaseSettings, iter_default_settings
-
-if TYPE_CHECKING:
-    from twscrape.base.protocols import Crawler
+from twscrape.extensions.wiring import Extension
 
 logger = logging.getLogger("twscrape.extensions.spelling")
 
@@ -22,15 +16,11 @@ _CLOSE_NAME = 0.85
 _CLOSE_WORD = 0.66
 
 
-class SpellingHints:
-    @classmethod
-    def from_crawler(cls, crawler: Crawler) -> SpellingHints:
-        crawler.signals.connect(lambda: cls._warn(crawler.settings), signals.spider_opened)
-        return cls()
+class SpellingHints(Extension):
+    _receivers = ("spider_opened",)
 
-    @staticmethod
-    def _warn(settings: BaseSettings) -> None:
-        for name, meant in misspelt_settings(settings).items():
+    def spider_opened(self) -> None:
+        for name, meant in misspelt_settings(self.crawler.settings).items():
             logger.warning("The setting %s is unknown and has no effect. Did you mean %s?", name, meant)
 
 

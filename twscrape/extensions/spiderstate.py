@@ -2,15 +2,11 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from twscrape import signals
+from twscrape.base.protocols import Crawler
 from twscrape.exceptions import NotConfigured
-
-if TYPE_CHECKING:
-    from typing_extensions import Self
-
-    from twscrape.base.protocols import Crawler
+from twscrape.extensions.wiring import connected
 
 
 class SpiderState:
@@ -18,12 +14,10 @@ class SpiderState:
         self.jobdir = jobdir
 
     @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
+    def from_crawler(cls, crawler: Crawler) -> SpiderState:
         if not crawler.settings["JOBDIR"]:
             raise NotConfigured
-        extension = cls(crawler.settings["JOBDIR"])
-        crawler.signals.connect(extension.spider_opened, signals.spider_opened)
-        return extension
+        return connected(cls(crawler.settings["JOBDIR"]), crawler, "spider_opened")
 
     def spider_opened(self, spider: Any) -> None:
         if not hasattr(spider, "state"):

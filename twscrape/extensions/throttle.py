@@ -4,20 +4,22 @@ import logging
 from typing import TYPE_CHECKING, Any
 
 from twscrape import signals
+from twscrape.base.protocols import Crawler, Spider
 from twscrape.exceptions import NotConfigured
+from twscrape.extensions.wiring import Extension
+from twscrape.http import Request, Response
 
 if TYPE_CHECKING:
-    from twscrape.base.protocols import Crawler, Spider
-    from twscrape.http import Request, Response
+    from twscrape.downloader.slot import Slot
 
 logger = logging.getLogger("twscrape.extensions.throttle")
 
 
-class AutoThrottle:
+class AutoThrottle(Extension):
     """Sets each download slot's delay from the latency of its responses."""
 
     def __init__(self, crawler: Crawler) -> None:
-        self.crawler = crawler
+        super().__init__(crawler)
         if not crawler.settings.getbool("AUTOTHROTTLE_ENABLED"):
             raise NotConfigured
         self.debug = crawler.settings.getbool("AUTOTHROTTLE_DEBUG")
@@ -26,10 +28,6 @@ class AutoThrottle:
             raise NotConfigured(f"AUTOTHROTTLE_TARGET_CONCURRENCY ({self.target_concurrency!r}) must be higher than 0.")
         crawler.signals.connect(self._spider_opened, signals.spider_opened)
         crawler.signals.connect(self._response_downloaded, signals.response_downloaded)
-
-    @classmethod
-    def from_crawler(cls, crawler: Crawler) -> AutoThrottle:
-        return cls(crawler)
 
     def _spider_opened(self, spider: Any) -> None:
         self.mindelay = self._min_delay(spider)
@@ -67,11 +65,11 @@ class AutoThrottle:
                 extra={"spider": spider},
             )
 
-    def _get_slot(self, request: Request, spider: Spider) -> tuple[str | None, Any]:
+    def _get_slot(self, request: Request, spider: Spider) -> tuple[str | None, Slot | None]:
         key = request.meta.get("download_slot")
-        return key, self.crawler.engine.downloader.slots.get(key)
+        return key, None if key is None else self.crawler.engine.downloader.slots.get(key)
 
-    def _adjust_delay(self, slot: Any, latency: float, response: Response) -> None:
+    def _adjust_delay(self, slot: Slot, latency: float, response: Response) -> None:
         # Slow down at once, but speed up only halfway at a time.
         ideal = latency / self.target_concurrency
         delay = min(max(ideal, (slot.delay + ideal) / 2, self.mindelay), self.maxdelay)

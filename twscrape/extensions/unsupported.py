@@ -1,21 +1,17 @@
 """Says which of the settings that a user chose have no effect, and why."""
 
-from __future__ import annotations
-
 import logging
 import re
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import NamedTuple
 
-from twscrape import signals
+from twscrape.base.legacy import is_built_in
 from twscrape.base.loading import component_priorities, load_if_present
 from twscrape.base.settings import BaseSettings, iter_default_settings
 from twscrape.extensions.spelling import is_read
-
-if TYPE_CHECKING:
-    from twscrape.base.protocols import Crawler
+from twscrape.extensions.wiring import Extension
 
 logger = logging.getLogger("twscrape.extensions.unsupported")
 
@@ -48,7 +44,7 @@ def _lacks_pipeline(*readers: str) -> Callable[[BaseSettings, str], bool]:
             return False  # One spider or command has chosen to do without.
         classes = map(load_if_present, component_priorities(settings, "ITEM_PIPELINES"))
         bases = [base for cls in classes for base in getattr(cls, "__mro__", ())]
-        return not any(base.__name__ in readers and base.__module__.startswith("twscrape.") for base in bases)
+        return not any(base.__name__ in readers and is_built_in(base) for base in bases)
 
     return matters
 
@@ -94,16 +90,12 @@ _LACKS = (
 )
 
 
-class UnsupportedSettings:
-    @classmethod
-    def from_crawler(cls, crawler: Crawler) -> UnsupportedSettings:
-        # Later, when the components that may read these settings themselves have been imported.
-        crawler.signals.connect(lambda: cls._warn(crawler.settings), signals.spider_opened)
-        return cls()
+class UnsupportedSettings(Extension):
+    # Not sooner: the components that may read these settings themselves have to be imported first.
+    _receivers = ("spider_opened",)
 
-    @staticmethod
-    def _warn(settings: BaseSettings) -> None:
-        for _, complaint in ineffective_settings(settings):
+    def spider_opened(self) -> None:
+        for _, complaint in ineffective_settings(self.crawler.settings):
             logger.warning("%s", complaint)
 
 
@@ -124,11 +116,10 @@ def _reason_against(settings: BaseSettings, name: str) -> str | None:
     return lack.reason if lack and lack.matters(settings, name) and not is_read(name) else None
 
 
-def _vain_switches(name: str, table: Any) -> Iterator[tuple[str, str]]:
+def _vain_switches(name: str, table: object) -> Iterator[tuple[str, str]]:
     """Scrapy paths that are set to None and lead to none of our classes, so that the built-in stays on."""
     for path, number in table.items() if isinstance(table, BaseSettings) else ():
-        if number is None and isinstance(path, str) and path.startswith("scrapy.") and not _NEVER_ON.search(path):
-            is_ours = getattr(load_if_present(path), "__module__", "").startswith("twscrape.")
-            if not is_ours:
-                advice = "Check its spelling, and that a script calls twscrape.compat.install()"
-                yield path, f"{name} sets {path} to None, which switches nothing off. {advice}"
+        is_scrapys = isinstance(path, str) and path.startswith("scrapy.") and not _NEVER_ON.search(path)
+        if number is None and is_scrapys and not is_built_in(load_if_present(path)):
+            advice = "Check its spelling, and that a script calls twscrape.compat.install()"
+            yield path, f"{name} sets {path} to None, which switches nothing off. {advice}"

@@ -6,7 +6,7 @@ from pytest_twisted import inlineCallbacks
 
 import twscrape
 from tests.support import crawl
-from twscrape.extensions.progress.watchdog import Sighting, Watchdog
+from twscrape.extensions.progress.watchdog import RunningHook, Watchdog
 
 
 class Alarm(logging.Handler):
@@ -54,7 +54,7 @@ def test_a_hook_that_is_busy_but_lets_the_reactor_turn_is_only_the_busiest(alarm
     watchdog = Watchdog(patience=1)
     for _ in range(20):
         watchdog.beat()
-        watchdog._note(Sighting("Busy.process_item", "busy.py:1"))
+        watchdog._note(RunningHook("Busy.process_item", "busy.py:1"))
     assert (watchdog.busiest_hook(), alarm.messages) == ("Busy.process_item", [])
     for _ in range(20):
         watchdog._note(None)

@@ -8,12 +8,8 @@ from twscrape.cli.running import load_spider
 class Command(BaseRunSpiderCommand):
     requires_project = True
     _takes_workers = True
-
-    def syntax(self) -> str:
-        return "[options] <spider>"
-
-    def short_desc(self) -> str:
-        return "Run a spider"
+    _syntax = "[options] <spider>"
+    _short_desc = "Run a spider"
 
     def run(self, args: list[str], opts: Namespace) -> None:
         (name,) = positionals(args, "spider's name")

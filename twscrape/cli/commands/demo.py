@@ -15,11 +15,8 @@ _SERVING_PORT = 8765
 
 
 class Command(BaseRunSpiderCommand):
-    def syntax(self) -> str:
-        return "[options]"
-
-    def short_desc(self) -> str:
-        return "Crawl a bundled book shop into books.db, with no network"
+    _syntax = "[options]"
+    _short_desc = "Crawl a bundled book shop into books.db, with no network"
 
     def add_options(self, parser: ArgumentParser) -> None:
         super().add_options(parser)

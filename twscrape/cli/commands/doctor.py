@@ -6,7 +6,7 @@ from pathlib import Path
 
 from twscrape.base.project import closest_scrapy_cfg, inside_project
 from twscrape.cli.command import ScrapyCommand
-from twscrape.cli.doctor.findings import Finding, Level
+from twscrape.cli.doctor.findings import Finding, Severity
 from twscrape.cli.doctor.source import SourceFile, python_files
 from twscrape.cli.parser import positionals
 from twscrape.exceptions import UsageError
@@ -14,12 +14,8 @@ from twscrape.exceptions import UsageError
 
 class Command(ScrapyCommand):
     requires_crawler_process = False
-
-    def syntax(self) -> str:
-        return "[file or folder ...]"
-
-    def short_desc(self) -> str:
-        return "List what a Scrapy project uses that is missing or different here"
+    _syntax = "[file or folder ...]"
+    _short_desc = "List what a Scrapy project uses that is missing or different here"
 
     def long_desc(self) -> str:
         return f"{self.short_desc()}. It imports the project, but only reads the files that you name. It never crawls."
@@ -35,9 +31,9 @@ class Command(ScrapyCommand):
         for place, level, message in sorted(findings):
             print(f"{os.path.relpath(place.file)}:{place.line}: {level.value}: {message}")
         counts = Counter(finding.level for finding in findings)
-        tally = ", ".join(f"{counts[level]} {level.value}{'s' * (counts[level] != 1)}" for level in Level)
-        print(f"{tally}: this {'cannot' if counts[Level.ERROR] else 'can'} run on twscrape.")
-        self.exitcode = 1 if counts[Level.ERROR] else 0
+        tally = ", ".join(f"{counts[level]} {level.value}{'s' * (counts[level] != 1)}" for level in Severity)
+        print(f"{tally}: this {'cannot' if counts[Severity.ERROR] else 'can'} run on twscrape.")
+        self.exitcode = 1 if counts[Severity.ERROR] else 0
 
 
 def _examine_files(paths: list[str]) -> list[Finding]:
@@ -72,10 +68,10 @@ def _read(paths: Iterable[Path]) -> dict[Path, SourceFile]:
 
 
 def _is_error(finding: Finding) -> bool:
-    return finding.level is Level.ERROR
+    return finding.level is Severity.ERROR
 
 
 def _weighed(finding: Finding, in_use: Container[Path | None]) -> Finding:
     if _is_error(finding) and finding.place.file not in in_use:
-        return Finding(finding.place, Level.WARNING, f"{finding.message} (this file was not imported)")
+        return Finding(finding.place, Severity.WARNING, f"{finding.message} (this file was not imported)")
     return finding

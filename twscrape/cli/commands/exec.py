@@ -19,12 +19,8 @@ _NOT_EXECUTABLE, _NOT_FOUND = 126, 127
 
 class Command(ScrapyCommand):
     requires_crawler_process = False
-
-    def syntax(self) -> str:
-        return "<command> [args]"
-
-    def short_desc(self) -> str:
-        return "Run any command, and its children, with twscrape standing in for Scrapy"
+    _syntax = "<command> [args]"
+    _short_desc = "Run any command, and its children, with twscrape standing in for Scrapy"
 
     def add_options(self, parser: ArgumentParser) -> None:
         parser.add_argument("command", nargs=REMAINDER, help="the program and its arguments")

@@ -8,11 +8,8 @@ from twscrape.cli.spiderfile import spider_in_file
 
 
 class Command(ScrapyCommand):
-    def syntax(self) -> str:
-        return "[options] <spider | spider_file>"
-
-    def short_desc(self) -> str:
-        return "Show a spider's middlewares and pipelines in the order they run"
+    _syntax = "[options] <spider | spider_file>"
+    _short_desc = "Show a spider's middlewares and pipelines in the order they run"
 
     def add_options(self, parser: ArgumentParser) -> None:
         super().add_options(parser)

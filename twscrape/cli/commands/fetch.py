@@ -9,11 +9,8 @@ from twscrape.http import Headers, Response
 
 
 class Command(ScrapyCommand):
-    def syntax(self) -> str:
-        return "[options] <url>"
-
-    def short_desc(self) -> str:
-        return "Download a URL as a spider would, and print the body"
+    _syntax = "[options] <url>"
+    _short_desc = "Download a URL as a spider would, and print the body"
 
     def add_options(self, parser: ArgumentParser) -> None:
         super().add_options(parser)

@@ -39,16 +39,12 @@ def _has_host(url: str) -> bool:
 
 class Command(ScrapyCommand):
     requires_crawler_process = False
+    _syntax = "[options] <name> <domain or URL>"
+    _short_desc = "Create a spider from a template"
 
     @property
     def templates_dir(self) -> str:
         return str(templates_folder(self.settings, "spiders"))
-
-    def syntax(self) -> str:
-        return "[options] <name> <domain or URL>"
-
-    def short_desc(self) -> str:
-        return "Create a spider from a template"
 
     def add_options(self, parser: ArgumentParser) -> None:
         super().add_options(parser)

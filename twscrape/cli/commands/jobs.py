@@ -1,5 +1,3 @@
-"""``twscrape jobs``: the progress of a resumable job."""
-
 from argparse import Namespace
 from pathlib import Path
 
@@ -9,12 +7,8 @@ from twscrape.cli.parser import positionals
 
 class Command(ScrapyCommand):
     requires_crawler_process = False
-
-    def syntax(self) -> str:
-        return "[options] <jobdir>"
-
-    def short_desc(self) -> str:
-        return "Show the progress of the job in a JOBDIR, running or not"
+    _syntax = "[options] <jobdir>"
+    _short_desc = "Show the progress of the job in a JOBDIR, running or not"
 
     def run(self, args: list[str], opts: Namespace) -> None:
         from twscrape.job.journal.progress import progress_lines

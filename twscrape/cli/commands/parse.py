@@ -3,11 +3,12 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from pprint import pformat
 from typing import Any
 
+from twscrape.base.protocols import Spider
 from twscrape.cli.command import BaseRunSpiderCommand
 from twscrape.cli.fetcher import request_for
 from twscrape.cli.mistakes import CommandError, did_you_mean
 from twscrape.cli.parser import positionals
-from twscrape.cli.probes import Collector
+from twscrape.cli.probes import OutputCollector
 from twscrape.cli.running import NO_FEEDS, NO_PIPELINES, probe_crawler, spider_for, start_with
 from twscrape.cli.trace import Trace
 from twscrape.engine import Crawler
@@ -18,12 +19,8 @@ from twscrape.http.request import origin_of
 
 class Command(BaseRunSpiderCommand):
     requires_project = True
-
-    def syntax(self) -> str:
-        return "[options] <url>"
-
-    def short_desc(self) -> str:
-        return "Show what a spider makes of one URL"
+    _syntax = "[options] <url>"
+    _short_desc = "Show what a spider makes of one URL"
 
     def add_options(self, parser: ArgumentParser) -> None:
         super().add_options(parser)
@@ -48,7 +45,7 @@ class Command(BaseRunSpiderCommand):
         request = request_for(url, meta=opts.meta, cb_kwargs=opts.cbkwargs)
         crawler = self._crawler_for(request, opts)
         trace = Trace(crawler) if opts.trace else None
-        collector = Collector(crawler, opts.depth)
+        collector = OutputCollector(crawler, opts.depth)
         crawler.prepare(**opts.spargs)
         start_with(crawler, [collector.first(request.replace(callback=_callback(crawler.spider, request.url, opts)))])
         self._run_crawler(crawler, opts)
@@ -72,7 +69,7 @@ class Command(BaseRunSpiderCommand):
         return probe_crawler(process, spidercls, **overrides)
 
 
-def _json_object(text: str) -> dict[str, Any]:
+def _json_object(text: str) -> dict[str, object]:
     try:
         if isinstance(value := json.loads(text), dict):
             return value
@@ -81,7 +78,7 @@ def _json_object(text: str) -> dict[str, Any]:
     raise ArgumentTypeError(f"""expected a JSON object, such as '{{"page": 2}}', not {text!r}""")
 
 
-def _callback(spider: Any, url: str, opts: Namespace) -> Any:
+def _callback(spider: Spider, url: str, opts: Namespace) -> Any:
     wanted = opts.callback or (_callback_by_rules(spider, url) if opts.rules else None)
     if not isinstance(wanted, str):
         return wanted
@@ -91,14 +88,14 @@ def _callback(spider: Any, url: str, opts: Namespace) -> Any:
     return getattr(spider, wanted)
 
 
-def _callback_by_rules(spider: Any, url: str) -> Any:
+def _callback_by_rules(spider: Spider, url: str) -> Any:
     for rule in getattr(spider, "rules", ()):
         if rule.link_extractor.matches(url):
             return rule.callback
     raise CommandError(f"Cannot find a rule that matches {url!r} in spider: {spider.name}")
 
 
-def _results(collector: Collector, opts: Namespace) -> list[str]:
+def _results(collector: OutputCollector, opts: Namespace) -> list[str]:
     levels = sorted(collector.levels.items())
     if opts.verbose:
         return [line for n, level in levels for line in _block(f"DEPTH LEVEL: {n}", level.items, level.requests, opts)]
@@ -107,7 +104,7 @@ def _results(collector: Collector, opts: Namespace) -> list[str]:
     return _block(f"STATUS DEPTH LEVEL {depth}", items, deepest.requests, opts)
 
 
-def _block(title: str, items: list[Any], requests: list[Request], opts: Namespace) -> list[str]:
+def _block(title: str, items: list[object], requests: list[Request], opts: Namespace) -> list[str]:
     lines = ["", f">>> {title} <<<"]
     if not opts.noitems:
         lines += ["# Scraped Items  ".ljust(77, "-"), pformat(items)]

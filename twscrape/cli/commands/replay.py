@@ -1,7 +1,3 @@
-"""``twscrape replay``: load saved or repaired rows."""
-
-from __future__ import annotations
-
 from argparse import Namespace
 from pathlib import Path
 
@@ -12,12 +8,8 @@ from twscrape.cli.parser import positionals
 class Command(ScrapyCommand):
     requires_crawler_process = False
     default_settings = {"LOG_LEVEL": "WARNING"}
-
-    def syntax(self) -> str:
-        return "[options] <file>"
-
-    def short_desc(self) -> str:
-        return "Load saved or repaired rows into their database"
+    _syntax = "[options] <file>"
+    _short_desc = "Load saved or repaired rows into their database"
 
     def long_desc(self) -> str:
         return (

@@ -10,12 +10,8 @@ from twscrape.exceptions import UsageError
 class Command(BaseRunSpiderCommand):
     default_settings = {"SPIDER_LOADER_WARN_ONLY": True}
     _takes_workers = True
-
-    def syntax(self) -> str:
-        return "[options] <spider_file>"
-
-    def short_desc(self) -> str:
-        return "Run the spider in a file, with no need for a project"
+    _syntax = "[options] <spider_file>"
+    _short_desc = "Run the spider in a file, with no need for a project"
 
     def run(self, args: list[str], opts: Namespace) -> None:
         (filename,) = positionals(args, "spider's file")

@@ -18,12 +18,8 @@ _GETTERS = {
 
 class Command(ScrapyCommand):
     requires_crawler_process = False
-
-    def syntax(self) -> str:
-        return "[options]"
-
-    def short_desc(self) -> str:
-        return "Print the value of a setting"
+    _syntax = "[options]"
+    _short_desc = "Print the value of a setting"
 
     def add_options(self, parser: ArgumentParser) -> None:
         super().add_options(parser)

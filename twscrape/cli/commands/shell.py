@@ -10,12 +10,8 @@ from twscrape.cli.shell import Shell
 
 class Command(ScrapyCommand):
     default_settings = {"STATS_DUMP": False}
-
-    def syntax(self) -> str:
-        return "[options] [url | file]"
-
-    def short_desc(self) -> str:
-        return "Try selectors on a page, in a Python console"
+    _syntax = "[options] [url | file]"
+    _short_desc = "Try selectors on a page, in a Python console"
 
     def add_options(self, parser: ArgumentParser) -> None:
         super().add_options(parser)

@@ -13,16 +13,12 @@ from twscrape.cli.templating import render_templatefile, string_camelcase, templ
 
 class Command(ScrapyCommand):
     requires_crawler_process = False
+    _syntax = "<project_name> [project_dir]"
+    _short_desc = "Create a project"
 
     @property
     def templates_dir(self) -> str:
         return str(templates_folder(self.settings, "project"))
-
-    def syntax(self) -> str:
-        return "<project_name> [project_dir]"
-
-    def short_desc(self) -> str:
-        return "Create a project"
 
     def run(self, args: list[str], opts: Namespace) -> None:
         positionals(args, "project's name", "folder", optional=1)

@@ -1,22 +1,17 @@
-import platform
 from argparse import ArgumentParser, Namespace
-from importlib.metadata import version
 
 import twscrape
 from twscrape._speedups import FORM
 from twscrape.cli.command import ScrapyCommand
+from twscrape.compat.version import get_versions
 
-_LIBRARIES = ("Twisted", "lxml", "cssselect", "parsel", "w3lib", "pyOpenSSL", "cryptography")
+_SOFTWARE = ("Twisted", "lxml", "cssselect", "parsel", "w3lib", "pyOpenSSL", "cryptography", "Python", "Platform")
 
 
 class Command(ScrapyCommand):
     requires_crawler_process = False
-
-    def syntax(self) -> str:
-        return "[-v]"
-
-    def short_desc(self) -> str:
-        return "Print the version"
+    _syntax = "[-v]"
+    _short_desc = "Print the version"
 
     def add_options(self, parser: ArgumentParser) -> None:
         super().add_options(parser)
@@ -31,12 +26,5 @@ class Command(ScrapyCommand):
         if not opts.verbose:
             print(f"twscrape {twscrape.__version__}")
             return
-        rows = {
-            "twscrape": twscrape.__version__,
-            "Form": FORM,
-            **{library: version(library) for library in _LIBRARIES},
-            "Python": platform.python_version(),
-            "Platform": platform.platform(),
-        }
-        for name, value in rows.items():
+        for name, value in [("twscrape", twscrape.__version__), ("Form", FORM), *get_versions(_SOFTWARE)]:
             print(f"{name:<12} : {value}")

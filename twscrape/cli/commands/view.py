@@ -6,8 +6,7 @@ from twscrape.http import Response
 
 
 class Command(fetch.Command):
-    def short_desc(self) -> str:
-        return "Download a URL as a spider would, and open it in a browser"
+    _short_desc = "Download a URL as a spider would, and open it in a browser"
 
     def add_options(self, parser: ArgumentParser) -> None:
         super().add_options(parser)

@@ -3,7 +3,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 
-class Level(str, Enum):
+class Severity(str, Enum):
     ERROR = "error"  # The project cannot run.
     WARNING = "warning"  # It runs, without something that it asks for.
     NOTE = "note"  # It runs, but not quite as on Scrapy 2.17.
@@ -16,5 +16,5 @@ class Place(NamedTuple):
 
 class Finding(NamedTuple):
     place: Place
-    level: Level
+    level: Severity
     message: str

@@ -9,7 +9,8 @@ from contextlib import contextmanager, redirect_stdout
 from importlib import import_module
 from pathlib import Path
 from pkgutil import iter_modules
-from typing import Any, NoReturn
+from types import ModuleType
+from typing import NoReturn
 from unittest.mock import patch
 
 from twscrape.base.loading import load_if_present, load_object
@@ -17,14 +18,14 @@ from twscrape.base.project import ENVVAR, closest_scrapy_cfg, get_project_settin
 from twscrape.base.settings import BaseSettings, Settings, iter_default_settings
 from twscrape.base.text import hide_password
 from twscrape.cli.doctor import differences
-from twscrape.cli.doctor.findings import Finding, Level, Place
+from twscrape.cli.doctor.findings import Finding, Place, Severity
 from twscrape.cli.doctor.source import SourceFile
 from twscrape.engine import Crawler
 from twscrape.engine.reactors import install_on_import
 from twscrape.exceptions import ConfigurationError
 from twscrape.extensions.spelling import misspelt_settings
 from twscrape.extensions.unsupported import ineffective_settings
-from twscrape.spiders import iter_spider_classes
+from twscrape.spiders import Spider, iter_spider_classes
 
 _PATHS_AS_KEYS = ("ADDONS", "DOWNLOADER_MIDDLEWARES", "EXTENSIONS", "ITEM_PIPELINES", "SPIDER_MIDDLEWARES")
 _PATHS_AS_VALUES = ("DOWNLOAD_HANDLERS", "FEED_EXPORTERS", "FEED_STORAGES")
@@ -64,15 +65,15 @@ class Project:
         self._check_settings(settings, self._settings_file)
         for name, difference in differences.DEFAULTS.items():
             if not settings.getpriority(name):
-                self._add(Place(self._settings_file, 1), Level.NOTE, difference)
+                self._add(Place(self._settings_file, 1), Severity.NOTE, difference)
         for module in modules:
             for spider in iter_spider_classes(module):
                 self._check_spider(spider, settings.copy(), _file_of(module) or self._settings_file)
 
-    def _import_all(self, name: str, settings: Settings) -> Iterator[Any]:
+    def _import_all(self, name: str, settings: Settings) -> Iterator[ModuleType]:
         """Unlike the spider loader, goes on after a module that fails."""
         module = None
-        level = Level.WARNING if settings.getbool("SPIDER_LOADER_WARN_ONLY") else Level.ERROR
+        level = Severity.WARNING if settings.getbool("SPIDER_LOADER_WARN_ONLY") else Severity.ERROR
         with self._reporting(self._place_of(name, self._settings_file), level):
             module = import_module(name)
         if module:
@@ -80,7 +81,7 @@ class Project:
             for child in iter_modules(getattr(module, "__path__", [])):
                 yield from self._import_all(f"{name}.{child.name}", settings)
 
-    def _check_spider(self, spider: Any, settings: Settings, file: Path) -> None:
+    def _check_spider(self, spider: type[Spider], settings: Settings, file: Path) -> None:
         with self._reporting(self._place_of("custom_settings", file)):
             spider.update_settings(settings)
             self._check_settings(settings, file)
@@ -89,24 +90,26 @@ class Project:
         for name, path in _components(settings):
             self._check_component(path, self._place_of(path if isinstance(path, str) else name, file, name), name)
         for name, scheme in _remote_stores(settings):
-            self._add(self._place_of(name, file), Level.ERROR, f"{name}: twscrape does not support {scheme}:// storage")
+            self._add(
+                self._place_of(name, file), Severity.ERROR, f"{name}: twscrape does not support {scheme}:// storage"
+            )
         for name, unknown in _unknown_formats(settings):
-            self._add(self._place_of(unknown, file, name), Level.ERROR, f"{name}: unknown feed format {unknown!r}")
+            self._add(self._place_of(unknown, file, name), Severity.ERROR, f"{name}: unknown feed format {unknown!r}")
         for name, complaint in ineffective_settings(settings):
-            self._add(self._place_of(name, file), Level.WARNING, complaint)
+            self._add(self._place_of(name, file), Severity.WARNING, complaint)
         for name, meant in misspelt_settings(settings).items():
-            self._add(self._place_of(name, file), Level.WARNING, f"{name} is unknown. Did you mean {meant}?")
+            self._add(self._place_of(name, file), Severity.WARNING, f"{name} is unknown. Did you mean {meant}?")
         for name, difference in differences.SETTINGS.items():
             if settings[name] and settings.getpriority(name):
-                self._add(self._place_of(name, file), Level.NOTE, difference)
+                self._add(self._place_of(name, file), Severity.NOTE, difference)
 
-    def _check_component(self, path: Any, place: Place, setting: str) -> None:
+    def _check_component(self, path: str | type, place: Place, setting: str) -> None:
         # A handler or a storage fails only the requests and feeds of its own scheme.
-        level = Level.WARNING if setting in _PATHS_AS_VALUES else Level.ERROR
+        level = Severity.WARNING if setting in _PATHS_AS_VALUES else Severity.ERROR
         with self._reporting(place, level, f"{setting}: "):
             component = load_object(path)
             if getattr(component, "__module__", "") == "twscrape.compat.absent":
-                self._add(place, Level.WARNING, component.lack)
+                self._add(place, Severity.WARNING, component.lack)
 
     def _place_of(self, word: str, file: Path, otherwise: str = "") -> Place:
         """Where a setting or a path stands: in that file, in the settings module, or in one that they import."""
@@ -118,13 +121,13 @@ class Project:
         return Place(file, 1)
 
     @contextmanager
-    def _reporting(self, place: Place, level: Level = Level.ERROR, about: str = "") -> Iterator[None]:
+    def _reporting(self, place: Place, level: Severity = Severity.ERROR, about: str = "") -> Iterator[None]:
         try:
             yield
         except (Exception, SystemExit, _StartsACrawl) as error:
-            level = Level.WARNING if isinstance(error, _StartsACrawl) else level
+            level = Severity.WARNING if isinstance(error, _StartsACrawl) else level
             trail = [each for each in _trail(error) if each.file in self._sources]
-            if level is Level.ERROR:
+            if level is Severity.ERROR:
                 self._files_that_failed.update(each.file for each in trail)
             kind = (
                 ""
@@ -133,7 +136,7 @@ class Project:
             )
             self._add(trail[-1] if trail else place, level, f"{'' if trail else about}{kind}{error}")
 
-    def _add(self, place: Place, level: Level, message: str) -> None:
+    def _add(self, place: Place, level: Severity, message: str) -> None:
         """Once, although every spider inherits the project's settings."""
         finding = Finding(place, level, hide_password(message))
         is_inherited = any(each.place.file == self._settings_file and each[1:] == finding[1:] for each in self.findings)
@@ -141,7 +144,7 @@ class Project:
             self.findings.append(finding)
 
 
-def _components(settings: BaseSettings) -> Iterator[tuple[str, Any]]:
+def _components(settings: BaseSettings) -> Iterator[tuple[str, str | type]]:
     """Each setting that the user made name a class, with the path."""
     for name in _PATHS_AS_KEYS:
         table = settings[name]
@@ -171,7 +174,7 @@ def _unknown_formats(settings: BaseSettings) -> Iterator[tuple[str, str]]:
     return ((name, each) for name, each in chosen if each and not settings.getwithbase("FEED_EXPORTERS")[each])
 
 
-def _lacks_store(path: Any, pipeline: str, scheme: str) -> bool:
+def _lacks_store(path: str | type, pipeline: str, scheme: str) -> bool:
     component = load_if_present(path)
     is_that_pipeline = any(base.__name__ == pipeline for base in getattr(component, "__mro__", ()))
     return is_that_pipeline and scheme not in component.STORE_SCHEMES

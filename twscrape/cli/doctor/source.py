@@ -4,14 +4,14 @@ import ast
 import os
 import re
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
 
 from twscrape.cli.doctor import differences
-from twscrape.cli.doctor.findings import Finding, Level, Place
+from twscrape.cli.doctor.findings import Finding, Place, Severity
 from twscrape.compat.alias import VAIN_PATCH, takes_patch
 
 _NOT_THE_PROJECTS = {"build", "dist", "node_modules", "site-packages", "__pycache__"}
@@ -56,9 +56,9 @@ class SourceFile(ast.NodeVisitor):
                 self.visit(ast.parse(path.read_bytes()))
         except SyntaxError as error:
             kind = "Python 2 syntax" if _PYTHON_2.search(error.text or "") else "syntax error"
-            self._add(error.lineno or 1, Level.ERROR, f"{kind}: {error.msg}")
+            self._add(error.lineno or 1, Severity.ERROR, f"{kind}: {error.msg}")
         except (OSError, ValueError, RecursionError) as error:
-            self._add(1, Level.WARNING, f"cannot be read: {error}")
+            self._add(1, Severity.WARNING, f"cannot be read: {error}")
 
     def visit_Import(self, node: ast.Import) -> None:
         for alias in node.names:
@@ -78,7 +78,7 @@ class SourceFile(ast.NodeVisitor):
         elif isinstance(node.ctx, ast.Load):
             self._check_name(name, node.lineno)
         elif _is_patched_in_vain(name):
-            self._add(node.lineno, Level.WARNING, VAIN_PATCH.format(name))
+            self._add(node.lineno, Severity.WARNING, VAIN_PATCH.format(name))
 
     def visit_FunctionDef(self, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda) -> None:
         """Editors import ``item``, ``crawler`` or ``selector`` from Scrapy, and local names then hide them."""
@@ -101,17 +101,17 @@ class SourceFile(ast.NodeVisitor):
         for name, line in methods.items():
             newer, difference = differences.OLD_HOOKS.get(name, (name, ""))
             if newer not in methods:
-                self._add(line, Level.NOTE, f"{name}() {difference}")
+                self._add(line, Severity.NOTE, f"{name}() {difference}")
         if any(name and not name.endswith("Spider") for name in map(self._scrapy_name, node.bases)):
             for name, line in _set_but_unread(node).items():
                 if name in differences.UNUSED_INSIDES.split():
-                    self._add(line, Level.WARNING, differences.UNUSED_INSIDE.format(name))
+                    self._add(line, Severity.WARNING, differences.UNUSED_INSIDE.format(name))
         self.generic_visit(node)
 
     def visit_Call(self, node: ast.Call) -> None:
         function = getattr(node.func, "attr", None) or getattr(node.func, "id", "")
         if function in _RUN_A_PROGRAM and node.args and _SCRAPY_COMMAND.match(ast.unparse(node.args[0])):
-            self._add(node.lineno, Level.NOTE, differences.SUBPROCESS)
+            self._add(node.lineno, Severity.NOTE, differences.SUBPROCESS)
         if function == "startswith":
             self._check_record_name(node)
         self.generic_visit(node)
@@ -145,21 +145,22 @@ class SourceFile(ast.NodeVisitor):
 
     def _check_record_name(self, test: ast.expr) -> None:
         if _TESTS_A_RECORDS_NAME.match(ast.unparse(test)):
-            self._add(test.lineno, Level.WARNING, differences.LOGGER_NAME)
+            self._add(test.lineno, Severity.WARNING, differences.LOGGER_NAME)
 
     def _check_name(self, name: str, line: int) -> None:
         top = name.partition(".")[0]
         if self._is_guarded:
             return
         if top in _PYTHON_2_MODULES and not find_spec(top):
-            self._add(line, Level.ERROR, f"{top} is a module of Python 2")
+            self._add(line, Severity.ERROR, f"{top} is a module of Python 2")
         if top == "scrapy":
             if isinstance(missing := _last_found(name), AttributeError):
-                self._add(line, Level.ERROR, str(missing))
-            for difference in _differences_of(name):
-                self._add(line, Level.NOTE, difference)
+                self._add(line, Severity.ERROR, str(missing))
+            for start, difference in differences.IMPORTS.items():
+                if name.startswith(start):
+                    self._add(line, Severity.NOTE, difference)
 
-    def _add(self, line: int, level: Level, message: str) -> None:
+    def _add(self, line: int, level: Severity, message: str) -> None:
         """Once a file, since a missing module is usually used on many lines."""
         if all(message != earlier.message for earlier in self.findings):
             self.findings.append(Finding(Place(self.path, line), level, message))
@@ -180,10 +181,6 @@ def _set_but_unread(cls: ast.ClassDef) -> dict[str, int]:
 def _bound_names(function: ast.AST) -> set[str]:
     stored = (node for node in ast.walk(function) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store))
     return {node.id for node in stored} | {node.arg for node in ast.walk(function) if isinstance(node, ast.arg)}
-
-
-def _differences_of(name: str) -> Iterable[str]:
-    return (difference for start, difference in differences.IMPORTS.items() if name.startswith(start))
 
 
 def _is_patched_in_vain(name: str) -> bool:

@@ -1,24 +1,26 @@
 """What plugins use to deprecate their own names."""
 
-import inspect
 import warnings
 from collections.abc import Callable
 from functools import wraps
-from typing import Any
+from typing import Any, TypeVar
 
+from twscrape.base.legacy import overrides
 from twscrape.base.loading import global_object_name
 from twscrape.compat.utils.python import get_func_args_dict
 from twscrape.exceptions import ScrapyDeprecationWarning
 
+T = TypeVar("T")
 
-def deprecated(use_instead: Any = None) -> Any:
+
+def deprecated(use_instead: str | Callable[..., object] | None = None) -> Any:
     """A decorator, with or without the name of the replacement."""
     if callable(use_instead):
         return deprecated()(use_instead)
 
-    def decorate(func: Callable[..., Any]) -> Callable[..., Any]:
+    def decorate(func: Callable[..., T]) -> Callable[..., T]:
         @wraps(func)
-        def warning(*args: Any, **kwargs: Any) -> Any:
+        def warning(*args: object, **kwargs: object) -> T:
             advice = f" Use {use_instead} instead." if use_instead else ""
             _warn(f"Call to deprecated function {func.__name__}.{advice}")
             return func(*args, **kwargs)
@@ -40,21 +42,21 @@ def warn_on_deprecated_spider_attribute(attribute_name: str, setting_name: str) 
 def create_deprecated_class(
     name: str,
     new_class: type,
-    clsdict: dict[str, Any] | None = None,
+    clsdict: dict[str, object] | None = None,
     warn_category: type[Warning] = ScrapyDeprecationWarning,
-    *args: Any,
-    **kwargs: Any,
+    *args: object,
+    **kwargs: object,
 ) -> type:
     """A subclass that warns when it is extended or called, and counts ``new_class``'s instances as its own."""
     message = f"{name} is deprecated, use {global_object_name(new_class)} instead."
 
     class Deprecated(type(new_class)):  # type: ignore[misc]
-        def __init__(cls, title: str, bases: tuple[type, ...], *rest: Any, **options: Any) -> None:
+        def __init__(cls, title: str, bases: tuple[type, ...], *rest: object, **options: object) -> None:
             super().__init__(title, bases, *rest, **options)
             if any(base.__bases__ == (new_class,) and isinstance(base, Deprecated) for base in bases):
                 _warn(message, warn_category)
 
-        def __call__(cls, *given: Any, **named: Any) -> Any:
+        def __call__(cls, *given: object, **named: object) -> object:
             if cls is old_class:
                 _warn(message, warn_category)
             return super().__call__(*given, **named)
@@ -65,20 +67,20 @@ def create_deprecated_class(
         def __instancecheck__(cls, instance: object) -> bool:
             return issubclass(type(instance), cls)  # type: ignore[arg-type]
 
-    old_class: Any = Deprecated(name, (new_class,), dict(clsdict or {}))
-    return old_class  # type: ignore[no-any-return]
+    old_class: type = Deprecated(name, (new_class,), dict(clsdict or {}))
+    return old_class
 
 
-def update_classpath(path: Any) -> Any:
+def update_classpath(path: T) -> T:
     """Old paths load as they are."""
     return path
 
 
 def method_is_overridden(subclass: type, base_class: type, method_name: str) -> bool:
-    return inspect.getattr_static(subclass, method_name) is not inspect.getattr_static(base_class, method_name)
+    return overrides(subclass, base_class, method_name)
 
 
-def argument_is_required(func: Callable[..., Any], arg_name: str) -> bool:
+def argument_is_required(func: Callable[..., object], arg_name: str) -> bool:
     parameter = get_func_args_dict(func).get(arg_name)
     return parameter is not None and parameter.default is parameter.empty
 

@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from importlib import import_module
-from typing import Any
 
 from twisted.internet.defer import Deferred
 from twisted.internet.error import CannotListenError
+from twisted.internet.protocol import ServerFactory
 
 from twscrape.base.awaiting import event_loop, maybe_deferred_to_future
 from twscrape.base.loading import global_object_name, load_object
@@ -15,9 +15,9 @@ from twscrape.compat.utils.asyncio import CallLaterResult, call_later
 from twscrape.engine.reactors import *  # noqa: F403
 
 
-def listen_tcp(portrange: Sequence[int], host: str, factory: Any) -> Any:
+def listen_tcp(portrange: Sequence[int], host: str, factory: ServerFactory) -> object:
     """Listens on the first free port from the first number to the last, or on any if there are none."""
-    reactor: Any = import_module("twisted.internet.reactor")
+    reactor = import_module("twisted.internet.reactor")
     ports = portrange or [0]
     for port in range(ports[0], ports[-1]):
         with suppress(CannotListenError):
@@ -28,7 +28,7 @@ def listen_tcp(portrange: Sequence[int], host: str, factory: Any) -> Any:
 class CallLaterOnce:
     """However often it is scheduled before it runs, the function runs once."""
 
-    def __init__(self, func: Callable[..., Any], *a: Any, **kw: Any) -> None:
+    def __init__(self, func: Callable[..., object], *a: object, **kw: object) -> None:
         self._func = partial(func, *a, **kw)
         self._timer: CallLaterResult | None = None
         self._waiters: list[Deferred[None]] = []
@@ -41,7 +41,7 @@ class CallLaterOnce:
             self._timer.cancel()
             self._timer = None
 
-    def __call__(self) -> Any:
+    def __call__(self) -> object:
         self._timer = None
         while self._waiters:
             call_later(0, self._waiters.pop(0).callback, None)

@@ -15,6 +15,7 @@ from twscrape.http.fingerprint import RequestFingerprinter as RequestFingerprint
 from twscrape.http.fingerprint import RequestFingerprinterProtocol as RequestFingerprinterProtocol
 from twscrape.http.fingerprint import fingerprint as fingerprint
 from twscrape.http.request import Cookies, origin_of, target_of
+from twscrape.spiders import Spider
 
 
 def request_fingerprint(
@@ -32,11 +33,11 @@ def request_authenticate(request: Request, username: str, password: str) -> None
     request.headers["Authorization"] = basic_auth_header(username, password)
 
 
-def request_to_dict(request: Request, spider: Any = None) -> dict[str, Any]:
+def request_to_dict(request: Request, spider: Spider | None = None) -> dict[str, Any]:
     return request.to_dict(spider=spider)
 
 
-def request_from_old_dict(d: dict[str, Any], spider: Any = None) -> Request:
+def request_from_old_dict(d: dict[str, Any], spider: Spider | None = None) -> Request:
     return request_from_dict(d, spider=spider)
 
 

@@ -2,22 +2,26 @@
 
 import signal as system
 from collections.abc import Callable
-from typing import Any
 
+from twisted.internet.defer import Deferred
+
+from twscrape.base.channel import Results
 from twscrape.compat import dispatcher
 
 signal_names = {int(number): number.name for number in system.Signals}
 
 
-def send_catch_log(signal: object, sender: object = dispatcher.Anonymous, **named: Any) -> Any:
+def send_catch_log(signal: object, sender: object = dispatcher.Anonymous, **named: object) -> Results:
     return dispatcher.known_manager(sender).send_catch_log(signal, sender=sender, **named)
 
 
-def send_catch_log_deferred(signal: object, sender: object = dispatcher.Anonymous, **named: Any) -> Any:
+def send_catch_log_deferred(
+    signal: object, sender: object = dispatcher.Anonymous, **named: object
+) -> Deferred[Results]:
     return dispatcher.known_manager(sender).send_catch_log_deferred(signal, sender=sender, **named)
 
 
-async def send_catch_log_async(signal: object, sender: object = dispatcher.Anonymous, **named: Any) -> Any:
+async def send_catch_log_async(signal: object, sender: object = dispatcher.Anonymous, **named: object) -> Results:
     return await dispatcher.known_manager(sender).send_catch_log_async(signal, sender=sender, **named)
 
 
@@ -27,7 +31,7 @@ def disconnect_all(signal: object, sender: object = dispatcher.Any) -> None:
         manager.disconnect(receiver, signal)
 
 
-def install_shutdown_handlers(function: Callable[..., Any], override_sigint: bool = True) -> None:
+def install_shutdown_handlers(function: Callable[..., object], override_sigint: bool = True) -> None:
     system.signal(system.SIGTERM, function)
     if override_sigint or system.getsignal(system.SIGINT) is system.default_int_handler:
         system.signal(system.SIGINT, function)

@@ -1,19 +1,23 @@
-from typing import Any
+from collections.abc import Mapping
 
 from twscrape.base.settings import Settings
 from twscrape.engine import Crawler
 from twscrape.engine.reactors import is_asyncio_reactor_installed, is_reactor_installed
-from twscrape.spiders import DefaultSpider
+from twscrape.spiders import DefaultSpider, Spider
 
 
-def get_crawler(spidercls: Any = None, settings_dict: Any = None, prevent_warnings: bool = True) -> Crawler:
+def get_crawler(
+    spidercls: type[Spider] | None = None,
+    settings_dict: Mapping[str, object] | None = None,
+    prevent_warnings: bool = True,
+) -> Crawler:
     """A crawler with its stats and extensions, and no spider yet."""
     crawler = Crawler(spidercls or DefaultSpider, Settings(settings_dict))
     crawler._apply_settings()
     return crawler
 
 
-def get_reactor_settings() -> dict[str, Any]:
+def get_reactor_settings() -> dict[str, None]:
     """Settings that agree with the installed reactor."""
     return {"TWISTED_REACTOR": None} if is_reactor_installed() and not is_asyncio_reactor_installed() else {}
 

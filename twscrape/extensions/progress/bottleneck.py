@@ -3,12 +3,12 @@
 Later stages are asked first: when a pipeline is slow, the Slot fills and the downloader idles as well.
 """
 
-from typing import Any
+from twscrape.base.protocols import Engine
 
 _CPU_BOUND = 0.85
 
 
-def held_back_by(engine: Any, busiest_hook: str | None, cpu_share: float, waiting_share: float) -> str | None:
+def held_back_by(engine: Engine, busiest_hook: str | None, cpu_share: float, waiting_share: float) -> str | None:
     if engine.close_reason:
         return f"closing ({engine.close_reason}), once the work in hand is done"
     if engine.paused:
@@ -22,7 +22,7 @@ def held_back_by(engine: Any, busiest_hook: str | None, cpu_share: float, waitin
     return _in_scraper(engine) or _in_downloader(engine)
 
 
-def _in_scraper(engine: Any) -> str | None:
+def _in_scraper(engine: Engine) -> str | None:
     scraper = engine.scraper
     is_full = scraper.needs_backout()
     waiting = getattr(scraper.itemproc, "waiting", None) or {}  # A custom ITEM_PROCESSOR keeps no count.
@@ -32,7 +32,7 @@ def _in_scraper(engine: Any) -> str | None:
     return "the Slot (SCRAPER_SLOT_MAX_ACTIVE_SIZE)" if is_full else None
 
 
-def _in_downloader(engine: Any) -> str | None:
+def _in_downloader(engine: Engine) -> str | None:
     downloader = engine.downloader
     if downloader.needs_backout():
         return "CONCURRENT_REQUESTS"
@@ -41,6 +41,6 @@ def _in_downloader(engine: Any) -> str | None:
         others = f" and {len(delayed) - 1:,} more" if len(delayed) > 1 else ""
         return f"the {delayed[host]:.3g} s delay for {host}{others}"
     full = (host for host, slot in downloader.slots.items() if len(slot.transferring) >= slot.concurrency)
-    if host := next(full, None):
-        return f"CONCURRENT_REQUESTS_PER_DOMAIN for {host}"
+    if full_host := next(full, None):
+        return f"CONCURRENT_REQUESTS_PER_DOMAIN for {full_host}"
     return None

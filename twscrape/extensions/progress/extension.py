@@ -1,23 +1,17 @@
 """Puts the watchdog, the periodic log line and the live display on a crawl's clock."""
 
-from __future__ import annotations
-
 import logging
 import os
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack
-from typing import TYPE_CHECKING
 
 from twisted.internet.interfaces import IReactorThreads
 
-from twscrape import signals
-from twscrape.extensions import _timers
+from twscrape.base.protocols import Crawler
 from twscrape.extensions.progress.snapshot import Meter
 from twscrape.extensions.progress.watchdog import HEARTBEAT_SECONDS, Watchdog
-
-if TYPE_CHECKING:
-    from twscrape.base.protocols import Crawler
+from twscrape.extensions.wiring import Extension, start_timer, stop_timer
 
 logger = logging.getLogger("twscrape.extensions.progress")
 
@@ -25,28 +19,25 @@ _REDRAW_SECONDS = 0.25
 _RATE_WINDOW_SECONDS = 5.0
 
 
-class Progress:
+class Progress(Extension):
+    """Owns the watchdog, the timers and the live display, from a spider's opening to its close."""
+
+    _receivers = ("spider_opened", "spider_closed")
+
     def __init__(self, crawler: Crawler) -> None:
-        self._crawler = crawler
+        super().__init__(crawler)
         self._watchdog = Watchdog(crawler.settings.getfloat("BLOCKED_REACTOR_WARNING_SECONDS"))
         self._cleanup = ExitStack()
 
-    @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Progress:
-        extension = cls(crawler)
-        crawler.signals.connect(extension.spider_opened, signals.spider_opened)
-        crawler.signals.connect(extension.spider_closed, signals.spider_closed)
-        return extension
-
     def spider_opened(self) -> None:
         # A fake clock stands still without being blocked.
-        if self._watchdog.patience > 0 and IReactorThreads.providedBy(self._crawler.reactor):
+        if self._watchdog.patience > 0 and IReactorThreads.providedBy(self.crawler.reactor):
             self._cleanup.enter_context(self._watchdog.watching())
             self._every(HEARTBEAT_SECONDS, self._watchdog.beat)
-        interval = self._crawler.settings.getfloat("LOGSTATS_INTERVAL")
+        interval = self.crawler.settings.getfloat("LOGSTATS_INTERVAL")
         if interval > 0:
-            meter = Meter(self._crawler, self._watchdog, interval)
-            self._every(interval, lambda: logger.info("%s", meter.read(), extra={"spider": self._crawler.spider}))
+            meter = Meter(self.crawler, self._watchdog, interval)
+            self._every(interval, lambda: logger.info("%s", meter.read(), extra={"spider": self.crawler.spider}))
         if self._wants_display():
             self._open_display()
 
@@ -54,10 +45,10 @@ class Progress:
         self._cleanup.close()
 
     def _every(self, seconds: float, call: Callable[[], object]) -> None:
-        self._cleanup.callback(_timers.stop, _timers.repeat(self._crawler.reactor, seconds, call, now=False))
+        self._cleanup.callback(stop_timer, start_timer(self.crawler, seconds, call, now=False))
 
     def _wants_display(self) -> bool:
-        settings = self._crawler.settings
+        settings = self.crawler.settings
         if not (settings.getbool("LIVE_DISPLAY") and settings.getbool("LOG_ENABLED")):
             return False
         # A feed's bytes go straight to the screen, where a redraw would wipe them.
@@ -68,7 +59,7 @@ class Progress:
         from twscrape.extensions.progress.footer import Footer
         from twscrape.extensions.progress.view import Screen
 
-        meter = Meter(self._crawler, self._watchdog, _RATE_WINDOW_SECONDS)
+        meter = Meter(self.crawler, self._watchdog, _RATE_WINDOW_SECONDS)
         screen, footer = Screen(sys.stderr), Footer(sys.stderr)
         self._cleanup.enter_context(footer.below_other_output())
         self._every(_REDRAW_SECONDS, lambda: footer.show(screen.draw(meter.read())))

@@ -75,7 +75,7 @@ class _Above:
     def write(self, text: str) -> int:
         return self._footer.write_above(self._stream, text, redraw=self._redraw)
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> object:
         return getattr(self._stream, name)
 
 
@@ -85,5 +85,5 @@ def _stream_handlers() -> set[logging.StreamHandler[Any]]:
     return {handler for handler in handlers if isinstance(handler, logging.StreamHandler)}
 
 
-def _is_terminal(stream: Any) -> bool:
+def _is_terminal(stream: object) -> bool:
     return hasattr(stream, "isatty") and not getattr(stream, "closed", False) and stream.isatty()

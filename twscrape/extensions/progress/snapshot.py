@@ -1,26 +1,24 @@
 """Reads a running crawl's figures. Nothing here runs per page or per item."""
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Sized
 from dataclasses import dataclass
 from pathlib import Path
 from time import thread_time
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
+from twscrape.base.ledger import Ledger
+from twscrape.base.protocols import Crawler
 from twscrape.extensions.progress.bottleneck import held_back_by
-
-if TYPE_CHECKING:
-    from twscrape.base.ledger import Ledger
-    from twscrape.base.protocols import Crawler
-    from twscrape.extensions.progress.watchdog import Watchdog
+from twscrape.extensions.progress.watchdog import Watchdog
 
 _SCHEDULER_STATISTICS = Path("/proc/thread-self/schedstat")
 
 
 @dataclass(frozen=True)
 class Snapshot:
+    """A crawl's figures at one moment."""
+
     spider: str
     seconds: float
     pages: int
@@ -82,7 +80,7 @@ class Meter:
             item_rate=item_rate,
             queued=len(scheduler) if isinstance(scheduler, Sized) else None,
             downloading=len(engine.downloader.active),
-            slot_fill=slot.active_size / max(slot.max_active_size, 1),
+            slot_fill=slot.active_size / max(slot.max_active_size, 1) if slot else 0.0,
             download_errors=crawler.stats.get_value("downloader/exception_count", 0),
             ledger=crawler.ledger,
             held_back_by=held_back_by(engine, self._watchdog.busiest_hook(), cpu_share, waiting_share),

@@ -1,19 +1,16 @@
 """Lays a snapshot out for the terminal."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from datetime import timedelta
-from typing import TYPE_CHECKING, TextIO
+from typing import TextIO
 
 from rich.console import Console
 from rich.panel import Panel
 from rich.table import Table
 from rich.text import Text
 
-if TYPE_CHECKING:
-    from twscrape.base.ledger import Ledger, StoreLedger
-    from twscrape.extensions.progress.snapshot import Snapshot
+from twscrape.base.ledger import StoreLedger
+from twscrape.extensions.progress.snapshot import Snapshot
 
 _MAX_WIDTH = 100
 _MAX_STORES = 3
@@ -51,7 +48,8 @@ def _rows(snapshot: Snapshot) -> Iterator[tuple[str, Text]]:
         "Pages",
         _line(_speed(snapshot.pages, snapshot.page_rate), *queue, _count(snapshot.downloading, "downloading")),
     )
-    yield "Items", _line(_speed(ledger.scraped, snapshot.item_rate), *_not_scraped(ledger))
+    not_scraped = [_count(ledger.dropped, "dropped", "yellow"), _count(ledger.in_flight, "in flight")]
+    yield "Items", _line(_speed(ledger.scraped, snapshot.item_rate), *not_scraped)
     for name, store in list(ledger.stores.items())[:_MAX_STORES]:
         yield "Stored", _store(name, store)
     if ledger.drops:
@@ -61,10 +59,6 @@ def _rows(snapshot: Snapshot) -> Iterator[tuple[str, Text]]:
     yield "Slot", _bar(snapshot.slot_fill)
     holdup = snapshot.held_back_by
     yield "Held by", Text(_printable(holdup), "yellow") if holdup else Text("nothing", "dim")
-
-
-def _not_scraped(ledger: Ledger) -> list[Text]:
-    return [_count(ledger.dropped, "dropped", "yellow"), _count(ledger.in_flight, "in flight")]
 
 
 def _store(name: str, store: StoreLedger) -> Text:

@@ -4,8 +4,6 @@ Timing each hook would tax every item. Instead a thread looks at the reactor's s
 second, which costs the crawl nothing and also names a hook that never returns.
 """
 
-from __future__ import annotations
-
 import logging
 import threading
 import time
@@ -32,12 +30,14 @@ _DEBUGGERS = ("bdb", "twscrape.cli.shell")
 _named: set[str] = set()
 
 
-class Sighting(NamedTuple):
-    hook: str
+class RunningHook(NamedTuple):
+    name: str
     place: str
 
 
 class Watchdog:
+    """Owns the sampling thread, and the hooks that it has lately seen running."""
+
     def __init__(self, patience: float) -> None:
         self.patience = patience
         self._last_beat = time.monotonic()
@@ -71,26 +71,26 @@ class Watchdog:
         while not done.wait(_SAMPLE_SECONDS):
             self._note(running_hook(current_frame(thread)))
 
-    def _note(self, sighting: Sighting | None) -> None:
-        self._recent.append(sighting.hook if sighting else None)
-        if sighting is None or sighting.hook in _named:
+    def _note(self, hook: RunningHook | None) -> None:
+        self._recent.append(hook.name if hook else None)
+        if hook is None or hook.name in _named:
             return
         seen = self._since_beat
-        seen[sighting.hook] += 1
+        seen[hook.name] += 1
         is_stalled = time.monotonic() - self._last_beat > self.patience + HEARTBEAT_SECONDS
         # A stall may be another hook's doing, or the whole machine's.
-        if is_stalled and seen[sighting.hook] * _SAMPLE_SECONDS > self.patience / 2:
-            _named.add(sighting.hook)
+        if is_stalled and seen[hook.name] * _SAMPLE_SECONDS > self.patience / 2:
+            _named.add(hook.name)
             logger.warning(
                 "%s has blocked the reactor for over %g s, at %s. Nothing else runs meanwhile: move the slow"
                 " call to a thread with twisted.internet.threads.deferToThread, or await an asynchronous one.",
-                sighting.hook,
+                hook.name,
                 self.patience,
-                sighting.place,
+                hook.place,
             )
 
 
-def running_hook(frame: FrameType | None) -> Sighting | None:
+def running_hook(frame: FrameType | None) -> RunningHook | None:
     """The innermost function of the user's that the engine or the reactor has called."""
     hook = None
     while frame is not None and frame.f_code.co_name not in _MAIN_LOOPS:
@@ -105,4 +105,4 @@ def running_hook(frame: FrameType | None) -> Sighting | None:
     if hook is None:
         return None
     code = hook.f_code
-    return Sighting(getattr(code, "co_qualname", code.co_name), f"{code.co_filename}:{hook.f_lineno}")
+    return RunningHook(getattr(code, "co_qualname", code.co_name), f"{code.co_filename}:{hook.f_lineno}")

@@ -3,7 +3,10 @@
 from collections.abc import Callable
 from typing import Any
 
-_PROBES: dict[str, Callable[[Any], Any]] = {
+from twscrape.engine import ExecutionEngine
+
+# Not typed as an engine's: what a probe reads may be missing, and its error is then the reading.
+_PROBES: dict[str, Callable[[Any], object]] = {
     "time()-engine.start_time": lambda engine: engine.crawler.reactor.seconds() - engine.start_time,
     "len(engine.downloader.active)": lambda engine: len(engine.downloader.active),
     "engine.scraper.is_idle()": lambda engine: engine.scraper.is_idle(),
@@ -21,20 +24,20 @@ _PROBES: dict[str, Callable[[Any], Any]] = {
 }
 
 
-def get_engine_status(engine: Any) -> list[tuple[str, Any]]:
+def get_engine_status(engine: ExecutionEngine) -> list[tuple[str, object]]:
     return [(label, _reading(probe, engine)) for label, probe in _PROBES.items()]
 
 
-def format_engine_status(engine: Any) -> str:
+def format_engine_status(engine: ExecutionEngine) -> str:
     rows = "".join(f"{label:<47} : {value}\n" for label, value in get_engine_status(engine))
     return f"Execution engine status\n\n{rows}\n"
 
 
-def print_engine_status(engine: Any) -> None:
+def print_engine_status(engine: ExecutionEngine) -> None:
     print(format_engine_status(engine))
 
 
-def _reading(probe: Callable[[Any], Any], engine: Any) -> Any:
+def _reading(probe: Callable[[ExecutionEngine], object], engine: ExecutionEngine) -> object:
     try:
         return probe(engine)
     except Exception as error:

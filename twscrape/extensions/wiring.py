@@ -1,0 +1,44 @@
+"""Ties an extension to its crawl's signals and clock."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+from twisted.internet.task import LoopingCall
+
+from twscrape import signals
+from twscrape.base.protocols import Crawler
+
+T = TypeVar("T")
+E = TypeVar("E", bound="Extension")
+
+
+class Extension:
+    """Is built from the crawler alone. The methods named in ``_receivers`` get the signals of the same names."""
+
+    _receivers: tuple[str, ...] = ()
+
+    def __init__(self, crawler: Crawler) -> None:
+        self.crawler = crawler
+
+    @classmethod
+    def from_crawler(cls: type[E], crawler: Crawler) -> E:
+        return connected(cls(crawler), crawler, *cls._receivers)
+
+
+def connected(extension: T, crawler: Crawler, *names: str) -> T:
+    """The extension, with each of these methods receiving the signal of the same name."""
+    for name in names:
+        crawler.signals.connect(getattr(extension, name), getattr(signals, name))
+    return extension
+
+
+def start_timer(crawler: Crawler, seconds: float, call: Callable[[], object], *, now: bool) -> LoopingCall:
+    loop = LoopingCall(call)
+    loop.clock = crawler.reactor
+    loop.start(seconds, now=now)
+    return loop
+
+
+def stop_timer(loop: LoopingCall | None) -> None:
+    if loop and loop.running:
+        loop.stop()
