@@ -34,6 +34,7 @@ class ThreadlessClock(Clock):
 class Work:
     def __init__(self):
         self.callbacks = []
+        self.share = None
 
     def on_acknowledge(self, callback):
         self.callbacks.append(callback)

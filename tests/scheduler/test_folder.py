@@ -61,8 +61,8 @@ def test_another_spiders_folder(job, tmp_path):
 def test_a_newer_format(job, tmp_path):
     yield job.run()
     with closing(sqlite3.connect(tmp_path / "job/journal.sqlite")) as db:
-        db.execute("PRAGMA user_version = 2")
-    yield from assert_refused(job, tmp_path, r"newer twscrape \(format 2\)")
+        db.execute("PRAGMA user_version = 3")
+    yield from assert_refused(job, tmp_path, r"newer twscrape \(format 3\)")
 
 
 @inlineCallbacks

@@ -7,7 +7,6 @@ from collections import Counter, OrderedDict, defaultdict, deque, namedtuple
 from datetime import date, datetime, time, timedelta, timezone
 from decimal import Decimal
 from pathlib import Path
-from types import SimpleNamespace
 from uuid import UUID
 from zoneinfo import ZoneInfo
 
@@ -220,7 +219,7 @@ def test_the_first_format_stays_readable():
 def test_a_cookie_just_received_outlives_another_workers_older_one():
     def worker(cookie):
         middleware = CookiesMiddleware()
-        cookies = Cookies(SimpleNamespace(middleware=SimpleNamespace(middlewares=[middleware])), Values(None))
+        cookies = Cookies(middleware, Values(None))
         request = Request("http://shop.example/")
         middleware.process_response(request, Response(request.url, headers={"Set-Cookie": cookie}))
         return middleware.jars[None], cookies

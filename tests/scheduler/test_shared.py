@@ -269,8 +269,8 @@ def test_another_spiders_crawl_is_refused(workers):
 
 @inlineCallbacks
 def test_a_newer_format_is_refused(workers):
-    workers.client.hset(workers.prefix + "meta", "version", 2)
-    with pytest.raises(ConfigurationError, match=r"newer twscrape \(format 2\)"):
+    workers.client.hset(workers.prefix + "meta", "version", 3)
+    with pytest.raises(ConfigurationError, match=r"newer twscrape \(format 3\)"):
         yield workers.one()
     assert workers.client.keys(workers.prefix + "*") == [workers.prefix + "meta"]
 

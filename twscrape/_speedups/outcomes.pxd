@@ -9,5 +9,5 @@ cdef class ItemFlow:
     cdef bint _always_formats
 
     cpdef process(self, item, response)
-    cpdef _conclude(self, result, item, response)
-    cdef _refused(self, refusal, item, response)
+    cpdef _conclude(self, result, item, response, share)
+    cdef _refused(self, refusal, item, response, share)

@@ -1,7 +1,7 @@
 """Deals with whatever a hook returns: a value, a Deferred, a coroutine or a Future."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Generator
 from typing import Any, ParamSpec, TypeGuard, TypeVar
 
 from twisted.internet.defer import Deferred, fail, succeed
@@ -12,6 +12,8 @@ from twscrape.base.private_api import running_loop
 
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
+#: The body of an ``inlineCallbacks`` function, by what it returns.
+Steps = Generator[Any, Any, _T]
 
 # Deferred and Awaitable are abstract base classes, which makes isinstance() slow.
 _VALUE, _DEFERRED, _OTHER_AWAITABLE = range(3)

@@ -2,89 +2,147 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable
-from dataclasses import asdict, dataclass, field
+from collections.abc import Mapping
 from typing import Any
 
+from twscrape.base.account import Account, Books, Share, StoreLedger, Term
 from twscrape.base.text import hide_password
 
 # Messages often quote the item, which would make every reason unique.
 _MAX_REASONS = 200
 _MAX_REASON_LENGTH = 80
 _QUOTED_DETAIL = re.compile(r"(?::\s|[\n{<\[(]|https?://).*", re.DOTALL)
+_REASONS_FIELDS = {"dropped": "drops", "errored": "errors"}
 
 Reasons = Counter[tuple[str, str]]
 
 
-@dataclass
-class StoreLedger:
-    """``offered = stored + rejected + saved + buffered``; a row is stored once it is committed."""
+class Ledger(Account):
+    """Owns a crawl's figures and failures. Its own sum is that of the items, and each store has another."""
 
-    offered: int = 0
-    stored: int = 0
-    rejected: int = 0
-    saved: int = 0
-    buffered: int = 0
-    notes: list[str] = field(default_factory=list)
-
-    @property
-    def is_whole(self) -> bool:
-        return self.stored == self.offered
-
-    def __str__(self) -> str:
-        return (
-            f"{self.offered:,} offered = {self.stored:,} stored + {self.rejected:,} rejected"
-            f" + {self.saved:,} saved for replay + {self.buffered:,} buffered"
-        )
-
-
-class Ledger:
-    """``received = scraped + dropped + errored + in_flight``, each counted on its own."""
+    SUM = ("received", "scraped", "dropped", "errored", "in_flight")
+    received, scraped, dropped, errored, in_flight = Term(), Term(), Term(), Term(), Term()
+    spider_errors, requests_left = Term(), Term()
 
     def __init__(self) -> None:
-        self.received = 0
-        self.scraped = 0
-        self.dropped = 0
-        self.errored = 0
-        self.in_flight = 0
-        self.drops: Reasons = Counter()
-        self.errors: Reasons = Counter()
+        super().__init__(("items",))
         self.stores: dict[str, StoreLedger] = {}
-        self.spider_errors = 0
-        self.requests_left = 0
         self.failures: list[str] = []
-        # A job listens here, to learn which of its requests each count belongs to.
-        self.witness: Callable[..., None] = _ignore
+        self._reasons: dict[str, Reasons] = {term: Counter() for term in _REASONS_FIELDS}
+
+    @classmethod
+    def from_dict(cls, data: Mapping[str, Any]) -> "Ledger":
+        """Reads what ``as_dict`` gave. Whatever is left out is empty."""
+        ledger = cls()
+        ledger.carry(data)
+        ledger.failures += data.get("failures", ())
+        for term, field in _REASONS_FIELDS.items():
+            for pipeline, reasons in data.get(field, {}).items():
+                ledger._reasons[term].update({(pipeline, reason): count for reason, count in reasons.items()})
+        for name, figures in data.get("stores", {}).items():
+            ledger.store(name).carry(figures)
+            ledger.store(name).notes += figures.get("notes", ())
+        return ledger
+
+    @property
+    def drops(self) -> Reasons:
+        return self._reasons["dropped"].copy()
+
+    @property
+    def errors(self) -> Reasons:
+        return self._reasons["errored"].copy()
 
     def store(self, name: str) -> StoreLedger:
-        return self.stores.setdefault(name, StoreLedger())
+        if name not in self.stores:
+            self.stores[name] = StoreLedger(name, self._books)
+        return self.stores[name]
+
+    def keep_books(self, books: Books | None) -> None:
+        """From now on every count is also posted to a job."""
+        self._books = books
+        for store in self.stores.values():
+            store.keep_books(books)
+
+    def current_share(self) -> Share | None:
+        """That of the request whose outputs are being handled. None outside a job."""
+        return None if self._books is None else self._books.current_share()
+
+    def receive(self) -> Share | None:
+        """An item enters the pipelines. Its end has to be counted under the share that this returns."""
+        if self._books is None:
+            self._figures["received"] += 1
+            self._figures["in_flight"] += 1
+            return None
+        share = self._books.current_share()
+        self._count("received", 1, share)
+        self._count("in_flight", 1, share)
+        return share
+
+    def count_scraped(self, share: Share | None = None) -> None:
+        if self._books is None:
+            self._figures["scraped"] += 1
+            self._figures["in_flight"] -= 1
+        else:
+            self._end("scraped", 1, share)
+
+    def count_drop(self, pipeline: str, exception: BaseException, share: Share | None = None) -> None:
+        reason = getattr(exception, "reason", None) or _gist(exception) or "no reason given"
+        self._refuse("dropped", pipeline, str(reason), share)
+
+    def count_error(self, pipeline: str, exception: BaseException, share: Share | None = None) -> None:
+        self._refuse("errored", pipeline, f"{type(exception).__name__}: {_gist(exception)}".rstrip(": "), share)
+
+    def count_spider_error(self) -> None:
+        self._count("spider_errors", 1, self.current_share())
+
+    def leave_requests(self, count: int) -> None:
+        self._count("requests_left", count, None)
 
     def fail(self, message: str) -> None:
         """Records something that makes the whole crawl a failure."""
         self.failures.append(hide_password(message))
 
-    def count_drop(self, pipeline: str, exception: BaseException) -> None:
-        self.dropped += 1
-        reason = getattr(exception, "reason", None) or _gist(exception) or "no reason given"
-        self.witness("dropped", *_count(self.drops, pipeline, reason))
+    def add(self, other: "Ledger") -> None:
+        self.carry(other._figures)
+        self.failures += [failure for failure in other.failures if failure not in self.failures]
+        for term, reasons in other._reasons.items():
+            self._reasons[term].update(reasons)
+        for name, store in other.stores.items():
+            self.store(name).carry(store.figures())
+            for note in store.notes:
+                self.store(name).note(note)
 
-    def count_error(self, pipeline: str, exception: BaseException) -> None:
-        self.errored += 1
-        reason = f"{type(exception).__name__}: {_gist(exception)}".rstrip(": ")
-        self.witness("errored", *_count(self.errors, pipeline, reason))
+    def restate(self, whole: "Ledger") -> None:
+        """Puts a whole job's figures in the place of those of one part of it, whose failures and notes stay."""
+        for account in (self, *self.stores.values()):
+            account.clear()
+        self._reasons = {term: Counter() for term in self._reasons}
+        self.add(whole)
+
+    def audit(self) -> list[str]:
+        """Names each sum that does not add up, and fails the crawl for it."""
+        accounts = {"the items": self, **self.stores}
+        wrong = [
+            f"The ledger does not add up for {name}: {each}" for name, each in accounts.items() if not each.adds_up
+        ]
+        self.failures += [message for message in wrong if message not in self.failures]
+        return wrong
 
     @property
     def is_whole(self) -> bool:
-        """Whether nothing failed and every store holds all that it was given."""
-        return not self.failures and all(store.is_whole for store in self.stores.values())
+        """Whether nothing failed, the sums add up, and every store holds all that it was given."""
+        return not self.failures and self.adds_up and all(store.is_whole for store in self.stores.values())
+
+    def __str__(self) -> str:
+        return (
+            f"{self.received:,} received = {self.scraped:,} scraped + {self.dropped:,} dropped"
+            f" + {self.errored:,} errored + {self.in_flight:,} in flight"
+        )
 
     def lines(self, top: int = 5) -> list[str]:
-        lines = [
-            f"Items: {self.received:,} received = {self.scraped:,} scraped + {self.dropped:,} dropped"
-            f" + {self.errored:,} errored + {self.in_flight:,} in flight"
-        ]
-        for verb, reasons in (("dropped", self.drops), ("errored", self.errors)):
-            lines += [f"  {count:,} {verb} in {name}: {reason}" for (name, reason), count in reasons.most_common(top)]
+        lines = [f"Items: {self}"]
+        for term, reasons in self._reasons.items():
+            lines += [f"  {count:,} {term} in {name}: {reason}" for (name, reason), count in reasons.most_common(top)]
         for name, store in self.stores.items():
             lines += [f"{name}: {store}", *(f"  {note}" for note in store.notes)]
         if self.spider_errors:
@@ -95,27 +153,32 @@ class Ledger:
 
     def as_dict(self) -> dict[str, Any]:
         return {
-            **self._totals(),
-            "drops": _nested(self.drops),
-            "errors": _nested(self.errors),
-            "stores": {name: asdict(store) for name, store in self.stores.items()},
+            **self.figures(),
+            **{field: _nested(self._reasons[term]) for term, field in _REASONS_FIELDS.items()},
+            "stores": {name: {**store.figures(), "notes": list(store.notes)} for name, store in self.stores.items()},
             "spider_errors": self.spider_errors,
             "requests_left": self.requests_left,
             "failures": list(self.failures),
         }
 
     def as_stats(self) -> dict[str, int]:
-        figures = self._totals()
+        figures = self.figures()
         if self.requests_left:
             figures["requests_left"] = self.requests_left
-        for kind, reasons in (("dropped", self.drops), ("errored", self.errors)):
-            figures |= {f"{kind}/{name}/{reason}": count for (name, reason), count in reasons.items()}
+        for term, reasons in self._reasons.items():
+            figures |= {f"{term}/{name}/{reason}": count for (name, reason), count in reasons.items()}
         for name, store in self.stores.items():
-            figures |= {f"stores/{name}/{key}": count for key, count in asdict(store).items() if key != "notes"}
+            figures |= {f"stores/{name}/{term}": count for term, count in store.figures().items()}
         return {f"ledger/{key}": count for key, count in figures.items()}
 
-    def _totals(self) -> dict[str, int]:
-        return {name: getattr(self, name) for name in ("received", "scraped", "dropped", "errored", "in_flight")}
+    def _refuse(self, term: str, pipeline: str, reason: str, share: Share | None) -> None:
+        reasons = self._reasons[term]
+        if (pipeline, reason) not in reasons and len(reasons) >= _MAX_REASONS:
+            reason = "other reasons"
+        reasons[pipeline, reason] += 1
+        self._end(term, 1, share)
+        if self._books is not None:
+            self._books.post(("reason", _REASONS_FIELDS[term], pipeline, reason), 1, share)
 
 
 def _gist(exception: BaseException) -> str:
@@ -124,18 +187,6 @@ def _gist(exception: BaseException) -> str:
     except Exception:
         return "unprintable"
     return _QUOTED_DETAIL.sub("", message).strip()[:_MAX_REASON_LENGTH]
-
-
-def _count(reasons: Reasons, pipeline: str, reason: object) -> tuple[str, str]:
-    key = (pipeline, str(reason))
-    if key not in reasons and len(reasons) >= _MAX_REASONS:
-        key = (pipeline, "other reasons")
-    reasons[key] += 1
-    return key
-
-
-def _ignore(*key: str) -> None:
-    pass
 
 
 def _nested(reasons: Reasons) -> dict[str, dict[str, int]]:

@@ -1,9 +1,9 @@
 """Add-ons, which adjust the settings before anything is built from them, and extensions."""
 
 import logging
-from typing import Any
 
 from twscrape.base.loading import ComponentManager, build_from_crawler, component_classes
+from twscrape.base.protocols import Crawler
 from twscrape.base.settings import BaseSettings
 from twscrape.exceptions import NotConfigured
 
@@ -16,9 +16,9 @@ class ExtensionManager(ComponentManager):
 
 
 class AddonManager:
-    def __init__(self, crawler: Any) -> None:
+    def __init__(self, crawler: Crawler) -> None:
         self.crawler = crawler
-        self.addons: list[Any] = []
+        self.addons: list[object] = []
 
     @classmethod
     def load_pre_crawler_settings(cls, settings: BaseSettings) -> None:
@@ -36,7 +36,7 @@ class AddonManager:
         logger.info("Enabled addons:\n%(addons)s", {"addons": self.addons}, extra={"crawler": self.crawler})
 
     @staticmethod
-    def _applied(addon: Any, settings: BaseSettings) -> Any:
+    def _applied(addon: object, settings: BaseSettings) -> object:
         if hasattr(addon, "update_settings"):
             addon.update_settings(settings)
         return addon

@@ -1,27 +1,28 @@
 """Crawls inside someone else's Twisted program. Nothing here touches logging or signal handlers."""
 
-from collections.abc import Callable, Generator
+from collections.abc import Callable
 from functools import partial
-from importlib import import_module
 from typing import Any
 
 from twisted.internet.defer import Deferred, DeferredQueue, inlineCallbacks
 from twisted.python.failure import Failure
 
 from twscrape import signals
-from twscrape.base.awaiting import call_deferred, maybe_deferred_to_future
-from twscrape.engine.crawler import Crawler
+from twscrape.base.account import Share
+from twscrape.base.awaiting import Steps, call_deferred, maybe_deferred_to_future
+from twscrape.engine.crawler import Crawler, SettingsLike
+from twscrape.engine.reactors import installed_reactor
 from twscrape.engine.result import CrawlResult
-from twscrape.engine.runner import CrawlerRunner
+from twscrape.engine.runner import Crawlable, CrawlerRunner
 from twscrape.extensions.logcount import LogCount
 from twscrape.http import Request
 from twscrape.scraper import Scraper
 
-OnItem = Callable[[Any], Any]
+OnItem = Callable[[Any], object]
 
 
 def crawl(
-    spider: Any, settings: Any = None, *, on_item: OnItem | None = None, **arguments: Any
+    spider: Crawlable, settings: SettingsLike = None, *, on_item: OnItem | None = None, **arguments: object
 ) -> Deferred[CrawlResult]:
     """Runs a spider, given by class or by name, with ``arguments`` for its constructor.
 
@@ -35,33 +36,33 @@ def crawl(
     return finished
 
 
-def iter_items(spider: Any, settings: Any = None, **arguments: Any) -> "_ItemIterator":
+def iter_items(spider: Crawlable, settings: SettingsLike = None, **arguments: Any) -> "_ItemIterator":
     """The items of a crawl, which goes no faster than they are read. Closing or dropping the iterator stops it."""
     return _ItemIterator(partial(crawl, spider, settings, **arguments))
 
 
 @inlineCallbacks
 def open_scraper(
-    spider: Any,
-    settings: Any = None,
+    spider: Crawlable,
+    settings: SettingsLike = None,
     *,
     on_request: Callable[[Request], object],
     on_item: OnItem | None = None,
-    **arguments: Any,
-) -> Generator[Any, Any, Scraper]:
+    **arguments: object,
+) -> Steps[Scraper]:
     """Fires with an open Scraper for a program that fetches for itself. ``scraper.crawler.stop()`` closes it."""
     crawler = _new_crawler(spider, settings, on_item)
     yield crawler._open((), arguments, close_if_idle=False)
     crawler.engine.scraper.on_request = on_request
     crawler._run(read_start=False)
-    return crawler.engine.scraper  # type: ignore[no-any-return]
+    return crawler.engine.scraper
 
 
 class _Handovers:
     """Each item waits here until the reader takes it."""
 
     def __init__(self, start: Callable[..., Deferred[CrawlResult]]) -> None:
-        self.queue: DeferredQueue[Any] = DeferredQueue()
+        self.queue: DeferredQueue[tuple[object, Deferred[None]] | None] = DeferredQueue()
         self._is_read = True
         self.finished = start(on_item=self._offer).addBoth(self._announce_end)
 
@@ -72,14 +73,14 @@ class _Handovers:
             for _, taken in filter(None, self.queue.pending):
                 taken.callback(None)
 
-    def _offer(self, item: Any) -> Deferred[None] | None:
+    def _offer(self, item: object) -> Deferred[None] | None:
         if not self._is_read:
             return None
         taken: Deferred[None] = Deferred()
         self.queue.put((item, taken))
         return taken
 
-    def _announce_end(self, outcome: Any) -> Any:
+    def _announce_end(self, outcome: CrawlResult | Failure) -> CrawlResult | Failure:
         self.queue.put(None)
         return outcome
 
@@ -128,9 +129,9 @@ class _StopsWhenCancelled(Deferred[CrawlResult]):
             self.crawler.engine.close_spider(reason="cancelled")
 
 
-def _new_crawler(spider: Any, settings: Any, on_item: OnItem | None) -> Crawler:
+def _new_crawler(spider: Crawlable, settings: SettingsLike, on_item: OnItem | None) -> Crawler:
     crawler = CrawlerRunner(settings).create_crawler(spider)
-    crawler._reactor = crawler._reactor or import_module("twisted.internet.reactor")
+    crawler._reactor = crawler._reactor or installed_reactor()
     # Counting log lines takes a handler on the root logger.
     crawler.settings["EXTENSIONS_BASE"].set(LogCount, None)
     if on_item is not None:
@@ -138,21 +139,18 @@ def _new_crawler(spider: Any, settings: Any, on_item: OnItem | None) -> Crawler:
     return crawler
 
 
-def _counting_failures(on_item: OnItem, crawler: Crawler) -> Callable[[Any], Deferred[Any]]:
+def _counting_failures(on_item: OnItem, crawler: Crawler) -> Callable[[object], Deferred[object]]:
     """``on_item`` is the program's store, so an item that it refuses must not pass for a success."""
     store = crawler.ledger.store("on_item")
+    store.may_repeat = True
 
-    def settle(outcome: Any) -> Any:
-        store.buffered -= 1
-        if isinstance(outcome, Failure):
-            store.rejected += 1
-        else:
-            store.stored += 1
+    def settle(outcome: object, share: Share | None) -> object:
+        (store.reject if isinstance(outcome, Failure) else store.commit)(1, share)
         return outcome
 
-    def deliver(item: Any) -> Deferred[Any]:
-        store.offered += 1
-        store.buffered += 1
-        return call_deferred(on_item, item).addBoth(settle)
+    def deliver(item: object) -> Deferred[object]:
+        share = crawler.ledger.current_share()
+        store.offer(1, share)
+        return call_deferred(on_item, item).addBoth(settle, share)
 
     return deliver

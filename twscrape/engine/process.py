@@ -6,9 +6,11 @@ from contextlib import suppress
 from contextvars import Context
 from typing import Any
 
+from twisted.internet.defer import Deferred
 from twisted.internet.error import ReactorNotRunning
 
 from twscrape.base.settings import Settings
+from twscrape.engine.crawler import SettingsLike
 from twscrape.engine.logs import configure_logging, log_versions
 from twscrape.engine.reactors import install_on_import, reactor_for
 from twscrape.engine.runner import AsyncCrawlerRunner, CrawlerRunner, CrawlerRunnerBase
@@ -19,7 +21,7 @@ _STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGBRE
 
 
 class CrawlerProcessBase(CrawlerRunnerBase):
-    def __init__(self, settings: Any = None, install_root_handler: bool = True) -> None:
+    def __init__(self, settings: SettingsLike = None, install_root_handler: bool = True) -> None:
         settings = settings if isinstance(settings, Settings) else Settings(settings)
         install_on_import(settings)
         super().__init__(settings)
@@ -58,7 +60,7 @@ class CrawlerProcessBase(CrawlerRunnerBase):
         logger.info("Received %(signame)s, shutting down gracefully. Send again to force ", {"signame": name})
         self._stop_from_outside().addBoth(self._stop_reactor)
 
-    def _stop_from_outside(self) -> Any:
+    def _stop_from_outside(self) -> Deferred[Any]:
         """An asyncio timer can inherit a closing hook's context, in which a stop does not wait."""
         return Context().run(self._stop_all)
 

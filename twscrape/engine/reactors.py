@@ -6,10 +6,13 @@ import warnings
 from contextlib import suppress
 from importlib import import_module
 from importlib.machinery import ModuleSpec
-from typing import Any
+from types import ModuleType
+from typing import cast
 
 from twscrape.base.loading import global_object_name, load_object
 from twscrape.base.private_api import loop_of, running_loop
+from twscrape.base.protocols import Reactor
+from twscrape.base.settings import BaseSettings
 from twscrape.exceptions import ConfigurationError
 
 ASYNCIO_REACTOR = "twisted.internet.asyncioreactor.AsyncioSelectorReactor"
@@ -35,14 +38,19 @@ def install_reactor(reactor_path: str, event_loop_path: str | None = None) -> No
     install(*loop)
 
 
-def reactor_for(settings: Any) -> Any:
+def installed_reactor() -> Reactor:
+    """Twisted installs its default if there is none."""
+    return cast(Reactor, import_module("twisted.internet.reactor"))
+
+
+def reactor_for(settings: BaseSettings) -> Reactor:
     """The installed reactor, whichever it is; ``TWISTED_REACTOR`` is installed first if there is none."""
     if settings["TWISTED_REACTOR"]:
         install_reactor(settings["TWISTED_REACTOR"], settings["ASYNCIO_EVENT_LOOP"])
-    return import_module("twisted.internet.reactor")
+    return installed_reactor()
 
 
-def install_on_import(settings: Any) -> None:
+def install_on_import(settings: BaseSettings) -> None:
     """Makes an import of the reactor, as old spider modules have, install ``TWISTED_REACTOR`` and not the default.
 
     Installing it outright would overrule a spider that chooses one in its ``custom_settings``.
@@ -52,7 +60,7 @@ def install_on_import(settings: Any) -> None:
 
 
 class _ReactorImport:
-    def __init__(self, settings: Any) -> None:
+    def __init__(self, settings: BaseSettings) -> None:
         self._settings = settings
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
@@ -62,7 +70,7 @@ class _ReactorImport:
     def create_module(self, spec: ModuleSpec) -> None:
         """A plain module, which the reactor replaces."""
 
-    def exec_module(self, module: Any) -> None:
+    def exec_module(self, module: ModuleType) -> None:
         del sys.modules[module.__name__]
         reactor_for(self._settings)
 

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, cast
 
 from twisted.internet.defer import Deferred
 from twisted.internet.task import deferLater
@@ -16,19 +16,24 @@ from twscrape.base.logformatter import LogFormatter, log_formatted
 from twscrape.exceptions import IgnoreRequest
 from twscrape.http import Request, Response
 
+if TYPE_CHECKING:
+    from twscrape.engine.crawler import Crawler
+
 logger = logging.getLogger("twscrape.core.engine")
 
 
 class RequestRunner:
-    def __init__(self, crawler: Any, scheduler: Any, on_progress: Callable[[], None]) -> None:
+    """Owns the requests that are under way, and the pauses before their retries."""
+
+    def __init__(self, crawler: "Crawler", on_progress: Callable[[], None]) -> None:
         self._crawler = crawler
         self._spider = crawler.spider
         self._reactor = crawler.reactor
-        self._scheduler = scheduler
+        self._scheduler = crawler.engine.scheduler
         self._downloader = crawler.engine.downloader
         self._scraper = crawler.engine.scraper
         self._on_progress = on_progress
-        self._acknowledge = getattr(scheduler, "acknowledge", None)
+        self._acknowledge = getattr(self._scheduler, "acknowledge", None)
         self._formatter = crawler.logformatter
         self._always_formats = overrides(self._formatter, LogFormatter, "crawled")
         self._scheduled = crawler.signals.channel(signals.request_scheduled)
@@ -51,11 +56,23 @@ class RequestRunner:
 
     def start(self, request: Request) -> None:
         """Sets a scheduled request on its way."""
-        self.enter(request)
+        self._enter(request)
         if self._crawler.job is not None:
             self._crawler.job.begin(request)
         fetched = call_deferred(self._downloader.fetch, request)
         fetched.addBoth(self._handle_download, request)
+
+    async def download(self, first: Request) -> Response:
+        """Follows a request's redirects and retries, past the scheduler and the Scraper."""
+        result: object = first
+        self._enter(first)
+        try:
+            while isinstance(request := result, Request):
+                await as_deferred(self._back_off(request))
+                result = self._announce(await call_deferred(self._downloader.fetch, request), request)
+            return cast(Response, result)
+        finally:
+            self._leave(first)
 
     def release_retries(self) -> None:
         """Ends every back-off, so that a closing crawl need not sit them out."""
@@ -63,11 +80,11 @@ class RequestRunner:
         for pause in list(self._pauses):
             pause.cancel()
 
-    def _handle_download(self, result: Any, request: Request) -> None:
+    def _handle_download(self, result: object, request: Request) -> None:
         try:
-            result = self.noted(result, request)
+            result = self._announce(result, request)
             if isinstance(result, Request):
-                handled = as_deferred(self.back_off(result)).addCallback(self._reschedule, result, request)
+                handled = as_deferred(self._back_off(result)).addCallback(self._reschedule, result, request)
         except BaseException:
             result = Failure()
         if not isinstance(result, Request):
@@ -77,7 +94,7 @@ class RequestRunner:
             self._on_progress()
         then(handled, self._finish, request)
 
-    def noted(self, result: Any, request: Request) -> Any:
+    def _announce(self, result: object, request: Request) -> Response | Request | Failure:
         if isinstance(result, Response):
             if result.request is None:
                 result.request = request
@@ -88,7 +105,7 @@ class RequestRunner:
             raise TypeError(f"Incorrect type: expected Response or Request, got {type(result)}: {result!r}")
         return result
 
-    def back_off(self, request: Request) -> Deferred[None] | None:
+    def _back_off(self, request: Request) -> Deferred[None] | None:
         seconds = request.meta.pop("twscrape_delay", None)
         if not seconds or not self._holds_retries:
             return None
@@ -105,7 +122,7 @@ class RequestRunner:
         finally:
             current_request.reset(outer)
 
-    def _finish(self, outcome: Any, request: Request) -> None:
+    def _finish(self, outcome: object, request: Request) -> None:
         try:
             if self._acknowledge is not None:
                 self._acknowledge(request)
@@ -113,12 +130,12 @@ class RequestRunner:
                 outcome.raiseException()
         except BaseException:
             logger.exception("Error while handling downloader output for %s", request, extra={"spider": self._spider})
-        self.leave(request)
+        self._leave(request)
 
-    def enter(self, request: Request) -> None:
+    def _enter(self, request: Request) -> None:
         self.inprogress[request] = self.inprogress.get(request, 0) + 1
 
-    def leave(self, request: Request) -> None:
+    def _leave(self, request: Request) -> None:
         if (count := self.inprogress.pop(request)) > 1:
             self.inprogress[request] = count - 1
         self._on_progress()

@@ -1,21 +1,25 @@
 """Runs crawls on a reactor that somebody else starts and stops."""
 
 import asyncio
-from collections.abc import Generator
 from typing import Any
 
 from twisted.internet.defer import Deferred, DeferredList, inlineCallbacks
+from twisted.python.failure import Failure
 
-from twscrape.base.awaiting import deferred_to_future, maybe_deferred_to_future
+from twscrape.base.awaiting import Steps, deferred_to_future, maybe_deferred_to_future
 from twscrape.base.coroutines import event_loop
 from twscrape.base.settings import Settings
 from twscrape.engine.addons import AddonManager
-from twscrape.engine.crawler import Crawler
-from twscrape.spiders import get_spider_loader
+from twscrape.engine.crawler import Crawler, SettingsLike
+from twscrape.spiders import Spider, get_spider_loader
+
+Crawlable = Crawler | type[Spider] | str
 
 
 class CrawlerRunnerBase:
-    def __init__(self, settings: Any = None) -> None:
+    """Owns a set of crawls that share their settings and spiders."""
+
+    def __init__(self, settings: SettingsLike = None) -> None:
         self.settings: Settings = settings if isinstance(settings, Settings) else Settings(settings)
         AddonManager.load_pre_crawler_settings(self.settings)
         self.spider_loader = get_spider_loader(self.settings)
@@ -29,20 +33,20 @@ class CrawlerRunnerBase:
         return self._crawlers
 
     @property
-    def spiders(self) -> Any:
+    def spiders(self) -> object:
         return self.spider_loader
 
-    def create_crawler(self, crawler_or_spidercls: Any) -> Crawler:
+    def create_crawler(self, crawler_or_spidercls: Crawlable) -> Crawler:
         """A Crawler for a spider's class or name. A Crawler is returned as it is."""
         if isinstance(crawler_or_spidercls, Crawler):
             return crawler_or_spidercls
         return self._create_crawler(crawler_or_spidercls)
 
-    def _create_crawler(self, spidercls: Any) -> Crawler:
+    def _create_crawler(self, spidercls: type[Spider] | str) -> Crawler:
         return Crawler(self.spider_loader.load(spidercls) if isinstance(spidercls, str) else spidercls, self.settings)
 
-    def _crawl(self, crawler: Crawler, *args: Any, **kwargs: Any) -> Deferred[None]:
-        def forget(outcome: Any) -> Any:
+    def _crawl(self, crawler: Crawler, *args: object, **kwargs: object) -> Deferred[None]:
+        def forget(outcome: Failure | None) -> Failure | None:
             self._crawlers.discard(crawler)
             self.bootstrap_failed |= outcome is not None
             if self._joiners:
@@ -57,7 +61,7 @@ class CrawlerRunnerBase:
         return DeferredList([crawler.stop() for crawler in list(self._crawlers)])
 
     @inlineCallbacks
-    def _join_all(self) -> Generator[Any, Any, None]:
+    def _join_all(self) -> Steps[None]:
         while self._crawlers:
             self._joiners.append(Deferred())
             yield self._joiners[-1]
@@ -69,7 +73,7 @@ class CrawlerRunnerBase:
 
 
 class CrawlerRunner(CrawlerRunnerBase):
-    def crawl(self, crawler_or_spidercls: Any, *args: Any, **kwargs: Any) -> Deferred[None]:
+    def crawl(self, crawler_or_spidercls: Crawlable, *args: object, **kwargs: object) -> Deferred[None]:
         """Fires when that crawl has finished."""
         return self._crawl(self.create_crawler(crawler_or_spidercls), *args, **kwargs)
 
@@ -82,7 +86,9 @@ class CrawlerRunner(CrawlerRunnerBase):
 
 
 class AsyncCrawlerRunner(CrawlerRunnerBase):
-    def crawl(self, crawler_or_spidercls: Any, *args: Any, **kwargs: Any) -> "asyncio.Future[None] | Deferred[None]":
+    def crawl(
+        self, crawler_or_spidercls: Crawlable, *args: object, **kwargs: object
+    ) -> "asyncio.Future[None] | Deferred[None]":
         """Something to await for the end of that crawl: a Future under asyncio, and a Deferred elsewhere."""
         finished = self._crawl(self.create_crawler(crawler_or_spidercls), *args, **kwargs)
         return finished if event_loop() is None else deferred_to_future(finished)

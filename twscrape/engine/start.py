@@ -2,9 +2,9 @@
 
 import logging
 import traceback
-from collections.abc import AsyncIterator, Sized
+from collections.abc import AsyncIterator, Callable, Iterator, Sized
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING
 
 from twisted.internet.defer import Deferred
 
@@ -16,23 +16,30 @@ from twscrape.exceptions import CloseSpider
 from twscrape.http import Request
 from twscrape.spiders.spider import start_outputs
 
+if TYPE_CHECKING:
+    from twscrape.engine.crawler import Crawler
+
 logger = logging.getLogger("twscrape.core.engine")
 
 
 class StartReader:
-    def __init__(self, crawler: Any, scheduler: Any) -> None:
+    """Owns the stream of ``start()``. ``dispatch`` sets the requests that are already scheduled on their way."""
+
+    def __init__(self, crawler: "Crawler", dispatch: Callable[[], object]) -> None:
         self._crawler = crawler
         self._engine = crawler.engine
-        self._scheduler = scheduler
+        self._scheduler = crawler.engine.scheduler
+        self._time = crawler.time_slice
+        self._dispatch = dispatch
         self._max_waiting = crawler.settings.getint("START_MAX_WAITING_REQUESTS")
         self._concurrency = crawler.settings.getint("CONCURRENT_REQUESTS")
-        self._is_sized = isinstance(scheduler, Sized)
+        self._queue = self._scheduler if isinstance(self._scheduler, Sized) else None
         self._reading: Deferred[None] | None = None
         self._is_stopped = False
         # The stream itself, and each item of it that is still in the pipelines.
         self._unfinished = 1
-        self._outputs: AsyncIterator[Any] | None = None
-        self._held: Any = None
+        self._outputs: AsyncIterator[object] | None = None
+        self._held: object = None
         self._is_old_style = False
         self.room: Deferred[None] | None = None
         self.is_done = False
@@ -62,7 +69,7 @@ class StartReader:
             room, self.room = self.room, None
             room.callback(None)
 
-    async def _read(self, outputs: AsyncIterator[Any]) -> None:
+    async def _read(self, outputs: AsyncIterator[object]) -> None:
         current_request.set(START)
         try:
             async for self._held in outputs:
@@ -88,10 +95,10 @@ class StartReader:
             self._engine.wake()
 
     async def _let_engine_work(self) -> None:
-        if self._engine._time.is_spent():
-            await self._engine._time.next_turn()
+        if self._time.is_spent():
+            await self._time.next_turn()
         if not self._is_old_style:
-            self._engine._dispatch()
+            self._dispatch()
 
     def _send_held(self) -> None:
         output, self._held = self._held, None
@@ -104,7 +111,7 @@ class StartReader:
             finally:
                 current_request.reset(outer)
 
-    def _send(self, output: Any) -> None:
+    def _send(self, output: object) -> None:
         if isinstance(output, Request):
             self._engine.crawl(output)
         else:
@@ -126,13 +133,17 @@ class StartReader:
         if not self._is_old_style:
             # Resuming a little below the limit reads in bursts, not one request a turn.
             limit = self._max_waiting * (0.95 if resuming else 1)
-            return not (self._is_sized and 0 < limit <= len(self._scheduler))
+            return not (self._queue is not None and 0 < limit <= len(self._queue))
         if engine.paused or engine.needs_backout():
             return False
         if not self._scheduler.has_pending_requests():
             return True
         # Requests that wait for a busy host count as if the downloader held them.
-        return resuming and self._is_sized and len(self._scheduler) + len(engine.downloader.active) < self._concurrency
+        return (
+            resuming
+            and self._queue is not None
+            and len(self._queue) + len(engine.downloader.active) < self._concurrency
+        )
 
     def _report(self, error: BaseException) -> None:
         if not self._is_stopped:
@@ -140,12 +151,12 @@ class StartReader:
             stop_if_exit(self._crawler, error)
 
     def _log(self, error: BaseException) -> None:
-        self._crawler.ledger.spider_errors += 1
+        self._crawler.ledger.count_spider_error()
         message = f"Error while reading start items and requests: {error}.\n{traceback.format_exc()}"
         logger.exception("%s", message, extra={"spider": self._crawler.spider})
 
 
-def _raising(error: Exception) -> Any:
+def _raising(error: Exception) -> Iterator[object]:
     """A stream that fails when it is read, as a generator's body would."""
     yield from ()
     raise error

@@ -15,7 +15,7 @@ from twisted.python.failure import Failure
 from twscrape import signals
 from twscrape.base.awaiting import call_deferred
 from twscrape.base.failures import failure_to_exc_info
-from twscrape.base.protocols import Crawler
+from twscrape.base.protocols import Crawler, Work
 from twscrape.base.text import hide_password
 from twscrape.feeds.exporters.base import overrides
 from twscrape.feeds.options import FeedSpec, ItemFilter
@@ -51,7 +51,7 @@ class Feed:
         self._emit: Callable[[Any], Any] | None = None
         self._unwritten: list[Any] = []
         self._unconfirmed = 0
-        self._held: dict[Any, HeldRecords] = {}
+        self._held: dict[Work, HeldRecords] = {}
         self._timer: Any = None
         self._storing: list[Deferred[Any]] = []
 
@@ -69,6 +69,7 @@ class Feed:
 
     def use(self, slot: FeedSlot) -> None:
         self.slot = slot
+        self.ledger.may_repeat = not (slot.can_resume and self._crawler.settings["JOBDIR"])
         self._buffered_bytes = slot.buffer.tell
         if steps := slot.steps():
             self._capture, self._emit = steps
@@ -77,21 +78,18 @@ class Feed:
             self._capture = self._recall = _as_it_is
             self._emit = self._export
 
-    def offer(self, item: Any, work: Any) -> None:
-        ledger = self.ledger
+    def offer(self, item: Any, work: Work | None) -> None:
         try:
             if self._accepts is not None and not self._accepts(item):
                 return
             record = self._capture(item)
         except Exception as error:
             record = self._refuse(item, error)
-        ledger.offered += 1
-        if self._crawler.job is not None:
-            self._crawler.ledger.witness("offered", self.name)
-        ledger.buffered += 1
         if work is None or self.error is not None:
+            self.ledger.offer()
             self._write(record)
         else:
+            self.ledger.offer(1, work.share)
             self._hold(record, work)
 
     def _refuse(self, item: Any, error: Exception) -> Rejection:
@@ -141,7 +139,7 @@ class Feed:
             raise OSError(self.error)
         mark, state = slot.buffer.tell(), vars(slot.exporter).copy()
         try:
-            slot.exporter.export_item(item)
+            slot.export(item)
         except Exception:
             if slot.buffer.tell() != mark:
                 slot.buffer.truncate(slot.buffer.seek(mark))
@@ -155,7 +153,7 @@ class Feed:
         else:
             self._reject(self._refuse(self._recall(record), error))
 
-    def _hold(self, record: Any, work: Any) -> None:
+    def _hold(self, record: Any, work: Work) -> None:
         held = self._held.get(work)
         if held is None:
             held = self._held[work] = HeldRecords(self._crawler.settings["FEED_TEMPDIR"])
@@ -163,14 +161,21 @@ class Feed:
         try:
             held.add(record)
         except OSError as error:
+            self._detach(1, work)
             self._not_emitted(record, error)
         except Exception as error:
             self._hold(self._refuse(self._recall(record), error), work)
 
-    def _release(self, work: Any) -> None:
+    def _release(self, work: Work) -> None:
         if held := self._held.pop(work, None):
+            self._detach(held.count, work)
             self._attempt(partial(self._write_all, held))
             held.close()
+
+    def _detach(self, count: int, work: Work) -> None:
+        """From here on the items' fate goes with the file's position, and no longer with their work."""
+        self.ledger.withdraw(count, work.share)
+        self.ledger.offer(count)
 
     def _write_all(self, held: HeldRecords) -> None:
         for record in held:
@@ -198,19 +203,14 @@ class Feed:
 
     def _count_written(self, slot: FeedSlot) -> None:
         if slot.output.is_immediate:
-            self._count_stored(len(self._unwritten))
+            self.ledger.commit(len(self._unwritten))
         else:
             self._unconfirmed += len(self._unwritten)
         self._unwritten.clear()
 
-    def _count_stored(self, count: int) -> None:
-        self.ledger.buffered -= count
-        self.ledger.stored += count
-
     def _count_lost(self, count: int) -> None:
         if count:
-            self.ledger.buffered -= count
-            self.ledger.rejected += count
+            self.ledger.reject(count)
             self.ledger.notes.append(f"{count:,} items were in a file that could not be finished or stored")
 
     def _is_kept(self, slot: FeedSlot) -> bool:
@@ -273,7 +273,7 @@ class Feed:
             self._count_lost(unconfirmed)
         else:
             logger.info("Stored %s", what, extra=extra)
-            self._count_stored(unconfirmed)
+            self.ledger.commit(unconfirmed)
         outcome = "failed" if isinstance(result, Failure) else "success"
         self._crawler.stats.inc_value(f"feedexport/{outcome}_count/{type(slot.storage).__name__}")
         return self._crawler.signals.send_catch_log_deferred(signals.feed_slot_closed, slot=slot)
@@ -292,9 +292,8 @@ class Feed:
 
     def _discard_held(self) -> None:
         """Their requests will run again."""
-        for held in self._held.values():
-            self.ledger.offered -= held.count
-            self.ledger.buffered -= held.count
+        for work, held in self._held.items():
+            self.ledger.withdraw(held.count, work.share)
             held.close()
         self._held.clear()
 

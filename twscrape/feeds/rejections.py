@@ -2,7 +2,7 @@
 
 import logging
 
-from twscrape.base.ledger import StoreLedger
+from twscrape.base.account import StoreLedger
 from twscrape.base.rejects import RejectsFile, encode_record
 from twscrape.feeds.staging import Rejection
 
@@ -25,8 +25,7 @@ class Rejections:
 
     def add(self, line: bytes) -> None:
         """Takes an item that was counted as buffered."""
-        self._ledger.buffered -= 1
-        self._ledger.rejected += 1
+        self._ledger.reject()
         self._lines.append(line)
         self._size += len(line)
         if self._size > _MAX_BYTES_IN_MEMORY:
@@ -40,13 +39,9 @@ class Rejections:
             self._file.extend(lines)
         except OSError as error:
             logger.error("Could not keep %d rejected items in %s: %s", len(lines), self._file.path, error)
-            self._note(f"some rejected items could not be written to {self._file.path}")
+            self._ledger.note(f"some rejected items could not be written to {self._file.path}")
         else:
-            self._note(f"rejected items are in {self._file.path}")
-
-    def _note(self, note: str) -> None:
-        if note not in self._ledger.notes:
-            self._ledger.notes.append(note)
+            self._ledger.note(f"rejected items are in {self._file.path}")
 
 
 def reason_for(error: BaseException) -> str:

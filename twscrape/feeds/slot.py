@@ -55,7 +55,7 @@ class FeedSlot:
         if self.path and self._is_buffered and self._spec.packing.works_in_pieces:
             return LocalFile(self.path, self._spec.packing, overwrite="w" in self.storage.write_mode)
         stream = Stream(self.storage, self.spider, self._spec.packing.plugins, self.feed_options)
-        stream.is_immediate &= self._is_buffered
+        stream.is_immediate &= self._is_buffered or self.path is not None
         return stream
 
     @property
@@ -91,6 +91,13 @@ class FeedSlot:
         self.exporter.start_exporting()
         if isinstance(self.exporter, CsvItemExporter):
             self.exporter._can_widen = self.can_resume
+
+    def export(self, item: object) -> None:
+        is_watched = not self._is_buffered and self.output.is_immediate
+        size = self.file.tell() if is_watched else None
+        self.exporter.export_item(item)
+        if is_watched and self.file.tell() == size:  # The exporter keeps items until it is finished.
+            self.output.is_immediate = False
 
     def steps(self) -> Steps | None:
         return self.exporter._steps() if self._is_buffered else None

@@ -7,18 +7,22 @@ waits until the pipelines have flushed and the feeds are on the disk, and commit
 import json
 import logging
 import time
-from collections import Counter
-from collections.abc import Generator
+from collections.abc import Awaitable
 from typing import TYPE_CHECKING, Any
 
-from twisted.internet.defer import Deferred, DeferredList, DeferredLock, inlineCallbacks
+from twisted.internet.defer import Deferred, DeferredList, DeferredLock, inlineCallbacks, succeed
+from twisted.internet.interfaces import IDelayedCall
 
-from twscrape.base.awaiting import call_deferred
+from twscrape.base.account import Key
+from twscrape.base.awaiting import Steps, as_deferred, call_deferred
 from twscrape.base.hooks import adapt_hook
+from twscrape.base.legacy import is_built_in
+from twscrape.base.protocols import Checkpointing
 from twscrape.exceptions import ConfigurationError
-from twscrape.job.accounts import unattributed_counts
+from twscrape.feeds import FeedExporter
+from twscrape.job.accounts import EXPOSED
 from twscrape.job.values import Unserializable
-from twscrape.job.work import Steps, Work
+from twscrape.job.work import Work
 
 if TYPE_CHECKING:
     from twscrape.job.job import Job
@@ -32,25 +36,27 @@ _UNSAFE = "A crash would lose any items held back until close_spider() by %s. Fl
 
 
 class Checkpoints:
+    """Owns the timer, and the record of all that a job keeps besides its requests."""
+
     def __init__(self, job: "Job") -> None:
         self._job = job
         self._crawler = crawler = job.crawler
         self._interval = crawler.settings.getfloat("CHECKPOINT_INTERVAL")
         if not self._interval > 0:
             raise ConfigurationError(f"CHECKPOINT_INTERVAL must be more than 0 seconds, not {self._interval}")
-        pipelines = [pipeline for pipeline in job.pipelines if callable(getattr(pipeline, "checkpoint", None))]
+        pipelines = [each for each in job.pipelines if isinstance(each, Checkpointing) and callable(each.checkpoint)]
         self._hooks = [(type(each).__name__, adapt_hook(each.checkpoint, (), crawler.spider)) for each in pipelines]
         self._feeds = job.feeds
         self._turns = DeferredLock()
-        self._timer: Any = None
+        self._timer: IDelayedCall | None = None
         self._cost = 0.0
         self._committed: dict[str, str] = {}
-        self._unattributed: Counter[tuple[str, ...]] = Counter()
+        self._exposed: list[Key] = []
         self._unsaved: set[str] = set()
         self._is_running = self._has_begun = self._had_reactor = False
 
     def restore(self, record: dict[str, str]) -> None:
-        spider = self._crawler.spider
+        spider: Any = self._crawler.spider
         if "state" in record:
             try:
                 spider.state = self._job.values.loads(record["state"])
@@ -60,8 +66,8 @@ class Checkpoints:
             spider.state = {}
         if "feeds" in record:
             self._restore_feeds(json.loads(record["feeds"]))
-        elif self._feeds is not None and self._job.frontier.totals:
-            self._protect_feeds()
+        elif self._feeds is not None and self._job.stored_before:
+            self._protect_feeds(self._feeds)
 
     def begin(self) -> Deferred[None]:
         """The first checkpoint marks where the feeds start, so nothing may be written before it."""
@@ -69,6 +75,9 @@ class Checkpoints:
         if names := [type(each).__name__ for each in self._job.pipelines if _may_buffer_unsafely(each)]:
             logger.warning(_UNSAFE, ", ".join(names), extra={"spider": self._crawler.spider})
         self._crawler.reactor.callWhenRunning(setattr, self, "_had_reactor", True)
+        stores = self._crawler.ledger.stores
+        self._exposed = [("store", name, EXPOSED) for name, store in stores.items() if store.may_repeat]
+        self._count_exposure(1)
         return self.take_now()
 
     def take_now(self) -> Deferred[None]:
@@ -84,16 +93,22 @@ class Checkpoints:
         return self.take_now() if self._has_begun else None
 
     @inlineCallbacks
-    def add_last_words(self, reason: str) -> Generator[Any, Any, bool]:
+    def commit_ending(self, reason: str) -> Steps[bool]:
         """Commits what changed while the spider and the stores closed. False if the job's figures are not final."""
         if self._has_begun and not self._job.has_failed:
-            yield self._commit([], self._spider_state() | {"reason": reason})
+            if not self._job.works.held_back:
+                self._count_exposure(-1)
+            yield self._commit([self._job.books.take_loose()], self._spider_state() | {"reason": reason})
         return self._has_begun and not self._job.has_failed
 
-    def _protect_feeds(self) -> None:
+    def _count_exposure(self, count: int) -> None:
+        for key in self._exposed:
+            self._job.books.post(key, count, None)
+
+    def _protect_feeds(self, feeds: FeedExporter) -> None:
         """A worker without a record cannot go on in a file, and must not overwrite items that will not come again."""
-        for store, path in self._feeds.files_to_overwrite().items():
-            if json.dumps(["offered", store]) in self._job.frontier.totals:
+        for store, path in feeds.files_to_overwrite().items():
+            if self._job.stored_before.get(store):
                 raise ConfigurationError(
                     f"{path} holds items of this crawl, which would be overwritten. Give each worker a file of its "
                     "own, or append to it (-o); for a new crawl, set another FRONTIER_NAME"
@@ -105,7 +120,7 @@ class Checkpoints:
         self._feeds.restore(state)
 
     @inlineCallbacks
-    def _take(self) -> Steps:
+    def _take(self) -> Steps[None]:
         if self._timer is not None and self._timer.active():
             self._timer.cancel()
         self._timer = None
@@ -116,20 +131,22 @@ class Checkpoints:
         self._cost = time.thread_time() - began
         if self._job.has_read_start:
             record["start"] = "read"
-        feeds = yield self._flush_stores()
-        if feeds is not None:
-            record["feeds"] = json.dumps(feeds)
+        feeds = self._feeds.checkpoint() if self._feeds else succeed(None)
+        # Only now have the feeds counted all that their positions cover.
+        works.append(self._job.books.take_loose())
+        positions = yield from self._flush_stores(feeds)
+        if positions is not None:
+            record["feeds"] = json.dumps(positions)
         yield self._commit(works, record | {"reason": ""})
         if self._is_running:
             self._timer = self._crawler.reactor.callLater(max(self._interval, self._cost / _MAX_SHARE), self.take_now)
             self._job.hurry_if_idle()
 
-    @inlineCallbacks
-    def _flush_stores(self) -> Generator[Any, Any, Any]:
-        """Fires with the feeds' state."""
-        hooks = [("the feeds", self._feeds.checkpoint if self._feeds else lambda: None), *self._hooks]
-        outcomes = yield DeferredList([call_deferred(hook) for _, hook in hooks], consumeErrors=True)
-        for (name, _), (succeeded, outcome) in zip(hooks, outcomes, strict=True):
+    def _flush_stores(self, feeds: Awaitable[object]) -> Steps[object]:
+        """Returns the feeds' positions."""
+        flushes = [("the feeds", as_deferred(feeds)), *((name, call_deferred(hook)) for name, hook in self._hooks)]
+        outcomes = yield DeferredList([flushed for _, flushed in flushes], consumeErrors=True)
+        for (name, _), (succeeded, outcome) in zip(flushes, outcomes, strict=True):
             if not succeeded:
                 raise OSError(f"{name} could not flush: {outcome.value!r}")
         for name, store in self._crawler.ledger.stores.items():
@@ -137,15 +154,15 @@ class Checkpoints:
                 raise OSError(f"{name} could not take its rows")
         return outcomes[0][1]
 
-    def _commit(self, works: list[Work], record: dict[str, str]) -> Any:
+    def _commit(self, works: list[Work], record: dict[str, str]) -> Deferred[None] | None:
         # A reactor that stops cuts its connections, and the requests that fail by that are not done.
         if self._job.has_failed or (self._had_reactor and not self._crawler.reactor.running):
             return None
-        counts, rest = unattributed_counts(self._crawler.ledger), Work(b"")
-        rest.counts, self._unattributed = counts - self._unattributed, counts
+        for work in works:
+            work.share.is_sealed = True
         changes = {name: text for name, text in record.items() if self._committed.get(name) != text}
         self._committed |= changes
-        return self._job.frontier.commit([*works, rest], changes)
+        return self._job.frontier.commit(works, changes)
 
     def _spider_state(self) -> dict[str, str]:
         state = getattr(self._crawler.spider, "state", {})
@@ -155,7 +172,7 @@ class Checkpoints:
             pairs = state.items() if isinstance(state, dict) else [("", state)]
             return {"state": self._job.values.dumps(dict(filter(self._can_save, pairs)))}
 
-    def _can_save(self, pair: tuple[Any, Any]) -> bool:
+    def _can_save(self, pair: tuple[object, object]) -> bool:
         try:
             self._job.values.plain([list(pair)])
         except Unserializable as error:
@@ -166,7 +183,6 @@ class Checkpoints:
         return True
 
 
-def _may_buffer_unsafely(pipeline: Any) -> bool:
+def _may_buffer_unsafely(pipeline: object) -> bool:
     closer = getattr(pipeline, "close_spider", None)
-    is_built_in = str(getattr(closer, "__module__", "")).startswith("twscrape.")
-    return closer is not None and not is_built_in and not hasattr(pipeline, "checkpoint")
+    return closer is not None and not is_built_in(closer) and not isinstance(pipeline, Checkpointing)

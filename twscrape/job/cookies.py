@@ -2,26 +2,24 @@
 
 import json
 from collections.abc import Iterable
-from contextlib import suppress
 from http.cookiejar import Cookie
-from typing import Any
 
+from twscrape.base.protocols import KeepsCookies
 from twscrape.job.values import Unserializable, Values, restore
 
 
 class Cookies:
     """Each is named by the JSON of its jar, domain, path and name. Its text is empty once it is deleted."""
 
-    def __init__(self, downloader: Any, values: Values) -> None:
+    def __init__(self, middleware: KeepsCookies | None, values: Values) -> None:
         self._values = values
-        middlewares = getattr(getattr(downloader, "middleware", None), "middlewares", ())
-        self._middleware: Any = next((each for each in middlewares if hasattr(each, "_touched")), None)
+        self._middleware = middleware
         #: The jars and domains whose cookies may have changed.
-        self.touched: set[tuple[Any, str]] = set()
-        self._stored: dict[tuple[Any, str], dict[str, str]] = {}
+        self.touched: set[tuple[object, str]] = set()
+        self._stored: dict[tuple[object, str], dict[str, str]] = {}
         self._changes: dict[str, str] = {}
         if self._middleware is not None:
-            self._middleware._touched = self.touched
+            self._middleware.report_cookie_changes(self.touched)
 
     def take_changes(self) -> dict[str, str]:
         self._find_changes()
@@ -31,18 +29,19 @@ class Cookies:
     def adopt(self, cookies: Iterable[tuple[str, str]]) -> None:
         """A change that has not been taken yet is newer than any of these."""
         self._find_changes()
-        for name, text in cookies if self._middleware is not None else ():
+        if self._middleware is None:
+            return
+        for name, text in cookies:
             jar, domain, *rest = self._values.loads(name)
             stored = self._stored.setdefault((jar, domain), {})
             if text == stored.get(name, "") or name in self._changes:
                 continue
             if text:
                 stored[name] = text
-                self._middleware.jars[jar].set_cookie(restore(object.__new__(Cookie), json.loads(text)))
+                self._middleware.put_cookie(jar, restore(object.__new__(Cookie), json.loads(text)))
             else:
                 del stored[name]
-                with suppress(KeyError):
-                    self._middleware.jars[jar].clear(domain, *rest)
+                self._middleware.remove_cookie(jar, domain, *rest)
 
     def _find_changes(self) -> None:
         while self.touched:
@@ -52,9 +51,8 @@ class Cookies:
             if now:
                 self._stored[place] = now
 
-    def _texts(self, jar: Any, domain: str) -> dict[str, str]:
-        paths = self._middleware.jars[jar]._cookies.get(domain, {})
-        cookies = (cookie for by_name in paths.values() for cookie in by_name.values())
+    def _texts(self, jar: object, domain: str) -> dict[str, str]:
+        cookies = self._middleware.cookies_in(jar, domain) if self._middleware else ()
         try:
             return {self._values.dumps([jar, domain, c.path, c.name]): json.dumps(vars(c)) for c in cookies}
         except Unserializable:  # Nor can the requests that name this jar be stored.

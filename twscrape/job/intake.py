@@ -1,18 +1,23 @@
 """Decides whether a job takes a request, and hands it to the frontier.
 
 Every request has keys, and is taken if none of them was seen before. One that the stock filter checked has
-its fingerprint. Any other has a key of its birth, so that a parent that runs again does not double it.
+its fingerprint. Any other has a key from its parent, so that a parent that runs again does not double it.
 """
 
 import logging
 import os
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING
 
+from twscrape import signals
+from twscrape.base.awaiting import as_deferred
+from twscrape.base.legacy import overrides
+from twscrape.base.settings import Settings
 from twscrape.http import Request
 from twscrape.job.requests import encode_request
 from twscrape.job.values import Unserializable
-from twscrape.job.work import KEY_SIZE, Entry, Frontier, Work, make_key
+from twscrape.job.work import KEY_SIZE, START_LINEAGE, Entry, Frontier, Work, make_key
+from twscrape.scheduler import Scheduler
 from twscrape.scheduler.dupefilter import RFPDupeFilter
 
 if TYPE_CHECKING:
@@ -30,7 +35,7 @@ class Fingerprints:
 
     def __init__(self, frontier: Frontier) -> None:
         self._frontier = frontier
-        self._last: tuple[Any, bytes] = (None, b"")
+        self._last: tuple[object, bytes] = (None, b"")
         # The keys of requests that have not reached the frontier yet.
         self.fresh: set[bytes] = set()
         # Those added while a request is being checked, or else None.
@@ -40,20 +45,20 @@ class Fingerprints:
         self._forgotten = set[bytes]()
         self._has_forgotten_all = False
 
-    def __contains__(self, fingerprint: Any) -> bool:
+    def __contains__(self, fingerprint: object) -> bool:
         key = self._key(fingerprint)
         if self._has_forgotten_all or key in self._forgotten:
             return key in self.local
         return key in self.fresh or key in self.local or self._frontier.has_seen(key)
 
-    def add(self, fingerprint: Any) -> None:
+    def add(self, fingerprint: object) -> None:
         key = self._key(fingerprint)
         if self.added is None or self._has_forgotten_all or key in self._forgotten:
             self.local.add(key)
         else:
             self.added.append(key)
 
-    def discard(self, fingerprint: Any) -> None:
+    def discard(self, fingerprint: object) -> None:
         self._forgotten.add(key := self._key(fingerprint))
         self.local.discard(key)
 
@@ -63,24 +68,26 @@ class Fingerprints:
         self._has_forgotten_all = True
         self.local.clear()
 
-    def update(self, fingerprints: Iterable[Any]) -> None:
+    def update(self, fingerprints: Iterable[object]) -> None:
         for fingerprint in fingerprints:
             self.add(fingerprint)
 
-    def _key(self, fingerprint: Any) -> bytes:
+    def _key(self, fingerprint: object) -> bytes:
         if fingerprint is not self._last[0]:
             self._last = (fingerprint, make_key(str(fingerprint), b"fingerprint"))
         return self._last[1]
 
 
 class Intake:
-    def __init__(self, job: "Job", scheduler: Any) -> None:
+    """Owns the requests that a job has taken and its frontier has not: the newest, and those it cannot store."""
+
+    def __init__(self, job: "Job", scheduler: Scheduler) -> None:
         self._job = job
         self._scheduler = scheduler
         self._frontier = job.frontier
         self._filter = scheduler.df
         self._count = job.crawler.stats.inc_value
-        self._is_stock = getattr(self._filter.request_seen, "__func__", None) is RFPDupeFilter.request_seen
+        self._is_stock = not overrides(self._filter, RFPDupeFilter, "request_seen")
         self._fingerprints = Fingerprints(job.frontier)
         self._step, self._start_step = _steps(job.crawler.settings)
         self._reported: set[str] = set()
@@ -88,6 +95,7 @@ class Intake:
         self.exhausted_start: Work | None = None
         # Not written down at once, because a callback may change a request just after yielding it.
         self.fresh: list[tuple[Request, list[bytes], Work | None]] = []
+        self.in_memory: dict[Request, Work] = {}
 
     def adopt_filter(self) -> None:
         own = getattr(self._filter, "fingerprints", None)
@@ -101,7 +109,7 @@ class Intake:
             self._filter.log(request, self._job.crawler.spider)
             return False
         if not (keys and self._is_stock) and parent is not None and not parent.is_superseded:
-            keys.insert(0, parent.birth_key(_description(request)))
+            keys.insert(0, parent.child_key(_description(request)))
             if self._frontier.has_seen(keys[0]):
                 self._count("scheduler/known")
                 return False
@@ -122,6 +130,22 @@ class Intake:
                 # Its parent would be acknowledged without it.
                 self._job.fail(f"Cannot queue {request}: {error!r}")
 
+    def next_in_memory(self, has_room: Callable[[str], bool]) -> Request | None:
+        if request := self._scheduler.mqs.pop(has_room):
+            self._job.works.offered[request] = self.in_memory.pop(request)
+            self._count("scheduler/dequeued/memory")
+        return request
+
+    def note_duplicate(self, request: Request) -> None:
+        """The frontier knew a request only after ``enqueue`` had said yes."""
+        crawler = self._job.crawler
+        self._count("scheduler/enqueued", -1)
+        if request.dont_filter:
+            self._count("scheduler/known")
+        else:
+            self._filter.log(request, crawler.spider)
+        crawler.signals.channel(signals.request_dropped).send(request, crawler.spider)
+
     def _filter_keys(self, request: Request) -> list[bytes] | None:
         fingerprints = self._fingerprints
         keys = fingerprints.added = []
@@ -138,7 +162,7 @@ class Intake:
         lineage = replaces.lineage if replaces else keys[0] if keys else os.urandom(KEY_SIZE)
         text = None if replaces and not replaces.entry else self._encode(request)
         if text is None:
-            self._job.keep_in_memory(request, lineage, keys, parent)
+            self._keep_in_memory(request, lineage, keys, parent)
             return
         if parent is self.exhausted_start and parent is not None:
             self._report_new_start_request(request)
@@ -146,9 +170,28 @@ class Intake:
         step = self._step
         if self._start_step and request.meta.get("is_start_request"):
             rank, step = rank + 1, self._start_step
-        host = str(self._scheduler._slot_key(request))
+        host = str(self._scheduler.slot_key(request))
         self._frontier.push(request, Entry(host, rank, step, lineage, text), keys, replaces)
         self._count("scheduler/enqueued/disk")
+
+    def _keep_in_memory(self, request: Request, lineage: bytes, keys: list[bytes], parent: Work | None) -> None:
+        """Only by running its parent again could such a request be had back."""
+        work = Work(lineage, parent=parent if parent is not None and parent.lineage != START_LINEAGE else None)
+        if work.parent is not None:
+            work.parent.unfinished += 1
+        claims = [self._frontier.claim(key, work, insist=work.parent is None) for key in keys]
+        as_deferred(claims[0] if claims else True).addCallback(self._queue_in_memory, request, work)
+
+    def _queue_in_memory(self, is_new: bool, request: Request, work: Work) -> None:
+        if not is_new:
+            self._job.works.finish(work)
+            return
+        if request in self.in_memory or request in self._job.works.running:
+            request = request.copy()
+        self.in_memory[request] = work
+        self._scheduler.mqs.push(request, self._scheduler.slot_key(request))
+        self._count("scheduler/enqueued/memory")
+        self._job.crawler.engine.wake()
 
     def _encode(self, request: Request) -> str | None:
         try:
@@ -186,7 +229,7 @@ def _description(request: Request) -> str:
     return f"{request.method} {request.url} {callback} {request.body.hex()}"
 
 
-def _steps(settings: Any) -> tuple[int, int | None]:
+def _steps(settings: Settings) -> tuple[int, int | None]:
     """Scrapy's queue classes count only for the order that their names give."""
     queue = (settings["SCHEDULER_DISK_QUEUE"], settings["SCHEDULER_MEMORY_QUEUE"])
     start_queue = settings["SCHEDULER_START_MEMORY_QUEUE"] and settings["SCHEDULER_START_DISK_QUEUE"]

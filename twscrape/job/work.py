@@ -1,18 +1,18 @@
 """The unit of work, and what a job asks of the place where its requests are kept."""
 
 import sqlite3
-from collections.abc import Callable, Generator
+from collections.abc import Callable
 from hashlib import blake2b
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 from twisted.internet.defer import Deferred
 
+from twscrape.base.account import Share
 from twscrape.http import Request
 
 KEY_SIZE = 16
+START_LINEAGE = b"start"
 _MAX_TALLIED_IN_MEMORY = 50_000
-
-Steps = Generator[Any, Any, None]
 
 
 def make_key(text: str, salt: bytes = b"") -> bytes:
@@ -58,15 +58,15 @@ class ChildKeys:
             self._older = None
 
     def _older_count(self, key: bytes) -> int:
-        row = self._older and self._older.execute("SELECT count FROM births WHERE key = ?", (key,)).fetchone()
+        row = self._older and self._older.execute("SELECT count FROM children WHERE key = ?", (key,)).fetchone()
         return int(row[0]) if row else 0
 
     def _spill(self) -> None:
         if self._older is None:
             self._older = sqlite3.connect("")
-            self._older.execute("CREATE TABLE births (key BLOB PRIMARY KEY, count) WITHOUT ROWID")
+            self._older.execute("CREATE TABLE children (key BLOB PRIMARY KEY, count) WITHOUT ROWID")
         with self._older:
-            self._older.executemany("REPLACE INTO births VALUES (?, ?)", sorted(self._counts.items()))
+            self._older.executemany("REPLACE INTO children VALUES (?, ?)", sorted(self._counts.items()))
         self._counts.clear()
 
 
@@ -83,17 +83,26 @@ class Work:
     It is confirmed by the next checkpoint. Work that is never confirmed runs again.
     """
 
-    __slots__ = ("births", "callbacks", "counts", "entry", "is_superseded", "lease", "lineage", "parent", "unfinished")
+    __slots__ = (
+        "_children",
+        "callbacks",
+        "entry",
+        "is_superseded",
+        "lease",
+        "lineage",
+        "parent",
+        "share",
+        "unfinished",
+    )
 
     def __init__(self, lineage: bytes, entry: Entry | None = None, parent: "Work | None" = None) -> None:
         self.lineage = lineage
         self.entry = entry
         self.parent = parent
         self.unfinished = 1
-        self.births: ChildKeys | None = None
+        self._children: ChildKeys | None = None
         self.callbacks: list[Callable[[], object]] = []
-        # Its share of the ledger.
-        self.counts: dict[tuple[str, ...], int] = {}
+        self.share = Share(int)
         # It ended in a redirect or a retry, which takes its place.
         self.is_superseded = False
         self.lease: Lease | None = parent.lease if parent else None
@@ -105,17 +114,22 @@ class Work:
         """Whether it has been given to another worker."""
         return self.lease is not None and self.lease.is_lost
 
-    def birth_key(self, description: str) -> bytes:
-        if self.births is None:
-            self.births = ChildKeys(self.lineage)
-        return self.births.key(description)
+    def child_key(self, description: str) -> bytes:
+        if self._children is None:
+            self._children = ChildKeys(self.lineage)
+        return self._children.key(description)
+
+    def close(self) -> None:
+        if self._children is not None:
+            self._children.close()
+        self.callbacks.clear()
 
 
 class Frontier(Protocol):
     """Waiting requests and the set of keys seen, kept outside the process.
 
-    A key stands for a fingerprint, a birth or an item's key. After a fault that it cannot get over, a frontier
-    calls the job's ``fail()``, commits nothing more, and answers as if it were empty.
+    A key stands for a fingerprint, a work's child or an item's key. After a fault that it cannot get over, a
+    frontier calls the job's ``fail()``, commits nothing more, and answers as if it were empty.
     """
 
     #: The job's ledger as of the last commit, by the names in ``accounts``.
@@ -127,6 +141,9 @@ class Frontier(Protocol):
     def __len__(self) -> int: ...
 
     def has_pending(self) -> bool: ...
+
+    def is_live(self, run: str) -> bool:
+        """Whether another run of the job was still going when this one closed."""
 
     def has_seen(self, key: bytes) -> bool:
         """May miss a key, provided that ``push`` and ``claim`` do not."""
@@ -145,7 +162,7 @@ class Frontier(Protocol):
     def release(self, work: Work) -> None:
         """The work needs its host no longer."""
 
-    def commit(self, works: list[Work], record: dict[str, str]) -> Any:
-        """Confirms works and updates the record, all or nothing. May return a Deferred."""
+    def commit(self, works: list[Work], record: dict[str, str]) -> Deferred[None] | None:
+        """Confirms works and updates the record, all or nothing."""
 
-    def close(self) -> Any: ...
+    def close(self) -> Deferred[None] | None: ...

@@ -1,14 +1,16 @@
 """Remembers which requests were already scheduled."""
 
-import inspect
 import logging
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TextIO
 
-from twscrape.base.hooks import accepted_names
+from typing_extensions import Self
+
+from twscrape.base.legacy import call_with_accepted, construct
 from twscrape.base.logformatter import referer_str
-from twscrape.base.protocols import Crawler
+from twscrape.base.protocols import Crawler, Fingerprinter, Spider
+from twscrape.base.settings import BaseSettings
 from twscrape.http import Request
 from twscrape.http.fingerprint import RequestFingerprinter
 
@@ -17,23 +19,23 @@ class BaseDupeFilter:
     """Lets every request through."""
 
     @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Any:
+    def from_crawler(cls, crawler: Crawler) -> Self:
         return cls.from_settings(crawler.settings)
 
     @classmethod
-    def from_settings(cls, settings: Any) -> Any:
+    def from_settings(cls, settings: BaseSettings) -> Self:
         return cls()
 
     def request_seen(self, request: Request) -> bool:
         return False
 
-    def open(self) -> Any:
+    def open(self) -> object:
         """May return a Deferred."""
 
-    def close(self, reason: str) -> Any:
+    def close(self, reason: str) -> object:
         """May return a Deferred."""
 
-    def log(self, request: Request, spider: Any) -> None:
+    def log(self, request: Request, spider: Spider) -> None:
         spider.crawler.stats.inc_value("dupefilter/filtered")
 
 
@@ -43,44 +45,42 @@ class RFPDupeFilter(BaseDupeFilter):
     # Class-level, for old subclasses whose constructors do not call this one.
     debug = False
     logdupes = True
-    file: Any = None
+    file: TextIO | None = None
     _seen_file: Path | None = None
-    _is_in_job = False  # A job stores the fingerprints itself, in step with its requests.
+    is_in_job = False  # A job stores the fingerprints itself, in step with its requests.
     logger = logging.getLogger("twscrape.dupefilters")
-    fingerprinter: Any = RequestFingerprinter()
+    fingerprinter: Fingerprinter = RequestFingerprinter()
 
-    def __init__(self, path: str | None = None, debug: bool = False, *, fingerprinter: Any = None) -> None:
+    def __init__(
+        self, path: str | None = None, debug: bool = False, *, fingerprinter: Fingerprinter | None = None
+    ) -> None:
         self.debug = debug
         self._seen_file = Path(path, "requests.seen") if path else None
         if fingerprinter is not None:
             self.fingerprinter = fingerprinter
 
     @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Any:
-        offered = dict.fromkeys(accepted_names(cls.from_settings, ["fingerprinter"]), crawler.request_fingerprinter)
-        dupefilter = cls.from_settings(crawler.settings, **offered)
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        dupefilter = call_with_accepted(
+            cls.from_settings, crawler.settings, fingerprinter=crawler.request_fingerprinter
+        )
         vars(dupefilter).setdefault("fingerprinter", crawler.request_fingerprinter)
         return dupefilter
 
     @classmethod
-    def from_settings(cls, settings: Any, *, fingerprinter: Any = None) -> Any:
-        offered = [settings["JOBDIR"], settings.getbool("DUPEFILTER_DEBUG")]
-        parameters = list(inspect.signature(cls).parameters.values())
-        takes_all = any(parameter.kind is parameter.VAR_POSITIONAL for parameter in parameters)
-        positional = [parameter for parameter in parameters if parameter.kind is parameter.POSITIONAL_OR_KEYWORD]
-        named = {parameter.name: fingerprinter for parameter in parameters if parameter.name == "fingerprinter"}
-        return cls(*offered[: None if takes_all else sum(each.name not in named for each in positional)], **named)
+    def from_settings(cls, settings: BaseSettings, *, fingerprinter: Fingerprinter | None = None) -> Self:
+        return construct(cls, settings["JOBDIR"], settings.getbool("DUPEFILTER_DEBUG"), fingerprinter=fingerprinter)
 
     @cached_property
     def fingerprints(self) -> set[str]:
         file = self._seen_file
         return set(file.read_text("utf-8").splitlines() if file and file.exists() else ())
 
-    def open(self) -> Any:
-        if self._seen_file and not self._is_in_job:
+    def open(self) -> None:
+        if self._seen_file and not self.is_in_job:
             self.file = self._seen_file.open("a", encoding="utf-8")
 
-    def close(self, reason: str) -> Any:
+    def close(self, reason: str) -> None:
         if self.file:
             self.file.close()
 
@@ -90,14 +90,14 @@ class RFPDupeFilter(BaseDupeFilter):
         if fingerprint in seen:
             return True
         seen.add(fingerprint)
-        if self.file and not self._is_in_job:
+        if self.file and not self.is_in_job:
             self.file.write(f"{fingerprint}\n")
         return False
 
     def request_fingerprint(self, request: Request) -> str:
-        return self.fingerprinter.fingerprint(request).hex()  # type: ignore[no-any-return]
+        return self.fingerprinter.fingerprint(request).hex()
 
-    def log(self, request: Request, spider: Any) -> None:
+    def log(self, request: Request, spider: Spider) -> None:
         super().log(request, spider)
         if self.debug:
             message = "Filtered duplicate request: %(request)s (referer: %(referer)s)"

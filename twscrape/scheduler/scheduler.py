@@ -5,10 +5,13 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from typing_extensions import Self
+
 from twscrape.base.loading import build_from_crawler, load_object
-from twscrape.base.protocols import Crawler
+from twscrape.base.protocols import Crawler, Job, Spider
+from twscrape.base.stats import StatsCollector
 from twscrape.http import Request
-from twscrape.scheduler.dupefilter import RFPDupeFilter
+from twscrape.scheduler.dupefilter import BaseDupeFilter, RFPDupeFilter
 from twscrape.scheduler.queues import HostQueues
 
 
@@ -22,13 +25,13 @@ class BaseScheduler:
     """
 
     @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Any:
+    def from_crawler(cls, crawler: Crawler) -> Self:
         return cls()
 
-    def open(self, spider: Any) -> Any:
+    def open(self, spider: Spider) -> object:
         """May return a Deferred."""
 
-    def close(self, reason: str) -> Any:
+    def close(self, reason: str) -> object:
         """May return a Deferred."""
 
     def has_pending_requests(self) -> bool:
@@ -46,33 +49,33 @@ class BaseScheduler:
 class Scheduler(BaseScheduler):
     """With ``JOBDIR`` or ``FRONTIER_URL`` a job keeps the requests, and ``mqs`` only those that cannot be stored."""
 
-    _job: Any = None
+    _job: Job | None = None
 
     def __init__(
         self,
-        dupefilter: Any,
+        dupefilter: BaseDupeFilter,
         jobdir: str | None = None,
-        dqclass: Any = None,
-        mqclass: Any = None,
+        dqclass: type | None = None,
+        mqclass: type | str | None = None,
         logunser: bool = False,
         stats: Any = None,
-        pqclass: Any = None,
+        pqclass: type | None = None,
         crawler: Any = None,
     ) -> None:
         self.df = dupefilter
         self.dqdir, self.dqclass, self.pqclass, self.logunser = jobdir, dqclass, pqclass, logunser
         self.mqclass = mqclass
-        self.stats = stats
-        self.crawler = crawler
-        self.dqs: Any = None
+        self.stats: StatsCollector = stats
+        self.crawler: Crawler = crawler
+        self.dqs: Job | None = None
 
     @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Any:
+    def from_crawler(cls, crawler: Crawler) -> Self:
         settings = crawler.settings
         dupefilter = build_from_crawler(load_object(settings["DUPEFILTER_CLASS"]), crawler)
         return cls(dupefilter, mqclass=settings["SCHEDULER_MEMORY_QUEUE"], stats=crawler.stats, crawler=crawler)
 
-    def open(self, spider: Any) -> Any:
+    def open(self, spider: Spider) -> object:
         self.spider = spider
         settings, downloader = self.crawler.settings, self.crawler.engine.downloader
         start_queue = settings["SCHEDULER_START_MEMORY_QUEUE"]
@@ -81,17 +84,17 @@ class Scheduler(BaseScheduler):
             self._queue_factory(start_queue) if start_queue else None,
         )
         # A user's own DOWNLOADER need not tell hosts apart.
-        self._slot_key = getattr(downloader, "get_slot_key", lambda request: "")
+        self.slot_key: Callable[[Request], str] = getattr(downloader, "get_slot_key", lambda request: "")
         self._has_room = getattr(downloader, "has_room", lambda key: True)
         is_job = settings["JOBDIR"] or settings["FRONTIER_URL"]
         if is_job and isinstance(self.df, RFPDupeFilter):
-            self.df._is_in_job = True
+            self.df.is_in_job = True
         opening = self.df.open()
         if is_job:
-            self._job = self.dqs = self.crawler.job = self._new_job()
+            self._job = self.dqs = self.crawler.engine.make_job(self)
         return opening
 
-    def close(self, reason: str) -> Any:
+    def close(self, reason: str) -> object:
         return self.df.close(reason)
 
     def __len__(self) -> int:
@@ -102,7 +105,7 @@ class Scheduler(BaseScheduler):
 
     def enqueue_request(self, request: Request) -> bool:
         if self._job is not None:
-            return self._job.enqueue(request)  # type: ignore[no-any-return]
+            return self._job.enqueue(request)
         if not request.dont_filter and self.df.request_seen(request):
             self.df.log(request, self.spider)
             return False
@@ -127,11 +130,11 @@ class Scheduler(BaseScheduler):
         if self._job is not None:
             self._job.acknowledge_start()
 
-    def settle(self, reason: str) -> Any:
+    def settle(self, reason: str) -> object:
         return None if self._job is None else self._job.settle()
 
     def _mqpush(self, request: Request) -> None:
-        self.mqs.push(request, self._slot_key(request))
+        self.mqs.push(request, self.slot_key(request))
 
     def _dqpush(self, request: Request) -> bool:
         """Called by subclasses that spell ``enqueue_request`` out. A job cannot account for what they queue."""
@@ -142,16 +145,6 @@ class Scheduler(BaseScheduler):
     def _dqpop(self) -> Request | None:
         return None if self._job is None else self._job.next_request(self._has_room)
 
-    def _new_job(self) -> Any:
-        # Imported here, so that a crawl in memory loads neither SQLite nor Redis.
-        from twscrape.job.job import Job
-
-        is_shared = self.crawler.settings["FRONTIER_URL"]
-        frontier = "redis.frontier.SharedFrontier" if is_shared else "journal.frontier.Journal"
-        cls = type(self)
-        holds_back = (cls.has_pending_requests, cls.__len__) != (Scheduler.has_pending_requests, Scheduler.__len__)
-        return Job(self, load_object(f"twscrape.job.{frontier}"), holds_back)
-
-    def _queue_factory(self, path: Any) -> Callable[[], Any]:
+    def _queue_factory(self, path: type | str) -> Callable[[], Any]:
         queue = load_object(path)
         return queue if issubclass(queue, deque) else partial(build_from_crawler, queue, self.crawler)  # type: ignore[no-any-return]

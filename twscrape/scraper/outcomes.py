@@ -9,6 +9,7 @@ from twisted.internet.defer import Deferred
 from twisted.python.failure import Failure
 
 from twscrape import signals
+from twscrape.base.account import Share
 from twscrape.base.failures import stop_if_exit
 from twscrape.base.legacy import overrides
 from twscrape.base.logformatter import LogFormatter, log_formatted
@@ -42,16 +43,16 @@ class ItemFlow:
     def process(self, item: Any, response: Any) -> Deferred[None] | None:
         """Returns a Deferred only if a pipeline or a signal handler has to wait."""
         self._slot.itemproc_size += 1
-        self._ledger.received += 1
-        self._ledger.in_flight += 1
+        share = self._ledger.receive()
         if type(item) is not dict and type(item) in _ODD_KINDS:
             result = self._run_odd(item)
         else:
             result = self._stages.run(item, 0)
         if type(result) is Deferred:
-            pending = result.addCallbacks(self._conclude, self._item_failed, (item, response), {}, (item, response))
+            context = (item, response, share)
+            pending = result.addCallbacks(self._conclude, self._item_failed, context, {}, context)
         else:
-            pending = self._conclude(result, item, response)
+            pending = self._conclude(result, item, response, share)
         if pending is None:
             self._slot.itemproc_size -= 1
             return None
@@ -71,27 +72,26 @@ class ItemFlow:
         self._on_progress()
         return result
 
-    def _conclude(self, result: Any, item: Any, response: Any) -> Any:
-        self._ledger.in_flight -= 1
+    def _conclude(self, result: Any, item: Any, response: Any, share: Share | None) -> Any:
         if type(result) is Refusal:
-            return self._refused(result, item, response)
-        self._ledger.scraped += 1
+            return self._refused(result, item, response, share)
+        self._ledger.count_scraped(share)
         if self._always_formats or self._is_logging(DEBUG):
             self._log("scraped", None, result, response)
         return self._scraped.send_and_wait(result, response, self._spider)
 
-    def _item_failed(self, failure: Failure, item: Any, response: Any) -> Any:
+    def _item_failed(self, failure: Failure, item: Any, response: Any, share: Share | None) -> Any:
         """No pipeline's Deferred fails here: this is one that the spider yielded as an item."""
-        return self._conclude(Refusal(type(self._spider).__name__, failure.value, failure), item, response)
+        return self._conclude(Refusal(type(self._spider).__name__, failure.value, failure), item, response, share)
 
-    def _refused(self, refusal: Refusal, item: Any, response: Any) -> Any:
+    def _refused(self, refusal: Refusal, item: Any, response: Any, share: Share | None) -> Any:
         error = refusal.error
         if isinstance(error, DropItem):
-            self._ledger.count_drop(refusal.pipeline, error)
+            self._ledger.count_drop(refusal.pipeline, error, share)
             self._log("dropped", None, item, error, response)
             return self._dropped.send_and_wait(item, response, error, self._spider)
         failure = refusal.as_failure()
-        self._ledger.count_error(refusal.pipeline, error)
+        self._ledger.count_error(refusal.pipeline, error, share)
         self._log("item_error", failure, item, error, response)
         self._hints.pipeline_raised(refusal.pipeline, error)
         stop_if_exit(self._crawler, error)

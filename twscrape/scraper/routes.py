@@ -80,7 +80,7 @@ class Routes:
             crawler.engine.close_spider(crawler.spider, error.reason or "cancelled")
             return
         stop_if_exit(crawler, error)
-        crawler.ledger.spider_errors += 1
+        crawler.ledger.count_spider_error()
         line = self.logformatter.spider_error(_failure, request, response, crawler.spider)
         log_formatted(logger, line, crawler.spider, _failure)
         self.signals.channel(signals.spider_error).send(_failure, response, crawler.spider)
@@ -122,7 +122,7 @@ class Routes:
 
     def _log_bug(self, failure: Failure, request: Request) -> None:
         stop_if_exit(self.crawler, failure.value)
-        self.crawler.ledger.spider_errors += 1
+        self.crawler.ledger.count_spider_error()
         details = {"exc_info": failure_to_exc_info(failure), "extra": {"spider": self.crawler.spider}}
         logger.error("Scraper bug processing %(request)s", {"request": request}, **details)
 

@@ -57,8 +57,8 @@ def test_logs_and_prints_land_above_the_footer(monkeypatch):
 def big_crawl():
     ledger = Ledger()
     ledger.count_drop("Picky", DropItem(reason="[bold]坏\x1b[2J\n" * 30))
-    ledger.scraped, ledger.dropped, ledger.in_flight = 9_876_543, 123_456, 2_000
-    ledger.store("mysql://host/" + "x" * 100).rejected = 7
+    ledger.carry({"scraped": 9_876_543, "dropped": 123_455, "in_flight": 2_001})
+    ledger.store("mysql://host/" + "x" * 100).carry({"rejected": 7})
     return Snapshot("books", 3725, 1_234_567, 2345.6, 23456.7, 1_000_000, 256, 0.5, 12, ledger, "Picky")
 
 

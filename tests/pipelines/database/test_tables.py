@@ -314,6 +314,7 @@ WORKER = """
 import sys
 from decimal import Decimal
 from pathlib import Path
+from twscrape.base.account import StoreLedger
 from twscrape.pipelines.database.loader import Loader
 from twscrape.pipelines.database.target import Target, parse_url
 
@@ -326,8 +327,9 @@ while len(list(Path().glob("ready*"))) < 3:
 for batch in range(10):
     shared = [{"url": f"{n}", f"from{me}": me} for n in range(batch * 50, batch * 50 + 50)][:: (-1) ** me]
     own = {"url": f"{me}/{batch}", "price": Decimal("0." + "1" * (3 + me + batch))}
-    outcome = loader.load([*shared, own, {"url": f"bad {me}/{batch}", "x": float("nan"), "pad": "x" * 20000}])
-    assert (outcome.stored, outcome.rejected) == (51, 1), outcome
+    rows, ledger = [*shared, own, {"url": f"bad {me}/{batch}", "x": float("nan"), "pad": "x" * 20000}], StoreLedger()
+    loader.load(rows).book(ledger, rows)
+    assert (ledger.stored, ledger.rejected) == (51, 1), ledger
 """
 
 

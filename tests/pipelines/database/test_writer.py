@@ -23,6 +23,7 @@ from tests.pipelines.database.harness import (
 )
 from tests.support import make_crawler
 from tests.support.processes import run
+from twscrape.base.account import StoreLedger
 from twscrape.exceptions import ConfigurationError
 from twscrape.pipelines import DatabasePipeline, MySqlPipeline
 from twscrape.pipelines.database.errors import DatabaseError
@@ -148,12 +149,14 @@ def test_a_batch_ends_as_if_its_rows_were_written_one_by_one(tmp_path_factory, p
     undo = "BEGIN SELECT RAISE(ROLLBACK, 'no'); END"  # Undoes the rows before it as well.
     database.query(f"CREATE TRIGGER undo BEFORE INSERT ON items WHEN new.n = -2 {undo}")
     loader = Loader(Target(parse_url(database.url), "items", ("url",), {}, 1), folder / "rejects", folder / "saved")
-    outcome = loader.load([{"url": url, "n": n} for url, n in pairs])
+    rows, ledger = [{"url": url, "n": n} for url, n in pairs], StoreLedger()
+    ledger.offer(len(rows))
+    loader.load(rows).book(ledger, rows)
     loader.close()
     good = [(url, n) for url, n in pairs if n in (1, "a", None)]
     assert dict(database.query("SELECT * FROM items")) == dict(good)
-    assert (outcome.stored, outcome.rejected) == (len(good), len(records(folder / "rejects")))
-    assert outcome.kept == len(pairs)
+    assert (ledger.stored, ledger.rejected) == (len(good), len(records(folder / "rejects")))
+    assert ledger.buffered == 0
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,8 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
+from twscrape.base.protocols import Crawler
+from twscrape.base.settings import Settings
 from twscrape.exceptions import ConfigurationError
 from twscrape.feeds.merge import can_merge, merge_feed_parts
 from twscrape.feeds.options import FeedSpec, configured_feeds
@@ -16,7 +18,7 @@ def part_of(template: str, folder: Path) -> Path:
     return folder / f"part-{sha256(template.encode(errors='replace')).hexdigest()[:12]}"
 
 
-def as_parts(settings: Any, folder: Path) -> dict[str, Any]:
+def as_parts(settings: Settings, folder: Path) -> dict[str, Any]:
     """The ``FEEDS`` of the worker that has this folder."""
     specs = [FeedSpec(template, options, settings) for template, options in configured_feeds(settings).items()]
     return {str(part_of(spec.template, folder)): spec.options | {"overwrite": True} for spec in specs}
@@ -25,7 +27,7 @@ def as_parts(settings: Any, folder: Path) -> dict[str, Any]:
 class MergedFeed:
     """Raises ConfigurationError now for a feed that could not be merged later."""
 
-    def __init__(self, template: str, options: Any, crawler: Any) -> None:
+    def __init__(self, template: str, options: dict[str, Any], crawler: Crawler) -> None:
         self._settings = crawler.settings
         self.spec = spec = FeedSpec(template, options, crawler.settings)
         if spec.batch_size or not can_merge(spec):

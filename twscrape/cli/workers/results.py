@@ -1,7 +1,6 @@
 """One result from the ``--stats-json`` files of all workers."""
 
 import json
-from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +12,16 @@ _LARGEST_COUNTS = ("max", "memusage/", "elapsed_time")
 PLAIN_REASONS = {"finished": 1, "shutdown": 2}
 
 
-def combined_result(files: list[Path], store_names: dict[str, str]) -> CrawlResult:
-    """``store_names`` gives the feed that each part's store belongs to."""
+def combined_result(files: list[Path], store_names: dict[str, str], whole: Ledger) -> CrawlResult:
+    """``store_names`` gives the feed that each part's store belongs to, and ``whole`` is the job's ledger."""
     reports = [report for path in files if path.exists() and (report := _read(path)).get("ledger")]
-    ledger = _combined_ledger([report["ledger"] for report in reports], store_names) if reports else Ledger()
+    ledger = Ledger()
+    for report in reports:
+        stores = {store_names.get(name, name): figures for name, figures in report["ledger"]["stores"].items()}
+        ledger.add(Ledger.from_dict(report["ledger"] | {"stores": stores}))
+    # Each worker has reported the job's figures as they stood when it left.
+    ledger.restate(whole)
+    ledger.audit()
     reason = min((report["reason"] for report in reports), key=lambda r: PLAIN_REASONS.get(r, 0), default="shutdown")
     stats = _combined_stats([report["stats"] for report in reports]) | {"finish_reason": reason} | ledger.as_stats()
     return CrawlResult(reason, stats, ledger)
@@ -27,29 +32,6 @@ def _read(path: Path) -> dict[str, Any]:
         return dict(json.loads(path.read_text("utf-8")))
     except ValueError:  # Its worker was killed while writing it.
         return {}
-
-
-def _combined_ledger(ledgers: list[dict[str, Any]], store_names: dict[str, str]) -> Ledger:
-    """Each worker ends with the shared ledger as it stood then, so the last to leave has it all."""
-    last = max(ledgers, key=lambda each: (each["received"], each["spider_errors"]))
-    ledger = Ledger()
-    for name in ("received", "scraped", "dropped", "errored", "in_flight", "spider_errors"):
-        setattr(ledger, name, last[name])
-    ledger.drops, ledger.errors = _reasons(last["drops"]), _reasons(last["errors"])
-    for name, figures in last["stores"].items():
-        store = ledger.store(store_names.get(name, name))
-        for figure in ("offered", "stored", "rejected", "saved", "buffered"):
-            setattr(store, figure, getattr(store, figure) + figures[figure])
-    for each in ledgers:
-        ledger.failures += [failure for failure in each["failures"] if failure not in ledger.failures]
-        for name, figures in each["stores"].items():
-            notes = ledger.store(store_names.get(name, name)).notes
-            notes += [note for note in figures["notes"] if note not in notes]
-    return ledger
-
-
-def _reasons(nested: dict[str, dict[str, int]]) -> Counter[tuple[str, str]]:
-    return Counter({(name, reason): count for name, reasons in nested.items() for reason, count in reasons.items()})
 
 
 def _combined_stats(all_stats: list[dict[str, Any]]) -> dict[str, Any]:

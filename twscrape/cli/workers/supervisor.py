@@ -11,7 +11,6 @@ import tempfile
 import time
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
 
 from twscrape.cli.mistakes import CommandError
 from twscrape.cli.running import ABOVE_ALL
@@ -32,8 +31,8 @@ _STATS_FILE = "stats.json"
 _TEMPORARY_PREFIX = "twscrape-workers-"
 
 
-def become_worker(crawler: Crawler, arguments: dict[str, Any], folder: Path) -> None:
-    crawler._make_spider(**arguments)
+def become_worker(crawler: Crawler, arguments: dict[str, str], folder: Path) -> None:
+    crawler.make_spider(**arguments)
     settings = crawler.settings
     feeds = as_parts(settings, folder)
     settings.delete("FEEDS", priority=ABOVE_ALL)
@@ -41,8 +40,8 @@ def become_worker(crawler: Crawler, arguments: dict[str, Any], folder: Path) -> 
 
 
 class Supervisor:
-    def __init__(self, crawler: Crawler, arguments: dict[str, Any], command_line: list[str]) -> None:
-        crawler._make_spider(**arguments)
+    def __init__(self, crawler: Crawler, arguments: dict[str, str], command_line: list[str]) -> None:
+        crawler.make_spider(**arguments)
         self._crawler = crawler
         self._settings = settings = crawler.settings
         self._command_line = command_line
@@ -134,7 +133,8 @@ class Supervisor:
             raise CommandError(f"The workers' Redis has stopped ({''.join(said)}){self._advice()}")
 
     def _conclude(self) -> CrawlResult:
-        result = combined_result([folder / _STATS_FILE for folder in self._workers], self._watcher.store_names)
+        reports = [folder / _STATS_FILE for folder in self._workers]
+        result = combined_result(reports, self._watcher.store_names, self._watcher.ledger())
         unsettled = [worker.name for folder, worker in self._workers.items() if not _is_settled(folder, worker)]
         for problem in [f"{', '.join(unsettled)} did not close properly"] if unsettled else self._merge():
             result.ledger.fail(f"{problem}{self._advice()}")

@@ -9,7 +9,7 @@ from rich.panel import Panel
 from rich.table import Table
 from rich.text import Text
 
-from twscrape.base.ledger import StoreLedger
+from twscrape.base.account import StoreLedger
 from twscrape.extensions.progress.snapshot import Snapshot
 
 _MAX_WIDTH = 100

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from twscrape.exceptions import ConfigurationError
 
-VERSION = 1
+VERSION = 2
 _APPLICATION_ID = 0x74777363
 _JOURNAL = "journal.sqlite"
 _LOCK = "lock"
@@ -29,6 +29,7 @@ class JobFolder:
             self.db = opened.enter_context(closing(sqlite3.connect(self.journal)))
             self.record = read_record(self.db, self.path) or self._create(spider, kind)
             self._check_owner(spider, kind)
+            self.db.execute(f"PRAGMA user_version = {VERSION}")
             if renew and self.record.get("reason") == "finished":
                 self._empty(spider, kind)
             self.close = opened.pop_all().close
@@ -49,7 +50,7 @@ class JobFolder:
         self.record = {"spider": spider, "kind": kind}
         self.db.executescript(
             f"""PRAGMA journal_mode = WAL; BEGIN;
-            PRAGMA application_id = {_APPLICATION_ID}; PRAGMA user_version = {VERSION};
+            PRAGMA application_id = {_APPLICATION_ID};
             CREATE TABLE record (name TEXT PRIMARY KEY, value TEXT)"""
         )
         self.write(self.record)

@@ -13,13 +13,12 @@ from collections import Counter
 from collections.abc import Callable
 from contextlib import closing
 from functools import wraps
-from typing import Any
+from typing import TypeVar, cast
 
 from twisted.internet.defer import Deferred
 from twisted.internet.threads import deferToThreadPool
 
 from twscrape.http import Request
-from twscrape.job.accounts import named_counts
 from twscrape.job.job import Job
 from twscrape.job.journal.backlog import Backlog
 from twscrape.job.journal.folder import JobFolder, explaining
@@ -27,6 +26,8 @@ from twscrape.job.journal.seen import SeenTable
 from twscrape.job.work import KEY_SIZE, Entry, Work
 
 logger = logging.getLogger("twscrape.core.scheduler")
+
+Method = TypeVar("Method", bound=Callable[..., object])
 
 _ADVICE = "Once that is put right, the same command goes on from the last checkpoint"
 _SETUP = """
@@ -41,33 +42,35 @@ CREATE INDEX IF NOT EXISTS claims_of_work ON claims (work);
 """
 
 
-def _guarded(otherwise: Any) -> Callable[[Any], Any]:
+def _guarded(otherwise: bool | None) -> Callable[[Method], Method]:
     """After an error SQLite may have rolled back, so the first one ends the run."""
 
-    def decorate(method: Any) -> Any:
+    def decorate(method: Method) -> Method:
         @wraps(method)
-        def guarded(self: "Journal", *args: Any, **kwargs: Any) -> Any:
-            if self._job.has_failed or self._is_closed:
+        def guarded(journal: "Journal", *args: object, **kwargs: object) -> object:
+            if journal.job.has_failed or journal.is_closed:
                 return otherwise
             try:
-                return method(self, *args, **kwargs)
+                return method(journal, *args, **kwargs)
             except (sqlite3.Error, UnicodeError) as error:
-                self._job.fail(f"Cannot write to JOBDIR {self._folder.path}: {error}. {_ADVICE}")
+                journal.job.fail(f"Cannot write to JOBDIR {journal.folder.path}: {error}. {_ADVICE}")
                 return otherwise
 
-        return guarded
+        return cast(Method, guarded)
 
     return decorate
 
 
 class Journal:
+    """The frontier of a job on one machine."""
+
     def __init__(self, job: Job) -> None:
-        self._job = job
+        self.job = job
         renew = job.crawler.settings.getbool("JOBDIR_RENEW")
-        self._folder = JobFolder(job.crawler.settings["JOBDIR"], job.crawler.spider.name, "job", renew)
-        self._db = self._folder.db
+        self.folder = JobFolder(job.crawler.settings["JOBDIR"], job.crawler.spider.name, "job", renew)
+        self._db = self.folder.db
         self._execute = self._db.cursor().execute
-        record = self._folder.record
+        record = self.folder.record
         self.totals: dict[str, int] = Counter(json.loads(record.get("ledger", "{}")))
         self._figures = Counter(json.loads(record.get("figures", "{}")))
         self._waiting, self._serial = self._figures["waiting"], self._figures["serial"]
@@ -76,23 +79,23 @@ class Journal:
         self._out: dict[int, Entry] = {}
         self._claims: dict[Work, bytearray] = {}
         self._claims_on_disk: set[Work] = set()
-        self._is_closed = False
+        self.is_closed = False
         try:
-            with explaining(self._folder.path):
+            with explaining(self.folder.path):
                 self._recover()
         except Exception:
             self.close()
             raise
 
     def open(self) -> dict[str, str]:
-        record, extra = self._folder.record, {"spider": self._job.crawler.spider}
+        record, extra = self.folder.record, {"spider": self.job.crawler.spider}
         if self._waiting:
             logger.info("Resuming crawl (%(queuesize)d requests scheduled)", {"queuesize": self._waiting}, extra=extra)
         elif record.get("reason") == "finished":
             message = "The job in %s has finished, so only new start requests run. To crawl again, set JOBDIR_RENEW"
-            logger.warning(message, self._folder.path, extra=extra)
+            logger.warning(message, self.folder.path, extra=extra)
         if "start" in record and record.get("reason") != "finished":
-            self._job.expect_no_new_start_requests()
+            self.job.expect_no_new_start_requests()
         return record
 
     def __len__(self) -> int:
@@ -100,6 +103,9 @@ class Journal:
 
     def has_pending(self) -> bool:
         return self._waiting > 0
+
+    def is_live(self, run: str) -> bool:
+        return False
 
     @_guarded(otherwise=False)
     def has_seen(self, key: bytes) -> bool:
@@ -117,7 +123,7 @@ class Journal:
             self._out.pop(replaces.entry.place, None)
 
     def pop(self, has_room: Callable[[str], bool]) -> Work | None:
-        return self._pop(has_room) if self._waiting else None  # type: ignore[no-any-return]
+        return self._pop(has_room) if self._waiting else None
 
     @_guarded(otherwise=True)
     def claim(self, key: bytes, work: Work, insist: bool = False) -> bool:
@@ -137,15 +143,15 @@ class Journal:
         self._backlog.write()
         self._seen.write()
         self._write_unconfirmed()
-        self._db.executemany("REPLACE INTO cookies VALUES (?, ?)", self._job.cookies.take_changes().items())
-        self.totals.update(named_counts(works))
+        self._db.executemany("REPLACE INTO cookies VALUES (?, ?)", self.job.cookies.take_changes().items())
+        self.totals.update(self.job.books.totals_of(works))
         self._write(record)
-        reactor = self._job.crawler.reactor
+        reactor = self.job.crawler.reactor
         return deferToThreadPool(reactor, reactor.getThreadPool(), self._sync)
 
     def close(self) -> None:
-        self._is_closed = True
-        self._folder.close()
+        self.is_closed = True
+        self.folder.close()
 
     def _recover(self) -> None:
         """One transaction, so a kill in the middle of it changes nothing."""
@@ -156,7 +162,7 @@ class Journal:
             self._db.executemany("DELETE FROM seen WHERE key = ?", unclaimed)
         self._execute("DELETE FROM running")
         self._execute("DELETE FROM claims")
-        self._job.cookies.adopt(self._db.execute("SELECT name, text FROM cookies"))
+        self.job.cookies.adopt(self._db.execute("SELECT name, text FROM cookies"))
         self._figures["runs"] += 1
         self._write({})
 
@@ -188,10 +194,11 @@ class Journal:
     def _write(self, record: dict[str, str]) -> None:
         now = {"waiting": self._waiting, "running": len(self._out), "serial": self._serial, "time": int(time.time())}
         figures = json.dumps({**self._figures, **now})
-        self._folder.write(record | {"figures": figures, "ledger": json.dumps(self.totals)})
+        totals = json.dumps({name: count for name, count in self.totals.items() if count})
+        self.folder.write(record | {"figures": figures, "ledger": totals})
         # Reading outside a transaction would lock and unlock the file for every statement.
         self._execute("BEGIN")
 
     def _sync(self) -> None:
-        with closing(sqlite3.connect(self._folder.journal)) as db:
+        with closing(sqlite3.connect(self.folder.journal)) as db:
             db.execute("PRAGMA wal_checkpoint(PASSIVE)")

@@ -5,8 +5,7 @@ from collections import Counter
 from datetime import datetime
 from pathlib import Path
 
-from twscrape.base.ledger import Ledger
-from twscrape.job.accounts import apply_totals
+from twscrape.job.accounts import ledger_of
 from twscrape.job.journal.folder import inspect_folder
 
 
@@ -20,7 +19,7 @@ def progress_lines(folder: Path) -> list[str]:
         *lines,
         f"Runs: {figures['runs']:,}, last checkpoint at {datetime.fromtimestamp(figures['time'])}",
         f"Requests: {figures['done']:,} done, {figures['running']:,} in flight, {figures['waiting']:,} waiting",
-        *apply_totals(json.loads(record["ledger"]), Ledger()).lines(),
+        *ledger_of(json.loads(record["ledger"]), lambda run: is_running).lines(),
     ]
 
 

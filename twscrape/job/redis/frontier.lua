@@ -16,7 +16,7 @@
 --   cookie-changes  zset    those names, by their last change
 --   ledger          hash    counts of confirmed work
 
-local VERSION = 1
+local VERSION = 2
 local PLACE_SIZE, MIDDLE_PLACE = 16, 5e15
 local TURNS, MAX_PRECEDENCE = 2 ^ 32, 2 ^ 20 - 1
 
@@ -169,7 +169,9 @@ function operations.commit(places, keys, counts, record)
     run('HDEL', 'claims', key)
     run('SADD', 'seen', key)
   end
-  for name, count in pairs(counts) do run('HINCRBY', 'ledger', name, whole(count)) end
+  for name, count in pairs(counts) do
+    if run('HINCRBY', 'ledger', name, whole(count)) == 0 then run('HDEL', 'ledger', name) end
+  end
   for name, text in pairs(record) do run('HSET', 'record:' .. call.name, name, text) end
 end
 
@@ -241,10 +243,11 @@ end
 function calls.join()
   if not meta.id then
     meta.id = session
-    run('HSET', 'meta', 'version', VERSION, 'id', meta.id, 'spider', call.spider)
+    run('HSET', 'meta', 'id', meta.id, 'spider', call.spider)
   elseif meta.spider ~= call.spider then
     return cjson.encode({fault = 'foreign', spider = meta.spider})
   end
+  run('HSET', 'meta', 'version', VERSION)
   keep_alive()
   local earlier = call.replaces or (call.name and run('HGET', 'names', call.name))
   if earlier and earlier ~= session then retire(earlier) end
@@ -291,7 +294,7 @@ function calls.leave()
   retire(session)
   line_up_all()
   save()
-  return cjson.encode({ledger = fields('ledger')})
+  return cjson.encode({ledger = fields('ledger'), live = run('ZRANGEBYSCORE', 'workers', now, '+inf')})
 end
 
 if tonumber(meta.version or VERSION) > VERSION then return cjson.encode({fault = 'newer', version = meta.version}) end

@@ -3,19 +3,17 @@
 import logging
 from base64 import b64decode, b64encode
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
-from typing import Any
 
 from twisted.internet.defer import Deferred
 
 from twscrape import signals
 from twscrape.http import Request
-from twscrape.job.accounts import named_counts
 from twscrape.job.job import Job
 from twscrape.job.redis.outbox import Operation, Outbox
 from twscrape.job.redis.session import Session
-from twscrape.job.redis.thread import Message, RedisFault
+from twscrape.job.redis.thread import Message, RedisFault, Words
 from twscrape.job.work import Entry, Lease, Work
 
 logger = logging.getLogger("twscrape.core.scheduler")
@@ -29,10 +27,12 @@ _SKIP = ["skip"]
 
 
 class SharedFrontier:
+    """The frontier of a job that several workers share."""
+
     def __init__(self, job: Job) -> None:
         self._job = job
         self._crawler = crawler = job.crawler
-        self._session = Session(crawler)
+        self._session = Session(crawler, job.books.run)
         self._outbox = Outbox(self._session, crawler.reactor, self)
         self._concurrency = crawler.settings.getint("CONCURRENT_REQUESTS") or _UNLIMITED
         self._limits = getattr(crawler.engine.downloader, "slot_limits", lambda host: (_UNLIMITED, 0))
@@ -64,6 +64,9 @@ class SharedFrontier:
     def has_pending(self) -> bool:
         self._job.hurry_if_idle()
         return self._is_unfinished or len(self) > 0
+
+    def is_live(self, run: str) -> bool:
+        return run in self._session.live_runs
 
     def has_seen(self, key: bytes) -> bool:
         return key in self._cached_keys
@@ -107,15 +110,15 @@ class SharedFrontier:
         if self._downloading.pop(work, None) is not None and work.entry is not None:
             self._tell(work, "free", *self._limits(work.entry.host))
 
-    def commit(self, works: list[Work], record: dict[str, str]) -> Deferred[Any]:
+    def commit(self, works: list[Work], record: dict[str, str]) -> Deferred[None]:
         self._reason = record.pop("reason", self._reason)
         self._share_cookies()
         # Once a checkpoint is often enough to ask again for what other workers have claimed.
         while self._contested and self._crawler.engine.running:
             self._outbox.add(self._contested.pop())
         claims = {work: self._claims.pop(work, ()) for work in works}
-        committed: Deferred[Any] = Deferred()
-        self._outbox.add(Operation(partial(self._commit_words, claims, record), committed.callback))
+        committed: Deferred[None] = Deferred()
+        self._outbox.add(Operation(partial(self._commit_words, claims, record), lambda _: committed.callback(None)))
         return committed
 
     def close(self) -> Deferred[None]:
@@ -175,7 +178,7 @@ class SharedFrontier:
             self._is_sharing_cookies = True
             self._outbox.add(Operation(partial(self._cookie_words, {})))
 
-    def _cookie_words(self, changes: dict[str, str]) -> list[Any]:
+    def _cookie_words(self, changes: dict[str, str]) -> Words:
         self._is_sharing_cookies = False
         changes |= self._job.cookies.take_changes()
         return ["cookies", changes] if changes else _SKIP
@@ -184,31 +187,31 @@ class SharedFrontier:
         self._unanswered -= 1
         self._was_unfinished = True
         if result == _TAKEN and operation.words() is not _SKIP:
-            self._job.note_duplicate(request)
+            self._job.intake.note_duplicate(request)
         elif result == _NEW and request.meta.get("is_start_request"):
             self._repeatable.append((self._session.number, operation))
             if len(self._repeatable) > _MAX_REPEATABLE:
                 self._repeatable_after = self._repeatable.popleft()[0]
 
     def _on_sent(self, request: Request) -> None:
-        work = self._job.work_of(request)
+        work = self._job.works.running.get(request)
         if work is not None and self._downloading.get(work):
             self._tell(work, "sent")
 
     def _on_downloaded(self, request: Request) -> None:
-        if work := self._job.work_of(request):
+        if work := self._job.works.running.get(request):
             self.release(work)
 
-    def _tell(self, work: Work, event: str, *details: Any) -> None:
+    def _tell(self, work: Work, event: str, *details: object) -> None:
         assert work.entry is not None
         words = [event, work.entry.host, _place(work), *details]
         self._outbox.add(Operation(lambda: _SKIP if work.is_abandoned() else words))
 
-    def _commit_words(self, claims: dict[Work, Any], record: dict[str, str]) -> list[Any]:
+    def _commit_words(self, claims: Mapping[Work, Iterable[bytes]], record: dict[str, str]) -> Words:
         works = [work for work in claims if not work.is_abandoned()]
         places = [_place(work) for work in works if work.entry is not None]
         keys = _texts(key for work in works for key in claims[work])
-        return ["commit", places, keys, named_counts(works), record if self._session.keeps_record else {}]
+        return ["commit", places, keys, self._job.books.totals_of(works), record if self._session.keeps_record else {}]
 
 
 def _place(work: Work) -> str:

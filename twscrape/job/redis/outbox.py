@@ -2,12 +2,18 @@
 
 from collections import deque
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
+from twisted.internet.defer import Deferred
+from twisted.internet.interfaces import IDelayedCall
 from twisted.python.failure import Failure
 
+from twscrape.base.protocols import Reactor
 from twscrape.job.redis.session import Session
-from twscrape.job.redis.thread import Message
+from twscrape.job.redis.thread import Message, Words
+
+if TYPE_CHECKING:
+    from twscrape.job.redis.frontier import SharedFrontier
 
 _MAX_OPERATIONS = 1000
 _MIN_POLL = 0.01
@@ -16,19 +22,19 @@ _MAX_POLL = 0.25
 
 class Operation(NamedTuple):
     # Asked for each time it is sent, because leases may have been lost in between.
-    words: Callable[[], list[Any]]
+    words: Callable[[], Words]
     # Gets the script's result, or None if the crawl has failed.
     on_result: Callable[[int | None], object] | None = None
 
 
 class Outbox:
-    def __init__(self, session: Session, reactor: Any, frontier: Any) -> None:
+    def __init__(self, session: Session, reactor: Reactor, frontier: "SharedFrontier") -> None:
         self._session = session
         self._reactor = reactor
         self._frontier = frontier
         self._unsent: deque[Operation] = deque()
         self._sent: list[Operation] | None = None
-        self._timer: Any = None
+        self._timer: IDelayedCall | None = None
         self._is_soon = False
         self._poll = _MIN_POLL
         self._is_started = self._is_stopped = False
@@ -73,7 +79,7 @@ class Outbox:
         answer = self._session.exchange([operation.words() for operation in self._sent], self._frontier.wanted())
         answer.addCallback(self._on_answer).addErrback(self._on_fault)
 
-    def _on_answer(self, answer: Message) -> Any:
+    def _on_answer(self, answer: Message) -> Deferred[None] | None:
         if self._sent is None:
             return None
         if "fault" in answer:
@@ -86,7 +92,8 @@ class Outbox:
             if operation.on_result is not None:
                 operation.on_result(result)
         self._poll = _MIN_POLL if sent or answer["leases"] else min(2 * self._poll, _MAX_POLL)
-        return self._go_on(answer)
+        self._go_on(answer)
+        return None
 
     def _go_on(self, answer: Message) -> None:
         self._sent = None

@@ -4,27 +4,31 @@ import logging
 import math
 import secrets
 import sqlite3
-from collections.abc import Generator, Iterable
+from collections.abc import Iterable
 from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import Any
 
 from twisted.internet.defer import Deferred, inlineCallbacks
 
+from twscrape.base.awaiting import Steps
 from twscrape.base.protocols import Crawler
 from twscrape.exceptions import ConfigurationError
 from twscrape.job.journal.folder import JobFolder, explaining, try_lock
-from twscrape.job.redis.thread import Message, RedisFault, RedisThread
+from twscrape.job.redis.thread import Message, RedisFault, RedisThread, Words
 
 logger = logging.getLogger("twscrape.core.scheduler")
 
 _MIN_LEASE = 0.5
 
 
+def runs_of(sessions: Iterable[str]) -> set[str]:
+    return {session.partition("-")[0] for session in sessions}
+
+
 class Session:
     """With ``JOBDIR`` a worker has a lasting name, under which Redis keeps its feeds' positions and its state."""
 
-    def __init__(self, crawler: Crawler) -> None:
+    def __init__(self, crawler: Crawler, run: str) -> None:
         settings = crawler.settings
         lease = settings.getfloat("FRONTIER_LEASE")
         if not _MIN_LEASE <= lease <= 86_400:
@@ -32,7 +36,8 @@ class Session:
         self._crawl_name = settings["FRONTIER_NAME"] or crawler.spider.name
         self._patience = settings.getfloat("FRONTIER_CONNECT_TIMEOUT")
         self._redis = RedisThread(str(settings["FRONTIER_URL"]), self._crawl_name, lease, crawler.reactor)
-        self._redis.identity = {"session": secrets.token_hex(8)}
+        self._run = run
+        self._redis.identity = {"session": self._new_session()}
         self._crawler = crawler
         self._folder: JobFolder | None = None
         self._held = ExitStack()
@@ -40,13 +45,14 @@ class Session:
         self.number = 0
         #: The crawl's ledger, as of joining and then of leaving.
         self.totals: dict[str, int] = {}
+        self.live_runs: set[str] = set()
 
     @property
     def keeps_record(self) -> bool:
         return self._folder is not None
 
     @inlineCallbacks
-    def join(self, feed_files: Iterable[Path]) -> Generator[Any, Any, dict[str, str]]:
+    def join(self, feed_files: Iterable[Path]) -> Steps[dict[str, str]]:
         """Fires with this worker's last record. Fails with ConfigurationError."""
         self._take_folder()
         for path in feed_files:
@@ -71,17 +77,17 @@ class Session:
     def rejoin(self) -> Deferred[Message]:
         """Gives up every lease and claim, and goes on as a new session."""
         earlier = self._redis.identity["session"]
-        self._redis.identity, self.number = self._redis.identity | {"session": secrets.token_hex(8)}, 0
+        self._redis.identity, self.number = self._redis.identity | {"session": self._new_session()}, 0
         return self._redis.call("join", spider=self._crawler.spider.name, replaces=earlier).addCallback(self._checked)
 
-    def exchange(self, operations: list[list[Any]], wanted: int) -> Deferred[Message]:
+    def exchange(self, operations: list[Words], wanted: int) -> Deferred[Message]:
         """One at a time. The answer has a ``fault`` if Redis has forgotten this session or its last exchanges."""
         self.number += 1
         sent = self._redis.call("exchange", number=self.number, operations=operations, wanted=wanted)
         return sent.addCallback(self._checked)
 
     @inlineCallbacks
-    def leave(self, reason: str, must_answer: bool) -> Generator[Any, Any, None]:
+    def leave(self, reason: str, must_answer: bool) -> Steps[None]:
         """Returns the unfinished leases to the queue."""
         try:
             if not self._has_joined:
@@ -96,8 +102,13 @@ class Session:
             self._redis.close()
             self._held.close()
 
+    def _new_session(self) -> str:
+        return f"{self._run}-{secrets.token_hex(4)}"
+
     def _note_ledger(self, answer: Message) -> None:
+        self.totals.clear()
         self.totals.update({name: int(count) for name, count in (answer["ledger"] or {}).items()})
+        self.live_runs = runs_of(answer.get("live") or ())
 
     def _take_folder(self) -> None:
         if path := self._crawler.settings["JOBDIR"]:

@@ -9,6 +9,7 @@ import logging
 import math
 import threading
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from queue import Empty, SimpleQueue
@@ -18,6 +19,7 @@ from urllib.parse import urlsplit
 from twisted.internet.defer import Deferred
 from twisted.python.failure import Failure
 
+from twscrape.base.protocols import Reactor
 from twscrape.base.text import hide_password
 from twscrape.exceptions import ConfigurationError
 
@@ -37,6 +39,7 @@ _REMINDER_SECONDS = 30
 # What a server says when it is up but cannot take writes for now.
 _PASSING_REFUSALS = ("BUSY", "MISCONF", "NOREPLICAS", "MASTERDOWN", "maxmemory", "read only")
 
+Words = Sequence[object]
 Message = dict[str, Any]
 
 
@@ -45,7 +48,7 @@ class RedisFault(Exception):
 
 
 class RedisThread:
-    def __init__(self, url: str, crawl_name: str, lease: float, reactor: Any) -> None:
+    def __init__(self, url: str, crawl_name: str, lease: float, reactor: Reactor) -> None:
         self.place = hide_password(url.partition("?")[0])
         #: Added to every message.
         self.identity: Message = {}
@@ -58,7 +61,7 @@ class RedisThread:
         self._is_closed = threading.Event()
         threading.Thread(target=self._work, name="twscrape redis", daemon=True).start()
 
-    def call(self, kind: str, patience: float = math.inf, **details: Any) -> Deferred[Message]:
+    def call(self, kind: str, patience: float = math.inf, **details: object) -> Deferred[Message]:
         """Fires with the script's answer, or fails with RedisFault."""
         answer: Deferred[Message] = Deferred()
         self._calls.put((self._message(kind, details), patience, answer))
@@ -75,7 +78,7 @@ class RedisThread:
         while call := self._next_call():
             message, patience, answer = call
             try:
-                outcome: Any = self._insist(message, patience)
+                outcome: Message | Failure = self._insist(message, patience)
             except Exception as error:
                 outcome = Failure(RedisFault(f"Redis at {self.place}: {error}"))
             self._reactor.callFromThread(answer.callback, outcome)

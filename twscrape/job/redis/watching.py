@@ -7,7 +7,10 @@ from collections import Counter
 from contextlib import suppress
 from typing import Any
 
+from twscrape.base.ledger import Ledger
+from twscrape.job.accounts import ledger_of
 from twscrape.job.journal.folder import JobFolder
+from twscrape.job.redis.session import runs_of
 from twscrape.job.redis.thread import connect, key_prefix, redis
 
 _INTERVAL = 1.0
@@ -20,6 +23,7 @@ class Watcher:
         self._folder = folder
         self._runs = json.loads(folder.record.get("figures", "{}")).get("runs", 0) + 1
         self._next = 0.0
+        self._live_runs: set[str] = set()
         #: The feed that each part's store belongs to.
         self.store_names: dict[str, str] = {}
         folder.write({"reason": ""})
@@ -27,6 +31,9 @@ class Watcher:
     @property
     def has_done_work(self) -> bool:
         return bool(json.loads(self._folder.record.get("figures", "{}")).get("done"))
+
+    def ledger(self) -> Ledger:
+        return ledger_of(json.loads(self._folder.record.get("ledger", "{}")), self._live_runs.__contains__)
 
     def note_progress(self, at_once: bool) -> None:
         if at_once or time.monotonic() >= self._next:
@@ -41,5 +48,7 @@ class Watcher:
         ledger = Counter[str]()
         for name, count in self._client.hgetall(f"{self._prefix}ledger").items():
             ledger[json.dumps([self.store_names.get(word, word) for word in json.loads(name)])] += int(count)
+        sessions = self._client.zrangebyscore(f"{self._prefix}workers", self._client.time()[0], "+inf")
+        self._live_runs = runs_of(session.decode() for session in sessions)
         figures |= {"runs": self._runs, "time": int(time.time())}
         return {"figures": json.dumps(figures), "ledger": json.dumps(ledger)}

@@ -5,12 +5,13 @@ from __future__ import annotations
 import logging
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence, Set
 from dataclasses import dataclass, field
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any, TypeVar
 
-from twscrape.base.ledger import StoreLedger
+from twscrape.base.account import Share, StoreLedger
 from twscrape.base.rejects import RejectsFile, encode_record
 from twscrape.exceptions import ConfigurationError
 from twscrape.pipelines.database.errors import DatabaseError, Unavailable, Unreachable
@@ -34,23 +35,30 @@ T = TypeVar("T")
 
 @dataclass
 class Outcome:
-    stored: int = 0
-    rejected: int = 0
-    saved: int = 0
+    """What became of a batch. A row that it does not name was stored."""
+
+    #: The ids of the rows that are in the rejects file, of those in the saved-rows file, and of those in neither.
+    rejected: Set[int] = frozenset()
+    saved: Set[int] = frozenset()
+    unkept: Set[int] = frozenset()
     #: Why the database has been given up on.
     failure: str | None = None
     notes: list[str] = field(default_factory=list)
 
-    @property
-    def kept(self) -> int:
-        return self.stored + self.rejected + self.saved
-
-    def book(self, ledger: StoreLedger) -> None:
-        ledger.stored += self.stored
-        ledger.rejected += self.rejected
-        ledger.saved += self.saved
-        ledger.buffered -= self.kept
-        ledger.notes += [note for note in self.notes if note not in ledger.notes]
+    def book(self, ledger: StoreLedger, rows: Sequence[Row], shares: Sequence[Share | None] = ()) -> None:
+        """``shares`` has each row's share in a job."""
+        for note in self.notes:
+            ledger.note(note)
+        if not (shares or self.rejected or self.saved or self.unkept):
+            ledger.commit(len(rows))
+            return
+        for row, share in zip_longest(rows, shares):
+            if id(row) in self.rejected:
+                ledger.reject(1, share)
+            elif id(row) in self.saved:
+                ledger.save(1, share)
+            elif id(row) not in self.unkept:
+                ledger.commit(1, share)
 
 
 class Loader:
@@ -87,20 +95,22 @@ class Loader:
         self._table.close()
 
     def load(self, rows: list[Row], before_commit: Callable[[], object] = lambda: None) -> Outcome:
-        """Never raises. Rows that the outcome does not count could not be kept anywhere."""
+        """Never raises."""
         if not self._failure:
             try:
                 rejected = self._patiently(lambda: self._table.write(rows, before_commit))
             except Exception as error:
                 self._give_up(error)
             else:
-                return self._outcome(stored=len(rows) - len(rejected), rejected=self._reject(rejected))
+                ids = {id(row) for row, _ in rejected}
+                return self._outcome(rejected=ids) if self._reject(rejected) else self._outcome(unkept=ids)
         return self.save(rows, self._failure or "")
 
-    def save(self, rows: list[Row], reason: str) -> Outcome:
+    def save(self, rows: Sequence[Row], reason: str) -> Outcome:
         """Any thread may call this."""
         note = f"Saved rows are in {self._saved.path}. Load them with: twscrape replay {self._saved.path}"
-        return self._outcome(saved=self._keep(self._saved, [(row, reason) for row in rows], note))
+        is_kept, ids = self._keep(self._saved, [(row, reason) for row in rows], note), set(map(id, rows))
+        return self._outcome(saved=ids) if is_kept else self._outcome(unkept=ids)
 
     def _patiently(self, attempt: Callable[[], T], give_up_on: Any = ()) -> T:
         delay, since = _FIRST_DELAY, None
@@ -134,15 +144,15 @@ class Loader:
         self._failure = f"Cannot write to the database {self.target}: {error if is_expected else repr(error)}"
         self._log.error("%s. Saving rows to %s.", self._failure, self._saved.path, exc_info=not is_expected)
 
-    def _reject(self, rejected: Rejected) -> int:
+    def _reject(self, rejected: Rejected) -> bool:
         for _, reason in rejected:
             self._reject_count += 1
             level = logging.ERROR if self._reject_count <= _LOGGED_REJECTS else logging.DEBUG
             self._log.log(level, "%s rejected a row, kept in %s: %r", self.target, self._rejects.path, reason)
         note = f"Rejected rows are in {self._rejects.path}. Repair them, then: twscrape replay {self._rejects.path}"
-        return self._keep(self._rejects, rejected, note) if rejected else 0
+        return not rejected or self._keep(self._rejects, rejected, note)
 
-    def _keep(self, file: RejectsFile, rows: Rejected, note: str) -> int:
+    def _keep(self, file: RejectsFile, rows: Rejected, note: str) -> bool:
         target = self.target
         database = str(target.address.absolute())
         place = {"table": target.table, "key": target.key, "columns": target.columns}
@@ -153,9 +163,9 @@ class Loader:
             self._failure = self._failure or f"Cannot write to {file.path}: {error}"
             lines = b"".join(records).decode()
             self._log.error("Cannot write to %s: %s. These rows are now only here:\n%s", file.path, error, lines)
-            return 0
+            return False
         self._notes[note] = None
-        return len(rows)
+        return True
 
     def _warn(self, message: str) -> None:
         if message in self._warned or len(self._warned) >= _MAX_WARNINGS:
@@ -164,8 +174,8 @@ class Loader:
         self._log.warning("%s: %s", self.target, message)
         self._notes[message if len(self._warned) <= _NOTED_WARNINGS else "The log has more warnings."] = None
 
-    def _outcome(self, stored: int = 0, rejected: int = 0, saved: int = 0) -> Outcome:
-        return Outcome(stored, rejected, saved, self._failure, list(self._notes))
+    def _outcome(self, **rows: Set[int]) -> Outcome:
+        return Outcome(**rows, failure=self._failure, notes=list(self._notes))
 
 
 def _table_class(target: Target) -> type[Table]:

@@ -30,9 +30,12 @@ class DatabasePipeline(BuiltInPipeline):
         rejects = Path(options.text("DATABASE_REJECTS"))
         saved = Path(options["DATABASE_SAVED_ROWS"] or rejects.with_name("saved-rows.jsonl"))
         self._store_name = str(target)
+        self._current_share = self.crawler.ledger.current_share
+        store = self.crawler.ledger.store(self._store_name)
+        store.may_repeat = not target.key
         self._writer = BatchWriter(
             Loader(target, rejects, saved, self.crawler.spider, self._is_stopping, lambda: self._rows_of_job(target)),
-            self.crawler.ledger.store(self._store_name),
+            store,
             self.crawler.reactor,
             batch_size=int(options.number("DATABASE_BATCH_SIZE", 1)),
             flush_interval=options.number("DATABASE_FLUSH_INTERVAL", 0),
@@ -68,15 +71,14 @@ class DatabasePipeline(BuiltInPipeline):
         if fields is None:
             return item
         is_flat = type(fields) is dict and _all_immutable(map(type, fields.values()))
-        room = self._writer.offer(dict(fields) if is_flat else snapshot(fields))
-        if self.crawler.job is not None:
-            self.crawler.ledger.witness("offered", self._store_name)
+        room = self._writer.offer(dict(fields) if is_flat else snapshot(fields), self._current_share())
         return item if room is None else room.addCallback(lambda _: item)
 
     def _rows_of_job(self, target: Target) -> int:
         # Workers on other machines have files of their own, under the same name.
         is_per_machine = self.crawler.settings["FRONTIER_URL"] and isinstance(target.address, SqliteAddress)
-        return 0 if self.crawler.job is None or is_per_machine else self.crawler.job.stored_before[self._store_name]
+        job = self.crawler.job
+        return 0 if job is None or is_per_machine else job.stored_before.get(self._store_name, 0)
 
     def _is_stopping(self) -> bool:
         return self.crawler.engine is not None and self.crawler.engine.close_reason == "shutdown"

@@ -7,7 +7,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from twscrape.base.ledger import StoreLedger
+from twscrape.base.account import StoreLedger
 from twscrape.base.settings import SETTINGS_PRIORITIES, BaseSettings
 from twscrape.exceptions import ConfigurationError
 from twscrape.pipelines.base import PipelineSettings
@@ -33,9 +33,11 @@ def replay(path: Path, settings: BaseSettings) -> list[tuple[Target, StoreLedger
 
 
 def _load(loader: Loader, rows: list[Row], batch_size: int) -> StoreLedger:
-    ledger = StoreLedger(offered=len(rows), buffered=len(rows))
+    ledger = StoreLedger()
+    ledger.offer(len(rows))
     for start in range(0, len(rows), batch_size):
-        loader.load(rows[start : start + batch_size]).book(ledger)
+        batch = rows[start : start + batch_size]
+        loader.load(batch).book(ledger, batch)
     return ledger
 
 

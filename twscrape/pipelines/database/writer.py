@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import threading
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from queue import SimpleQueue
 from typing import Any
@@ -16,7 +16,7 @@ from typing import Any
 from twisted.internet.defer import Deferred, succeed
 from twisted.python.failure import Failure
 
-from twscrape.base.ledger import StoreLedger
+from twscrape.base.account import Share, StoreLedger
 from twscrape.pipelines.database.errors import DatabaseError
 from twscrape.pipelines.database.loader import Loader, Outcome
 from twscrape.pipelines.database.values import Row
@@ -44,6 +44,7 @@ class BatchWriter:
         self._flush_interval = flush_interval
         self._on_failure = on_failure
         self._rows: list[Row] = []
+        self._shares: list[Share] = []
         self._timer: Any = None
         self._backlog = 0
         self._committing = 0
@@ -55,7 +56,7 @@ class BatchWriter:
         self._waiting_for_room: deque[Deferred[None]] = deque()
         # Each job has one entry in _unsettled, and later one in _outcomes, in the same order.
         self._jobs: SimpleQueue[Callable[[], Outcome | None] | None] = SimpleQueue()
-        self._unsettled: deque[tuple[list[Row], Deferred[None]]] = deque()
+        self._unsettled: deque[tuple[Sequence[Row], Sequence[Share], Deferred[None]]] = deque()
         self._outcomes: deque[Outcome | Failure | None] = deque()
         self._thread = threading.Thread(target=self._work, name="twscrape database", daemon=True)
 
@@ -72,14 +73,15 @@ class BatchWriter:
         self._refusal = failure
         return self.close()
 
-    def offer(self, row: Row) -> Deferred[None] | None:
+    def offer(self, row: Row, share: Share | None = None) -> Deferred[None] | None:
         """Take a row. Returns a Deferred, for the caller to wait on, only if writing is behind."""
         if not self._is_open:
             raise RuntimeError("The database pipeline is not open")
-        rows, ledger = self._rows, self._ledger
+        rows = self._rows
         rows.append(row)
-        ledger.offered += 1
-        ledger.buffered += 1
+        self._ledger.offer(1, share)
+        if share is not None:
+            self._shares.append(share)
         if len(rows) >= self._batch_size:
             self._flush()
         elif self._timer is None:
@@ -107,7 +109,7 @@ class BatchWriter:
         if not self._unsettled:
             return succeed(None)
         settled: Deferred[None] = Deferred()
-        self._unsettled[-1][1].addBoth(settled.callback)
+        self._unsettled[-1][-1].addBoth(settled.callback)
         return settled
 
     def _check_nothing_lost(self) -> None:
@@ -122,13 +124,16 @@ class BatchWriter:
         if self._timer is not None and self._timer.active():
             self._timer.cancel()
         rows, self._rows, self._timer = self._rows, [], None
+        shares, self._shares = self._shares, []
         if rows:
-            self._submit(lambda: self._loader.load(rows, self._announce_commit), rows)
+            self._submit(lambda: self._loader.load(rows, self._announce_commit), rows, shares)
             self._backlog += len(rows)
 
-    def _submit(self, job: Callable[[], Outcome | None], rows: list[Row] | None = None) -> Deferred[None]:
+    def _submit(
+        self, job: Callable[[], Outcome | None], rows: Sequence[Row] = (), shares: Sequence[Share] = ()
+    ) -> Deferred[None]:
         done: Deferred[None] = Deferred()
-        self._unsettled.append((rows or [], done))
+        self._unsettled.append((rows, shares, done))
         self._jobs.put(job)
         return done
 
@@ -142,8 +147,8 @@ class BatchWriter:
 
     def _settle(self) -> None:
         while self._outcomes and self._unsettled:
-            (rows, done), outcome = self._unsettled.popleft(), self._outcomes.popleft()
-            self._book(rows, outcome)
+            (rows, shares, done), outcome = self._unsettled.popleft(), self._outcomes.popleft()
+            self._book(rows, shares, outcome)
             done.callback(outcome if isinstance(outcome, Failure) else None)
         self._admit(committing=0)
 
@@ -157,13 +162,13 @@ class BatchWriter:
         while self._waiting_for_room and self._backlog - committing < self._max_backlog:
             self._waiting_for_room.popleft().callback(None)
 
-    def _book(self, rows: list[Row], outcome: Outcome | Failure | None) -> None:
+    def _book(self, rows: Sequence[Row], shares: Sequence[Share], outcome: Outcome | Failure | None) -> None:
         self._backlog -= len(rows)
         if not isinstance(outcome, Outcome):
             self._unkept += len(rows)
             return
-        outcome.book(self._ledger)
-        self._unkept += len(rows) - outcome.kept
+        outcome.book(self._ledger, rows, shares)
+        self._unkept += len(outcome.unkept)
         if outcome.failure and not self._has_failed:
             self._has_failed = True
             self._on_failure(outcome.failure)
@@ -176,12 +181,14 @@ class BatchWriter:
         self._jobs.put(None)
         self._thread.join(_LAST_CHANCE_SECONDS)
         while self._unsettled:
-            rows, _ = self._unsettled.popleft()
+            rows, shares, _ = self._unsettled.popleft()
             if self._outcomes:
-                self._book(rows, self._outcomes.popleft())
+                self._book(rows, shares, self._outcomes.popleft())
             elif rows:
                 self._outcomes = deque(maxlen=0)  # What the thread finishes now belongs to rows already saved.
-                self._book(rows, self._loader.save(rows, "the process was stopped before the database answered"))
+                self._book(
+                    rows, shares, self._loader.save(rows, "the process was stopped before the database answered")
+                )
 
 
 def _real(reactor: Any) -> Any:

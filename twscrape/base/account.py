@@ -1,0 +1,128 @@
+"""One sum of the ledger: all that entered equals what reached each end, plus what is still in hand."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import ClassVar, NoReturn, Protocol
+
+#: The account's name, and then one of its terms: ``("store", "on_item", "offered")``.
+Key = tuple[str, ...]
+
+
+class Share(defaultdict[Key, int]):
+    """The counts of one piece of a job's work. They join the job's totals when that work is confirmed."""
+
+    is_sealed = False
+
+
+class Books(Protocol):
+    """A job's side of the ledger."""
+
+    def current_share(self) -> Share: ...
+
+    def post(self, key: Key, count: int, share: Share | None) -> None: ...
+
+
+class Term:
+    """A figure that anyone may read, and only its account's verbs change."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, account: "Account", owner: type) -> int:
+        return self if account is None else account._figures[self._name]
+
+    def __set__(self, account: "Account", value: NoReturn) -> None:
+        raise AttributeError(f"The ledger's {self._name} is read-only")
+
+
+class Account:
+    #: The whole, then each end, and last what is in hand.
+    SUM: ClassVar[tuple[str, ...]]
+
+    def __init__(self, name: Key, books: Books | None = None) -> None:
+        self._name = name
+        self._books = books
+        self._figures = {term: 0 for term, member in vars(type(self)).items() if isinstance(member, Term)}
+
+    def figures(self) -> dict[str, int]:
+        """The terms of the sum, in order."""
+        return {term: self._figures[term] for term in self.SUM}
+
+    @property
+    def adds_up(self) -> bool:
+        whole, *parts = self.figures().values()
+        return whole == sum(parts) and min(parts) >= 0
+
+    def keep_books(self, books: Books | None) -> None:
+        self._books = books
+
+    def _count(self, term: str, count: int, share: Share | None) -> None:
+        self._figures[term] += count
+        if self._books is not None:
+            self._books.post((*self._name, term), count, share)
+
+    def _end(self, term: str, count: int, share: Share | None) -> None:
+        self._count(term, count, share)
+        self._count(self.SUM[-1], -count, share)
+
+    def carry(self, figures: Mapping[str, int]) -> None:
+        """Adds figures that were counted elsewhere, and that the job therefore knows already."""
+        for term in self._figures:
+            self._figures[term] += figures.get(term, 0)
+
+    def clear(self) -> None:
+        self._figures = dict.fromkeys(self._figures, 0)
+
+
+class StoreLedger(Account):
+    """What became of the items that one database, feed or ``on_item`` was given.
+
+    Each verb takes the ``share`` that the items were offered under, which says what work of a job they belong to.
+    Without one, the counts go with the job's next checkpoint.
+    """
+
+    SUM = ("offered", "stored", "rejected", "saved", "buffered")
+    offered, stored, rejected, saved, buffered = Term(), Term(), Term(), Term(), Term()
+
+    def __init__(self, name: str = "", books: Books | None = None) -> None:
+        super().__init__(("store", name), books)
+        self.notes: list[str] = []
+        #: What was written before a crash stays, so a request that runs again writes its items again.
+        self.may_repeat = False
+
+    def offer(self, count: int = 1, share: Share | None = None) -> None:
+        if self._books is None:
+            self._figures["offered"] += count
+            self._figures["buffered"] += count
+        else:
+            self._count("offered", count, share)
+            self._count("buffered", count, share)
+
+    def commit(self, count: int = 1, share: Share | None = None) -> None:
+        """The items can be read back, even if the process dies now."""
+        self._end("stored", count, share)
+
+    def reject(self, count: int = 1, share: Share | None = None) -> None:
+        self._end("rejected", count, share)
+
+    def save(self, count: int = 1, share: Share | None = None) -> None:
+        """The items are in a file for ``twscrape replay``."""
+        self._end("saved", count, share)
+
+    def withdraw(self, count: int = 1, share: Share | None = None) -> None:
+        """Takes an offer back, because it will be made again."""
+        self.offer(-count, share)
+
+    def note(self, note: str) -> None:
+        if note not in self.notes:
+            self.notes.append(note)
+
+    @property
+    def is_whole(self) -> bool:
+        return self.adds_up and self.stored == self.offered
+
+    def __str__(self) -> str:
+        return (
+            f"{self.offered:,} offered = {self.stored:,} stored + {self.rejected:,} rejected"
+            f" + {self.saved:,} saved for replay + {self.buffered:,} buffered"
+        )
