@@ -3,6 +3,7 @@
 import threading
 from collections import Counter
 from decimal import Decimal
+from functools import partial
 
 import pytest
 from pytest_twisted import inlineCallbacks
@@ -31,9 +32,18 @@ def fan_out(frontier, site):
 
     def run(children, **settings):
         settings = {"DOWNLOAD_DELAY": 0, **frontier, **settings}
+        if ONE_AT_A_TIME.items() <= settings.items():
+            children = partial(queued_together, children)
         return crawl(FanOut, settings, start_urls=[site.url("/?root")], children=children, site=site)
 
     return run
+
+
+def queued_together(children, spider):
+    """On a busy machine a callback's time slice can end halfway, and its first children would leave before the rest."""
+    spider.crawler.engine.pause()
+    yield from children(spider)
+    spider.crawler.engine.unpause()
 
 
 class FanOut(PlainSpider):

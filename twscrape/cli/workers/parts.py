@@ -27,7 +27,7 @@ def as_parts(settings: Settings, folder: Path) -> dict[str, Any]:
 class MergedFeed:
     """Raises ConfigurationError now for a feed that could not be merged later."""
 
-    def __init__(self, template: str, options: dict[str, Any], crawler: Crawler) -> None:
+    def __init__(self, template: str, options: object, crawler: Crawler) -> None:
         self._settings = crawler.settings
         self.spec = spec = FeedSpec(template, options, crawler.settings)
         if spec.batch_size or not can_merge(spec):
