@@ -124,3 +124,16 @@ def may_give_async_outputs(method: Hook) -> bool:
     if code is None or inspect.isasyncgenfunction(method):
         return True
     return not code.co_flags & (inspect.CO_GENERATOR | inspect.CO_COROUTINE) and returns_a_value(code)
+
+
+def newest_spelling(component: object, new: str, old: str) -> str | None:
+    """Which of a hook's two names runs: the new one, unless it is ours and the user wrote only the old."""
+    present = [name for name in (new, old) if getattr(component, name, None)]
+    return min(present, key=lambda name: is_built_in(getattr(component, name)), default=None)
+
+
+def reads_async(hook: Callable[..., object], spelling: str) -> bool:
+    """A spider middleware's newer hooks always do, even behind a decorator or as a plain method that delegates."""
+    if spelling in ("process_start", "process_spider_output_async"):
+        return not inspect.isgeneratorfunction(hook)
+    return inspect.isasyncgenfunction(inspect.unwrap(hook)) or inspect.isasyncgenfunction(hook)

@@ -12,7 +12,7 @@ from twscrape.base.loading import ComponentManager, component_priorities, load_o
 from twscrape.base.protocols import Crawler
 from twscrape.downloader import DownloaderMiddlewareManager
 from twscrape.scraper import SpiderMiddlewareManager
-from twscrape.scraper.layers import Layer
+from twscrape.scraper.middleware_hooks import MiddlewareHooks
 
 _WIDTH = 79
 
@@ -62,7 +62,7 @@ def _way_in(downloader: _Chain, spider: _Chain) -> Iterator[str]:
     yield "It reaches the callback."
 
 
-def _way_out(spider: _Chain, layers: list[Layer], pipelines: _Chain) -> Iterator[str]:
+def _way_out(spider: _Chain, layers: list[MiddlewareHooks], pipelines: _Chain) -> Iterator[str]:
     yield "\nTHE WAY OUT"
     yield "What start() yields passes the spider middlewares (process_start):"
     yield from spider.rows(layer.middleware for layer in layers if layer.start or layer.filter)
@@ -72,7 +72,7 @@ def _way_out(spider: _Chain, layers: list[Layer], pipelines: _Chain) -> Iterator
     yield from pipelines.rows(pipelines.having("process_item"))
 
 
-def _errors(downloader: _Chain, layers: list[Layer]) -> Iterator[str]:
+def _errors(downloader: _Chain, layers: list[MiddlewareHooks]) -> Iterator[str]:
     catchers = [f"{_name(mw)}.process_exception" for mw in downloader.having("process_exception")[::-1]]
     routes = {
         "process_request or the download": [*catchers, "the errback (no spider middleware sees it)"],
@@ -90,7 +90,7 @@ def _errors(downloader: _Chain, layers: list[Layer]) -> Iterator[str]:
         yield from (f"    -> {stop}" for stop in stops)
 
 
-def _rescuers(layers: list[Layer]) -> list[str]:
+def _rescuers(layers: list[MiddlewareHooks]) -> list[str]:
     hooks = [f"{_name(layer.middleware)}.process_spider_exception" for layer in layers if layer.exception]
     return [*hooks, "the spider_error signal"]
 

@@ -1,28 +1,36 @@
 """The streams that have to await. Never compiled: Cython warns about an async generator that is left unread."""
 
-from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable, Iterator
-from typing import Any
+from __future__ import annotations
 
-# What a Sieve gives for an output that a filter dropped.
+from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable, Iterator
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from twscrape.http import Response
+    from twscrape.scraper.streams import FusedFilters, Rescue
+
+# What FusedFilters gives for an output that a filter dropped.
 DROPPED = object()
 
 
-async def sift_async(sieve: Any, stream: AsyncIterable[Any], response: Any, rescue: Any) -> AsyncIterator[Any]:
+async def filter_async(
+    filters: FusedFilters, stream: AsyncIterable[object], response: Response | None, rescue: Rescue
+) -> AsyncIterator[object]:
     try:
-        sieve.start(response)
+        filters.start(response)
         async for output in stream:
-            output = sieve.sift(output, response)
+            output = filters.apply(output, response)
             if output is not DROPPED:
                 yield output
         return
     except Exception as raised:
         error = raised
-    sieve.hand_over(error, rescue)
+    filters.hand_over(error, rescue)
 
 
 async def through_sync_hook(
-    hook: Callable[[Iterable[Any]], Any], stream: AsyncIterable[Any], batch_size: int | None
-) -> AsyncIterator[Any]:
+    hook: Callable[[Iterable[object]], Any], stream: AsyncIterable[object], batch_size: int | None
+) -> AsyncIterator[object]:
     """A synchronous hook cannot wait for its input, so that is collected first, with any exception that ends it."""
     source, has_more = aiter(stream), True
     while has_more:
@@ -32,8 +40,8 @@ async def through_sync_hook(
             yield output
 
 
-async def _collect(source: AsyncIterator[Any], limit: int | None) -> tuple[list[Any], Exception | None]:
-    outputs: list[Any] = []
+async def _collect(source: AsyncIterator[object], limit: int | None) -> tuple[list[object], Exception | None]:
+    outputs: list[object] = []
     try:
         while len(outputs) != limit:
             outputs.append(await anext(source))
@@ -42,7 +50,7 @@ async def _collect(source: AsyncIterator[Any], limit: int | None) -> tuple[list[
     return outputs, None
 
 
-def _replayed(outputs: list[Any], error: Exception | None) -> Iterator[Any]:
+def _replayed(outputs: list[object], error: Exception | None) -> Iterator[object]:
     yield from outputs
     if error is not None:
         raise error

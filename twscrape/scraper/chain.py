@@ -12,15 +12,15 @@ MUST_AWAIT = object()
 class MutableAsyncChain:
     """Reads iterables, async or not, one after the other. One that raises is left, and the rest stay readable."""
 
-    def __init__(self, *args: Iterable[Any] | AsyncIterable[Any]) -> None:
+    def __init__(self, *args: Iterable[object] | AsyncIterable[object]) -> None:
         self._sources: deque[Any] = deque(args)
         self._current: Any = None
         self._is_async = False
 
-    def extend(self, *iterables: Iterable[Any] | AsyncIterable[Any]) -> None:
+    def extend(self, *iterables: Iterable[object] | AsyncIterable[object]) -> None:
         self._sources.extend(iterables)
 
-    def next_ready(self) -> Any:
+    def next_ready(self) -> object:
         """The next output if it can be had without awaiting, or else MUST_AWAIT or EXHAUSTED."""
         try:
             while self._current is not None or self._advance():

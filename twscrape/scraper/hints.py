@@ -3,14 +3,17 @@
 import logging
 import warnings
 from types import CodeType
-from typing import Any
 
 from twscrape.base.hooks import returns_a_value
+from twscrape.base.legacy import is_built_in
+from twscrape.scraper.middleware_hooks import MiddlewareHooks
 
 logger = logging.getLogger("twscrape.hints")
 
 
 class Hints:
+    """Remembers which hints it has given."""
+
     def __init__(self, warn_on_return: bool = True) -> None:
         self._warn_on_return = warn_on_return
         self._seen: set[object] = set()
@@ -44,9 +47,9 @@ class Hints:
                 "raise DropItem instead."
             )
 
-    def download_failed(self, layers: list[Any]) -> None:
+    def download_failed(self, layers: list[MiddlewareHooks]) -> None:
         for name in [type(layer.middleware) for layer in layers if layer.exception]:
-            if not name.__module__.startswith("twscrape."):
+            if not is_built_in(name):
                 self._give(
                     f"Download failures never reach {name.__name__}.process_spider_exception. To handle them, give "
                     "the request an errback, or use a downloader middleware's process_exception."

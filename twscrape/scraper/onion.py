@@ -14,51 +14,58 @@ from twisted.python.failure import Failure
 
 from twscrape.base.awaiting import as_deferred, call_deferred, maybe_deferred_to_future, then
 from twscrape.base.loading import ComponentManager
+from twscrape.base.protocols import Crawler, OutputFilter
 from twscrape.exceptions import InvalidOutput
+from twscrape.http import Request, Response
 from twscrape.scraper.chain import MutableAsyncChain
-from twscrape.scraper.layers import Layer, StreamHook
-from twscrape.scraper.streams import Sieve, Stream, as_stream, is_stream
+from twscrape.scraper.middleware_hooks import MiddlewareHooks, StreamHook
+from twscrape.scraper.slot import Result
+from twscrape.scraper.streams import FusedFilters, Stream, as_stream, is_stream
 
 # The filters that come first, then each hook with the depth outside it and the filters that follow it.
-Route = tuple[Sieve, list[tuple[StreamHook, int, Sieve]]]
-ScrapeFunction = Callable[[Any, Any], Any]
+WayOut = tuple[FusedFilters, list[tuple[StreamHook, int, FusedFilters]]]
+ScrapeFunction = Callable[[Any, Request], object]
 
 
 class SpiderMiddlewareManager(ComponentManager):
+    """Owns the onion's layers, and the way out through them from each depth."""
+
     component_name = "spider middleware"
     setting = "SPIDER_MIDDLEWARES"
 
-    def __init__(self, *middlewares: Any, crawler: Any = None) -> None:
+    def __init__(self, *middlewares: object, crawler: Crawler | None = None) -> None:
         super().__init__(*middlewares, crawler=crawler)
         spider = crawler and crawler.spider
-        self.layers = [Layer(middleware, spider) for middleware in reversed(middlewares)]
+        self.layers = [MiddlewareHooks(middleware, spider) for middleware in reversed(middlewares)]
         self._inputs = [(layer.input, layer) for layer in reversed(self.layers) if layer.input]
-        self._routes = [_route(self.layers, depth, "output") for depth in range(len(self.layers) + 1)]
+        self._ways_out = [_way_out(self.layers, depth, "output") for depth in range(len(self.layers) + 1)]
 
     def scrape_response(
-        self, scrape_func: ScrapeFunction, response: Any, request: Any, spider: Any = None
+        self, scrape_func: ScrapeFunction, response: Response, request: Request, spider: object = None
     ) -> Deferred[MutableAsyncChain]:
-        return as_deferred(self.pass_through(partial(call_deferred, scrape_func), response, request))
+        return as_deferred(self.pass_through(lambda *args: call_deferred(scrape_func, *args), response, request))
 
-    def pass_through(self, scrape_func: ScrapeFunction, response: Any, request: Any) -> Any:
+    def pass_through(self, scrape_func: ScrapeFunction, response: Response, request: Request) -> Any:
         """The outputs as they leave the onion, the Failure that no layer dealt with, or a Deferred of either."""
         try:
             result = self._admit(response)
         except InvalidOutput:
             return Failure()
-        return then(as_deferred(scrape_func(result, request)), _Passage(self.layers, self._routes, response).leave)
+        return then(as_deferred(scrape_func(result, request)), _Passage(self.layers, self._ways_out, response).leave)
 
-    async def scrape_response_async(self, scrape_func: ScrapeFunction, response: Any, request: Any) -> Any:
+    async def scrape_response_async(
+        self, scrape_func: ScrapeFunction, response: Response, request: Request
+    ) -> MutableAsyncChain:
         return await maybe_deferred_to_future(self.scrape_response(scrape_func, response, request))
 
-    def wrap_start(self, start: Any) -> Stream:
-        first, hooks = _route(self.layers, 0, "start")
+    def wrap_start(self, start: object) -> Stream:
+        first, hooks = _way_out(self.layers, 0, "start")
         stream = first.over(as_stream(start), None, _raise)
-        for hook, _, sieve in hooks:
-            stream = sieve.over(hook.over(stream), None, _raise)
+        for hook, _, filters in hooks:
+            stream = filters.over(hook.over(stream), None, _raise)
         return stream
 
-    def _admit(self, response: Any) -> Any:
+    def _admit(self, response: Response) -> Result:
         """The response, or the Failure of the input hook that refused it."""
         for hook, layer in self._inputs:
             try:
@@ -77,14 +84,14 @@ class SpiderMiddlewareManager(ComponentManager):
 class _Passage:
     """One response's way out through the onion."""
 
-    def __init__(self, layers: list[Layer], routes: list[Route], response: Any) -> None:
+    def __init__(self, layers: list[MiddlewareHooks], ways_out: list[WayOut], response: Response) -> None:
         self._layers = layers
-        self._routes = routes
+        self._ways_out = ways_out
         self._response = response
         self._outputs = MutableAsyncChain()
         self._offered: list[Exception] = []
 
-    def leave(self, result: Any) -> MutableAsyncChain:
+    def leave(self, result: Stream | Failure) -> MutableAsyncChain:
         if isinstance(result, Failure):
             self._offer(_exception_of(result), 0, is_lazy=False)
         else:
@@ -92,15 +99,15 @@ class _Passage:
         return self._outputs
 
     def _send_out(self, stream: Stream, depth: int) -> None:
-        first, hooks = self._routes[depth]
+        first, hooks = self._ways_out[depth]
         stream = first.over(stream, self._response, partial(self._offer_past_rescuer, depth) if depth else self._offer)
-        for hook, outside, sieve in hooks:
+        for hook, outside, filters in hooks:
             try:
                 stream = hook.over(stream, self._response)
             except Exception as error:
                 self._offer(error, outside, is_lazy=False)
                 return
-            stream = sieve.over(stream, self._response, self._offer)
+            stream = filters.over(stream, self._response, self._offer)
         self._outputs.extend(stream)
 
     def _offer(self, error: Exception, depth: int, is_lazy: bool = True) -> None:
@@ -141,14 +148,14 @@ class _Passage:
         raise error
 
 
-def _route(layers: list[Layer], depth: int, kind: str) -> Route:
-    groups: list[tuple[Any, int, list[tuple[int, Any]]]] = [(None, depth, [])]
+def _way_out(layers: list[MiddlewareHooks], depth: int, kind: str) -> WayOut:
+    groups: list[tuple[Any, int, list[tuple[int, OutputFilter]]]] = [(None, depth, [])]
     for outside, layer in enumerate(layers[depth:], depth + 1):
         if hook := getattr(layer, kind):
             groups.append((hook, outside, []))
         elif layer.filter:
             groups[-1][2].append((outside, layer.filter))
-    steps = [(hook, outside, Sieve(outside, filters)) for hook, outside, filters in groups]
+    steps = [(hook, outside, FusedFilters(outside, filters)) for hook, outside, filters in groups]
     return steps[0][2], steps[1:]
 
 

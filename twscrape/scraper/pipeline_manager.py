@@ -3,42 +3,47 @@
 import logging
 from typing import Any
 
-from twisted.internet.defer import Deferred, DeferredList
+from twisted.internet.defer import Deferred, DeferredList, succeed
+from twisted.python.failure import Failure
 
-from twscrape.base.awaiting import as_deferred, is_pending, maybe_deferred_to_future
+from twscrape.base.awaiting import as_deferred, call_deferred, is_pending, maybe_deferred_to_future
 from twscrape.base.failures import failure_to_exc_info
 from twscrape.base.hooks import Hook, adapt_hook
+from twscrape.base.legacy import overrides
 from twscrape.base.loading import ComponentManager
-from twscrape.scraper.stages import Refusal, Stages
+from twscrape.base.protocols import Crawler
+from twscrape.scraper.pipeline_chain import PipelineChain, Refusal
 
 logger = logging.getLogger("twscrape.core.scraper")
 
 
 class ItemPipelineManager(ComponentManager):
+    """Owns the pipelines. It is the default ``ITEM_PROCESSOR``."""
+
     component_name = "item pipeline"
     setting = "ITEM_PIPELINES"
 
-    def __init__(self, *middlewares: Any, crawler: Any = None) -> None:
+    def __init__(self, *middlewares: object, crawler: Crawler | None = None) -> None:
         super().__init__(*middlewares, crawler=crawler)
         self._spider = crawler and crawler.spider
-        self.stages = Stages(self._hooks("process_item", None, "item"))
-        self.waiting = self.stages.waiting
+        self.chain = self._chain_for(None)
+        self.waiting = self.chain.waiting
 
-    def process_item(self, item: Any, spider: Any = None) -> Deferred[Any]:
+    def process_item(self, item: object, spider: object = None) -> Deferred[Any]:
         """Fires with the last pipeline's result, or fails with the exception of the one that refused it."""
-        stages = self.stages if spider in (None, self._spider) else Stages(self._hooks("process_item", spider, "item"))
-        outcome = as_deferred(stages.run(item))
+        chain = self.chain if spider in (None, self._spider) else self._chain_for(spider)
+        outcome = as_deferred(chain.run(item))
         return outcome.addCallback(lambda result: result.as_failure() if isinstance(result, Refusal) else result)
 
-    def open_spider(self, spider: Any = None) -> Deferred[None]:
+    def open_spider(self, spider: object = None) -> Deferred[None]:
         """Fires once every open hook has finished, and fails if any of them did."""
         return _run_together(self._hooks("open_spider", spider))
 
-    def close_spider(self, spider: Any = None) -> Deferred[None]:
+    def close_spider(self, spider: object = None) -> Deferred[None]:
         """Likewise, in reverse order."""
         return _run_together(self._hooks("close_spider", spider)[::-1])
 
-    async def process_item_async(self, item: Any) -> Any:
+    async def process_item_async(self, item: object) -> Any:
         return await maybe_deferred_to_future(ItemPipelineManager.process_item(self, item))
 
     async def open_spider_async(self) -> None:
@@ -47,7 +52,10 @@ class ItemPipelineManager(ComponentManager):
     async def close_spider_async(self) -> None:
         await maybe_deferred_to_future(ItemPipelineManager.close_spider(self))
 
-    def _hooks(self, name: str, spider: Any, *arguments: str) -> list[tuple[str, Hook]]:
+    def _chain_for(self, spider: object) -> PipelineChain:
+        return PipelineChain(self._hooks("process_item", spider, "item"))
+
+    def _hooks(self, name: str, spider: object, *arguments: str) -> list[tuple[str, Hook]]:
         """A caller outside a crawl brings its own spider."""
         spider = spider or (self.crawler and self.crawler.spider)
         having = [each for each in self.middlewares if getattr(each, name, None) is not None]
@@ -55,7 +63,7 @@ class ItemPipelineManager(ComponentManager):
 
 
 def _run_together(hooks: list[tuple[str, Hook]]) -> Deferred[None]:
-    def first_failure(results: list[tuple[bool, Any]]) -> Any:
+    def first_failure(results: list[tuple[bool, Any]]) -> Failure | None:
         failures = [(name, result) for (name, _), (ok, result) in zip(hooks, results, strict=True) if not ok]
         for name, failure in failures[1:]:
             logger.error("%s failed as well", name, exc_info=failure_to_exc_info(failure))
@@ -71,10 +79,20 @@ async def _call(hook: Hook) -> None:
         await result
 
 
-def processor_hook(processor: Any, name: str, arguments: tuple[str, ...], spider: object) -> Hook | None:
+def chain_of(processor: ItemPipelineManager, spider: object) -> PipelineChain:
+    own = _own_hook(processor, "process_item", ("item",), spider)
+    return PipelineChain([(type(processor).__name__, own)]) if own else processor.chain
+
+
+def call_processor(processor: ItemPipelineManager, operation: str, spider: object) -> Deferred[None]:
+    """Opens or closes the ``ITEM_PROCESSOR``, which need not have a method for either."""
+    hook = _own_hook(processor, operation, (), spider) or getattr(processor, operation, None)
+    return call_deferred(hook) if hook else succeed(None)
+
+
+def _own_hook(processor: object, name: str, arguments: tuple[str, ...], spider: object) -> Hook | None:
     """The ``ITEM_PROCESSOR``'s own method for an operation, async or old-style. None if it inherits ours."""
     for spelling in (f"{name}_async", name):
-        method = getattr(processor, spelling, None)
-        if method and getattr(method, "__func__", None) is not getattr(ItemPipelineManager, spelling):
-            return adapt_hook(method, arguments, spider)
+        if getattr(processor, spelling, None) and overrides(processor, ItemPipelineManager, spelling):
+            return adapt_hook(getattr(processor, spelling), arguments, spider)
     return None

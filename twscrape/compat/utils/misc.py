@@ -12,6 +12,7 @@ from typing import IO, Any, TypeVar
 from parsel.utils import extract_regex as extract_regex
 
 from twscrape.base.awaiting import as_deferred, is_pending
+from twscrape.base.hooks import returns_a_value
 from twscrape.base.items import arg_to_iter
 from twscrape.base.loading import build_from_crawler as build_from_crawler
 from twscrape.base.loading import create_instance as create_instance
@@ -21,7 +22,7 @@ from twscrape.base.loading import walk_modules as walk_modules
 from twscrape.base.loading import walk_modules_iter as walk_modules_iter
 from twscrape.base.settings import BaseSettings
 from twscrape.http.linkparser import rel_has_nofollow as rel_has_nofollow
-from twscrape.scraper.hints import Hints, returns_a_value
+from twscrape.scraper.hints import Hints
 
 T = TypeVar("T")
 

@@ -1,9 +1,9 @@
 from twscrape.scraper.slot cimport Slot
-from twscrape.scraper.stages cimport Stages
+from twscrape.scraper.pipeline_chain cimport PipelineChain
 
 cdef class ItemFlow:
     cdef Slot _slot
-    cdef Stages _stages
+    cdef PipelineChain _chain
     cdef object _on_progress, _spider, _ledger, _formatter, _is_logging, _scraped, _dropped, _errored, _hints
     cdef object _crawler
     cdef bint _always_formats

@@ -5,25 +5,44 @@ that are suspended. When the time slice runs out, the next output is read before
 the callback does just after a ``yield`` has happened before the engine can act on what it yielded.
 """
 
+from __future__ import annotations
+
+from collections.abc import Callable
 from math import inf
-from typing import Any
+from typing import TYPE_CHECKING
 
 from twisted.internet.defer import Deferred
 from twisted.python.failure import Failure
 
 from twscrape.base.awaiting import as_deferred
+from twscrape.base.timeslice import TimeSlice
 from twscrape.http import Request
 from twscrape.scraper.chain import EXHAUSTED, MUST_AWAIT, MutableAsyncChain
+from twscrape.scraper.item_flow import ItemFlow
+from twscrape.scraper.slot import Result
+
+if TYPE_CHECKING:
+    from twscrape.scraper.callback_runner import CallbackRunner
 
 _NOTHING = object()
 _MOST_PLACES = 2**62
 
 
-class Dispatch:
-    def __init__(self, scraper: Any, outputs: MutableAsyncChain, request: Any, response: Any) -> None:
+class OutputReader:
+    """Owns one response's outputs until the last of them is finished."""
+
+    def __init__(
+        self,
+        scraper: CallbackRunner,
+        items: ItemFlow,
+        time: TimeSlice,
+        outputs: MutableAsyncChain,
+        request: Request,
+        response: Result,
+    ) -> None:
         self._scraper = scraper
-        self._items = scraper._items
-        self._time = scraper._time
+        self._items = items
+        self._time = time
         self._places = min(scraper.concurrent_items, _MOST_PLACES)
         self._outputs = outputs
         self._request = request
@@ -31,11 +50,11 @@ class Dispatch:
         self._held = _NOTHING
         self._suspended = 0
         self._is_read = False
-        self._on_place: Any = None
+        self._on_place: Callable[[], None] | None = None
         self._failure: Failure | None = None
-        self._done: Deferred[Any] | None = None
+        self._done: Deferred[Failure | None] | None = None
 
-    def start(self) -> Any:
+    def start(self) -> Failure | Deferred[Failure | None] | None:
         """None once all outputs are finished, a Failure for a fault of the engine's, or a Deferred of either."""
         self._read()
         if self._is_read and not self._suspended:
@@ -82,30 +101,30 @@ class Dispatch:
         self._on_place = lambda: place.callback(None)
         return place
 
-    def _next_ready(self) -> Any:
+    def _next_ready(self) -> object:
         try:
             return self._outputs.next_ready()
         except BaseException:
             return self._spider_failed()
 
-    def _spider_failed(self) -> Any:
+    def _spider_failed(self) -> object:
         try:
             self._scraper.handle_spider_error(Failure(), self._request, self._response)
         except BaseException:
             self._remember(Failure())
         return None
 
-    def _send(self, output: Any) -> None:
+    def _send(self, output: object) -> None:
         try:
             if isinstance(output, Request):
-                self._scraper._follow(output)
+                self._scraper.send_request(output)
             elif output is not None and (pending := self._items.process(output, self._response)) is not None:
                 self._suspended += 1
                 pending.addBoth(self._item_finished)
         except BaseException:
             self._remember(Failure())
 
-    def _item_finished(self, result: Any) -> None:
+    def _item_finished(self, result: object) -> None:
         self._suspended -= 1
         self._remember(result)
         if self._on_place is not None:
@@ -114,15 +133,15 @@ class Dispatch:
             self._on_place = None
         self._finish_if_done()
 
-    def _end_reading(self, result: Any) -> None:
+    def _end_reading(self, result: object) -> None:
         self._is_read = True
         self._remember(result)
         self._finish_if_done()
 
-    def _remember(self, result: Any) -> None:
+    def _remember(self, result: object) -> None:
         if result is not None and isinstance(result, Failure):
             if self._failure is not None:
-                self._scraper._log_bug(self._failure, self._request)
+                self._scraper.log_bug(self._failure, self._request)
             self._failure = result
 
     def _finish_if_done(self) -> None:

@@ -2,7 +2,7 @@ cdef class Refusal:
     cdef readonly object pipeline, error
     cdef object _failure
 
-cdef class Stages:
+cdef class PipelineChain:
     cdef readonly object waiting
     cdef list _names, _hooks
     cdef dict _sharers

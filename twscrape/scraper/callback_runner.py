@@ -19,19 +19,18 @@ from twscrape.exceptions import CloseSpider, ConfigurationError, IgnoreRequest
 from twscrape.http import Request, Response
 from twscrape.http.request import has_cb_kwargs
 from twscrape.scraper.chain import MutableAsyncChain
-from twscrape.scraper.dispatch import Dispatch
 from twscrape.scraper.hints import Hints
+from twscrape.scraper.item_flow import ItemFlow
 from twscrape.scraper.onion import SpiderMiddlewareManager
-from twscrape.scraper.outcomes import ItemFlow
+from twscrape.scraper.output_reader import OutputReader
+from twscrape.scraper.slot import Result
 from twscrape.scraper.streams import Stream, as_stream
 
 logger = logging.getLogger("twscrape.core.scraper")
 
-Result = Response | Failure
 
-
-class Routes:
-    """The half of the Scraper that can be compiled: ``inlineCallbacks`` needs an interpreted generator."""
+class CallbackRunner:
+    """Owns the calls to the spider and their errors. It is the half of the Scraper that can be compiled."""
 
     _items: ItemFlow
 
@@ -72,9 +71,9 @@ class Routes:
     def handle_spider_output_async(self, result: Stream, request: Request, response: Result) -> Deferred[None]:
         """Fires once the outputs are read, their requests passed on and their items finished."""
         outputs = result if isinstance(result, MutableAsyncChain) else MutableAsyncChain(result)
-        return as_deferred(Dispatch(self, outputs, request, response).start())
+        return as_deferred(OutputReader(self, self._items, self._time, outputs, request, response).start())
 
-    def handle_spider_error(self, _failure: Failure, request: Request, response: Result, spider: Any = None) -> None:
+    def handle_spider_error(self, _failure: Failure, request: Request, response: Result, spider: object = None) -> None:
         crawler, error = self.crawler, _failure.value
         if isinstance(error, CloseSpider) and crawler.engine is not None:
             crawler.engine.close_spider(crawler.spider, error.reason or "cancelled")
@@ -87,7 +86,7 @@ class Routes:
         for key in ("count", type(error).__name__):
             crawler.stats.inc_value(f"spider_exceptions/{key}")
 
-    def _call_spider(self, result: Any, request: Request) -> Any:
+    def _call_spider(self, result: Result, request: Request) -> Any:
         if isinstance(result, Failure):
             result.request = request  # type: ignore[attr-defined]
             return request.errback(result) if request.errback else result
@@ -95,13 +94,13 @@ class Routes:
         callback = request.callback or default_callback(self.crawler.spider)
         return callback(result, **request.cb_kwargs) if has_cb_kwargs(request) else callback(result)
 
-    def _as_outputs(self, output: Any) -> Any:
+    def _as_outputs(self, output: object) -> Any:
         if type(output) is GeneratorType:
             self._hints.check_generator(output.gi_code, self.crawler.spider)
             return output
         return output if isinstance(output, Failure) else as_stream(output)
 
-    def _deliver(self, outputs: Any, request: Request, result: Result) -> Deferred[None] | None:
+    def _deliver(self, outputs: Stream | Failure, request: Request, result: Result) -> Deferred[None] | None:
         if not isinstance(outputs, Failure):
             return as_deferred(self.handle_spider_output_async(outputs, request, result))
         if isinstance(result, Failure):
@@ -117,19 +116,19 @@ class Routes:
             log_formatted(logger, line, self.crawler.spider, failure)
             self._hints.download_failed(self.spidermw.layers)
 
-    def _follow(self, request: Request) -> None:
+    def send_request(self, request: Request) -> None:
         (self.on_request or self.crawler.engine.crawl)(request)
 
-    def _log_bug(self, failure: Failure, request: Request) -> None:
+    def log_bug(self, failure: Failure, request: Request) -> None:
         stop_if_exit(self.crawler, failure.value)
         self.crawler.ledger.count_spider_error()
         details = {"exc_info": failure_to_exc_info(failure), "extra": {"spider": self.crawler.spider}}
         logger.error("Scraper bug processing %(request)s", {"request": request}, **details)
 
 
-def _resumed_here(pending: Deferred[Any]) -> Deferred[Any]:
+def _resumed_here(pending: Deferred[object]) -> Deferred[object]:
     """The same outcome, delivered in the current context, so that later outputs keep their origin."""
     context = copy_context()
-    resumed: Deferred[Any] = Deferred()
+    resumed: Deferred[object] = Deferred()
     pending.addBoth(lambda outcome: context.run(resumed.callback, outcome))
     return resumed

@@ -1,6 +1,7 @@
 """Takes an item through the pipelines to one of its three ends: scraped, dropped or error."""
 
 import logging
+from collections.abc import Callable
 from logging import DEBUG
 from types import AsyncGeneratorType, GeneratorType
 from typing import Any
@@ -13,10 +14,11 @@ from twscrape.base.account import Share
 from twscrape.base.failures import stop_if_exit
 from twscrape.base.legacy import overrides
 from twscrape.base.logformatter import LogFormatter, log_formatted
+from twscrape.base.protocols import Crawler
 from twscrape.exceptions import DropItem
 from twscrape.scraper.hints import Hints
-from twscrape.scraper.slot import Slot
-from twscrape.scraper.stages import Refusal, Stages
+from twscrape.scraper.pipeline_chain import PipelineChain, Refusal
+from twscrape.scraper.slot import Result, Slot
 
 logger = logging.getLogger("twscrape.core.scraper")
 
@@ -24,9 +26,11 @@ _ODD_KINDS = frozenset({Deferred, GeneratorType, AsyncGeneratorType, list})
 
 
 class ItemFlow:
-    def __init__(self, crawler: Any, slot: Slot, stages: Stages, on_progress: Any) -> None:
+    """Owns each item from its entry in the ledger to the signal of its end."""
+
+    def __init__(self, crawler: Crawler, slot: Slot, chain: PipelineChain, on_progress: Callable[[], None]) -> None:
         self._slot = slot
-        self._stages = stages
+        self._chain = chain
         self._on_progress = on_progress
         self._crawler = crawler
         self._spider = crawler.spider
@@ -40,14 +44,15 @@ class ItemFlow:
         self._errored = crawler.signals.channel(signals.item_error)
         self._hints = Hints()
 
-    def process(self, item: Any, response: Any) -> Deferred[None] | None:
+    def process(self, item: object, response: Result | None) -> Deferred[object] | None:
         """Returns a Deferred only if a pipeline or a signal handler has to wait."""
         self._slot.itemproc_size += 1
         share = self._ledger.receive()
         if type(item) is not dict and type(item) in _ODD_KINDS:
             result = self._run_odd(item)
         else:
-            result = self._stages.run(item, 0)
+            result = self._chain.run(item, 0)
+        pending: Deferred[Any] | None
         if type(result) is Deferred:
             context = (item, response, share)
             pending = result.addCallbacks(self._conclude, self._item_failed, context, {}, context)
@@ -56,23 +61,25 @@ class ItemFlow:
         if pending is None:
             self._slot.itemproc_size -= 1
             return None
-        return pending.addBoth(self._leave)  # type: ignore[no-any-return]
+        return pending.addBoth(self._leave)
 
-    def _run_odd(self, output: Any) -> Any:
+    def _run_odd(self, output: object) -> object:
         if type(output) is not Deferred:
             self._hints.yielded_collection(type(output))
         elif not output.called and getattr(self._crawler.engine, "close_reason", None) is not None:
             # As after "yield self.crawler.stop()": the close would wait for itself.
             error = TypeError("A Deferred that is yielded while the crawl closes is not waited for")
             return Refusal(type(self._spider).__name__, error, None)
-        return self._stages.run(output, 0)
+        return self._chain.run(output, 0)
 
-    def _leave(self, result: Any) -> Any:
+    def _leave(self, result: object) -> object:
         self._slot.itemproc_size -= 1
         self._on_progress()
         return result
 
-    def _conclude(self, result: Any, item: Any, response: Any, share: Share | None) -> Any:
+    def _conclude(
+        self, result: object, item: object, response: Result | None, share: Share | None
+    ) -> Deferred[Any] | None:
         if type(result) is Refusal:
             return self._refused(result, item, response, share)
         self._ledger.count_scraped(share)
@@ -80,11 +87,15 @@ class ItemFlow:
             self._log("scraped", None, result, response)
         return self._scraped.send_and_wait(result, response, self._spider)
 
-    def _item_failed(self, failure: Failure, item: Any, response: Any, share: Share | None) -> Any:
+    def _item_failed(
+        self, failure: Failure, item: object, response: Result | None, share: Share | None
+    ) -> Deferred[Any] | None:
         """No pipeline's Deferred fails here: this is one that the spider yielded as an item."""
         return self._conclude(Refusal(type(self._spider).__name__, failure.value, failure), item, response, share)
 
-    def _refused(self, refusal: Refusal, item: Any, response: Any, share: Share | None) -> Any:
+    def _refused(
+        self, refusal: Refusal, item: object, response: Result | None, share: Share | None
+    ) -> Deferred[Any] | None:
         error = refusal.error
         if isinstance(error, DropItem):
             self._ledger.count_drop(refusal.pipeline, error, share)

@@ -2,11 +2,11 @@ cimport cython
 
 from twscrape.base.timeslice cimport TimeSlice
 from twscrape.scraper.chain cimport MutableAsyncChain
-from twscrape.scraper.outcomes cimport ItemFlow
+from twscrape.scraper.item_flow cimport ItemFlow
 
 cdef object _NOTHING
 
-cdef class Dispatch:
+cdef class OutputReader:
     cdef ItemFlow _items
     cdef TimeSlice _time
     cdef MutableAsyncChain _outputs

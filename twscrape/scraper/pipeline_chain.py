@@ -24,16 +24,18 @@ class Refusal:
         return self._failure or Failure(self.error, type(self.error), self.error.__traceback__)
 
 
-class Stages:
+class PipelineChain:
+    """Owns the pipelines' ``process_item`` hooks, and the count of items that wait in each."""
+
     def __init__(self, hooks: list[tuple[str, Hook]]) -> None:
         self._names = [name for name, _ in hooks]
         self._hooks = [hook for _, hook in hooks]
         self._hints = Hints()
         # One Deferred may be returned for many items, and each has to see how it ended.
-        self._sharers: dict[Deferred[Any], int] = {}
+        self._sharers: dict[Deferred[object], int] = {}
         self.waiting: Counter[str] = Counter()
 
-    def run(self, item: Any, index: int = 0) -> Any:
+    def run(self, item: object, index: int = 0) -> object:
         """The last hook's result or a Refusal, or else a Deferred, which never fails, of one of the two."""
         while index < len(self._hooks):
             try:
@@ -48,7 +50,7 @@ class Stages:
             index += 1
         return item
 
-    def _settle(self, result: Any, given: Any, index: int) -> Any:
+    def _settle(self, result: object, given: object, index: int) -> object:
         if is_pending(result):
             pending = as_deferred(result)
             if not has_value(pending):
@@ -60,23 +62,29 @@ class Stages:
             self._hints.pipeline_returned_none(self._names[index])
         return result
 
-    def _suspend(self, pending: Deferred[Any], given: Any, index: int) -> Deferred[Any]:
-        outcome: Deferred[Any] = Deferred()
+    def _suspend(self, pending: Deferred[object], given: object, index: int) -> Deferred[object]:
+        outcome: Deferred[object] = Deferred()
         self.waiting[self._names[index]] += 1
         self._sharers[pending] = self._sharers.get(pending, 0) + 1
         pending.addBoth(self._wake, pending, copy_context(), given, index, outcome)
         return outcome
 
     def _wake(
-        self, result: Any, pending: Deferred[Any], context: Context, given: Any, index: int, outcome: Deferred[Any]
-    ) -> Any:
+        self,
+        result: object,
+        pending: Deferred[object],
+        context: Context,
+        given: object,
+        index: int,
+        outcome: Deferred[object],
+    ) -> object:
         self.waiting[self._names[index]] -= 1
         if others := self._sharers.pop(pending) - 1:
             self._sharers[pending] = others
         context.run(self._resume, result, given, index, outcome)
         return None if isinstance(result, Failure) and not others else result
 
-    def _resume(self, result: Any, given: Any, index: int, outcome: Deferred[Any]) -> None:
+    def _resume(self, result: object, given: object, index: int, outcome: Deferred[object]) -> None:
         result = self._settle(result, given, index)
         if type(result) is not Refusal and type(result) is not Deferred:
             result = self.run(result, index + 1)
