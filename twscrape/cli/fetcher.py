@@ -7,7 +7,7 @@ import re
 from argparse import ArgumentParser
 from concurrent.futures import Future
 from threading import Thread
-from typing import Any, cast
+from typing import Any
 
 from twisted.internet.threads import blockingCallFromThread
 
@@ -68,7 +68,8 @@ class Fetcher:
 
     def fetch(self, request: Request) -> Response:
         try:
-            return cast(Response, blockingCallFromThread(self.crawler.reactor, self.crawler.engine.download, request))
+            response: Response = blockingCallFromThread(self.crawler.reactor, self.crawler.engine.download, request)
+            return response
         except Exception as error:
             cause = error if users_frames(error) else None
             raise CommandError(f"Cannot fetch {request.url}: {type(error).__name__}: {error}") from cause

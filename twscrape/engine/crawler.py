@@ -183,6 +183,10 @@ class Crawler:
         self.reactor  # noqa: B018 (a spider's constructor may import the reactor, so ours is installed first)
         self.spider = self._create_spider(*args, **kwargs)
 
+    def build_extensions(self) -> None:
+        """Once, with the stats and all else that the settings name. Users' code knows it by Scrapy's private name."""
+        self._apply_settings()
+
     def _create_spider(self, *args: object, **kwargs: object) -> Spider:
         return self.spidercls.from_crawler(self, *args, **kwargs)
 

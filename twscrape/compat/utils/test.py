@@ -13,7 +13,7 @@ def get_crawler(
 ) -> Crawler:
     """A crawler with its stats and extensions, and no spider yet."""
     crawler = Crawler(spidercls or DefaultSpider, Settings(settings_dict))
-    crawler._apply_settings()
+    crawler.build_extensions()
     return crawler
 
 

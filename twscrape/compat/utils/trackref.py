@@ -8,6 +8,7 @@ import gc
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from typing import Any
 from weakref import WeakKeyDictionary
 
 from twscrape.base.items import Item
@@ -43,8 +44,8 @@ def format_live_refs(ignore: type | tuple[type, ...] = ()) -> str:
     return "Live References\n\n" + "".join(sorted(_line(cls, count) for cls, count in counts.items()))
 
 
-def print_live_refs(ignore: type | tuple[type, ...] = ()) -> None:
-    print(format_live_refs(ignore))
+def print_live_refs(*a: Any, **kw: Any) -> None:
+    print(format_live_refs(*a, **kw))
 
 
 def _alive() -> list[object]:
