@@ -12,6 +12,7 @@ from twscrape.base.protocols import Crawler, Spider
 from twscrape.base.text import hide_password
 from twscrape.exceptions import ConfigurationError, NotConfigured
 from twscrape.feeds.feed import Feed
+from twscrape.feeds.intake import Intake
 from twscrape.feeds.options import FeedSpec, configured_feeds
 from twscrape.feeds.outputs import has_content
 from twscrape.feeds.resume import VERSION, Resumer, check_version, sync
@@ -21,6 +22,8 @@ logger = logging.getLogger("twscrape.extensions.feedexport")
 
 
 class FeedExporter:
+    """Owns the crawl's feeds, and joins them to its signals and its job."""
+
     def __init__(self, crawler: Crawler) -> None:
         self.crawler = crawler
         self.settings = crawler.settings
@@ -32,6 +35,7 @@ class FeedExporter:
         self.feeds = {spec.template: spec.options for spec in specs}
         self.filters = {spec.template: spec.filter for spec in specs}
         self._feeds = [Feed(spec, crawler) for spec in specs]
+        self._intakes = [Intake(feed, self.settings["FEED_TEMPDIR"]) for feed in self._feeds]
         self._resumers = {feed.spec.name: Resumer(feed, self.settings["JOBDIR"]) for feed in self._feeds}
 
     @classmethod
@@ -73,8 +77,8 @@ class FeedExporter:
     def item_scraped(self, item: Any, spider: Spider | None = None) -> None:
         job = self.crawler.job
         work = None if job is None else job.current_work()
-        for feed in self._feeds:
-            feed.offer(item, work)
+        for intake in self._intakes:
+            intake.offer(item, work)
 
     def flush(self) -> None:
         """For spiders and pipelines that read a plain feed as they close, which is before it is finished."""

@@ -22,6 +22,8 @@ VERSION = 1
 
 
 class Resumer:
+    """Owns one feed's notes in the job's folder, and the list of its files that are not yet synced."""
+
     def __init__(self, feed: Feed, job_folder: str | None) -> None:
         self._feed = feed
         digest = hashlib.sha256(feed.spec.name.encode(errors="replace")).hexdigest()[:16]

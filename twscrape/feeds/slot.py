@@ -45,6 +45,8 @@ class FeedSlot:
         self.buffer = io.BytesIO()
         self.buffer.name = str(self.path or uri)
         self.itemcount = 0
+        #: How many of the written items are safe only once the storage has the file.
+        self.unconfirmed = 0
         self.on_open: Callable[[FeedSlot, Position | None], None] = lambda slot, position: None
         self._spec = spec
         self._is_buffered = isinstance(spec.exporter_class, type) and issubclass(spec.exporter_class, RecordExporter)
@@ -65,6 +67,20 @@ class FeedSlot:
     @property
     def can_resume(self) -> bool:
         return isinstance(self.output, LocalFile)
+
+    @property
+    def is_kept(self) -> bool:
+        return bool(self.itemcount or self.file is not None or (self.store_empty and self.batch_id == 1))
+
+    @property
+    def is_behind(self) -> bool:
+        """A checkpoint needs the file even before it has an item."""
+        return self.can_resume and self.is_kept and (self.file is None or self.buffer.tell() > 0)
+
+    @property
+    def left_out(self) -> list[str]:
+        """The fields that came too late to get a CSV column."""
+        return getattr(self.exporter, "_left_out", [])
 
     def prepare(self) -> None:
         """Finds out whether the file can be written, and takes over what is in one that is appended to."""
@@ -93,14 +109,25 @@ class FeedSlot:
             self.exporter._can_widen = self.can_resume
 
     def export(self, item: object) -> None:
+        """Writes through an ``export_item`` of the user's, taking back what it wrote if it fails."""
         is_watched = not self._is_buffered and self.output.is_immediate
         size = self.file.tell() if is_watched else None
-        self.exporter.export_item(item)
+        mark, state = self.buffer.tell(), vars(self.exporter).copy()
+        try:
+            self.exporter.export_item(item)
+        except Exception:
+            if self.buffer.tell() != mark:
+                self.buffer.truncate(self.buffer.seek(mark))
+                self.exporter.__dict__ = state
+            raise
         if is_watched and self.file.tell() == size:  # The exporter keeps items until it is finished.
             self.output.is_immediate = False
 
     def steps(self) -> Steps | None:
         return self.exporter._steps() if self._is_buffered else None
+
+    def recall(self, record: object) -> object:
+        return self.exporter._recall(record)
 
     def _append(self) -> None:
         if not isinstance(self.output, LocalFile):

@@ -12,11 +12,9 @@ _MAX_BYTES_IN_MEMORY = 2 << 20
 _OVERHEAD = 100
 
 
-class Rejection(bytes):
-    """A line for the rejects file, held like a record so that a request that runs again is not counted twice."""
-
-
 class HeldRecords:
+    """Owns copies of one work's records, and the temporary file that takes their overflow."""
+
     def __init__(self, folder: str | None) -> None:
         self.count = 0
         self._folder = folder

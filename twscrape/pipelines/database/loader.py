@@ -1,7 +1,5 @@
 """Gives every row of a batch a home: the table, the rejects file or the saved-rows file. Blocking."""
 
-from __future__ import annotations
-
 import logging
 import threading
 import time
@@ -9,9 +7,10 @@ from collections.abc import Callable, Sequence, Set
 from dataclasses import dataclass, field
 from itertools import zip_longest
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from twscrape.base.account import Share, StoreLedger
+from twscrape.base.protocols import Spider
 from twscrape.base.rejects import RejectsFile, encode_record
 from twscrape.exceptions import ConfigurationError
 from twscrape.pipelines.database.errors import DatabaseError, Unavailable, Unreachable
@@ -34,7 +33,7 @@ T = TypeVar("T")
 
 
 @dataclass
-class Outcome:
+class LoadReport:
     """What became of a batch. A row that it does not name was stored."""
 
     #: The ids of the rows that are in the rejects file, of those in the saved-rows file, and of those in neither.
@@ -62,12 +61,14 @@ class Outcome:
 
 
 class Loader:
+    """Owns the table and the two files, and decides how long to wait for a database that is down."""
+
     def __init__(
         self,
         target: Target,
         rejects: Path,
         saved: Path,
-        spider: Any = None,
+        spider: Spider | None = None,
         is_stopping: Callable[[], bool] = lambda: False,
         rows_of_job: Callable[[], int] = lambda: 0,
     ) -> None:
@@ -84,17 +85,17 @@ class Loader:
         self._failure: str | None = None
         self._reject_count = 0
 
-    def open(self) -> Outcome:
+    def open(self) -> LoadReport:
         try:
-            self._patiently(lambda: self._table.open(self._rows_of_job()), give_up_on=Unreachable)
+            self._patiently(lambda: self._table.open(self._rows_of_job()), give_up_on=(Unreachable,))
         except DatabaseError as error:
             raise ConfigurationError(f"Cannot use the database {self.target}: {error}") from None
-        return self._outcome()
+        return self._report()
 
     def close(self) -> None:
         self._table.close()
 
-    def load(self, rows: list[Row], before_commit: Callable[[], object] = lambda: None) -> Outcome:
+    def load(self, rows: list[Row], before_commit: Callable[[], object] = lambda: None) -> LoadReport:
         """Never raises."""
         if not self._failure:
             try:
@@ -103,16 +104,16 @@ class Loader:
                 self._give_up(error)
             else:
                 ids = {id(row) for row, _ in rejected}
-                return self._outcome(rejected=ids) if self._reject(rejected) else self._outcome(unkept=ids)
+                return self._report(rejected=ids) if self._reject(rejected) else self._report(unkept=ids)
         return self.save(rows, self._failure or "")
 
-    def save(self, rows: Sequence[Row], reason: str) -> Outcome:
+    def save(self, rows: Sequence[Row], reason: str) -> LoadReport:
         """Any thread may call this."""
         note = f"Saved rows are in {self._saved.path}. Load them with: twscrape replay {self._saved.path}"
         is_kept, ids = self._keep(self._saved, [(row, reason) for row in rows], note), set(map(id, rows))
-        return self._outcome(saved=ids) if is_kept else self._outcome(unkept=ids)
+        return self._report(saved=ids) if is_kept else self._report(unkept=ids)
 
-    def _patiently(self, attempt: Callable[[], T], give_up_on: Any = ()) -> T:
+    def _patiently(self, attempt: Callable[[], T], give_up_on: tuple[type[Exception], ...] = ()) -> T:
         delay, since = _FIRST_DELAY, None
         while True:
             try:
@@ -174,8 +175,8 @@ class Loader:
         self._log.warning("%s: %s", self.target, message)
         self._notes[message if len(self._warned) <= _NOTED_WARNINGS else "The log has more warnings."] = None
 
-    def _outcome(self, **rows: Set[int]) -> Outcome:
-        return Outcome(**rows, failure=self._failure, notes=list(self._notes))
+    def _report(self, **rows: Set[int]) -> LoadReport:
+        return LoadReport(**rows, failure=self._failure, notes=list(self._notes))
 
 
 def _table_class(target: Target) -> type[Table]:

@@ -1,23 +1,19 @@
-"""The fourth layer: store items, and account for every one."""
-
-from __future__ import annotations
+"""The fourth built-in pipeline: store items, and account for every one."""
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from twisted.internet.defer import Deferred
 
 from twscrape import signals
 from twscrape.base.items import ItemAdapter
+from twscrape.base.protocols import Spider
 from twscrape.pipelines.base import BuiltInPipeline, PipelineSettings
 from twscrape.pipelines.database.loader import Loader
 from twscrape.pipelines.database.target import SqliteAddress, Target, mysql_url
 from twscrape.pipelines.database.values import IMMUTABLE, snapshot
 from twscrape.pipelines.database.writer import BatchWriter
-
-if TYPE_CHECKING:
-    from twscrape.base.protocols import Spider
 
 _all_immutable = IMMUTABLE.issuperset
 

@@ -1,7 +1,5 @@
 """Loading a rejects or saved-rows file into the tables that it was meant for. Blocking."""
 
-from __future__ import annotations
-
 from contextlib import ExitStack
 from itertools import count
 from pathlib import Path

@@ -4,21 +4,21 @@ Whoever waits here waits for batches that the thread already has. A part-filled 
 what anyone waits for, so no limit on concurrent items can deadlock it.
 """
 
-from __future__ import annotations
-
 import threading
 from collections import deque
 from collections.abc import Callable, Sequence
 from functools import partial
 from queue import SimpleQueue
-from typing import Any
+from typing import cast
 
 from twisted.internet.defer import Deferred, succeed
+from twisted.internet.interfaces import IDelayedCall
 from twisted.python.failure import Failure
 
 from twscrape.base.account import Share, StoreLedger
+from twscrape.base.protocols import Reactor
 from twscrape.pipelines.database.errors import DatabaseError
-from twscrape.pipelines.database.loader import Loader, Outcome
+from twscrape.pipelines.database.loader import Loader, LoadReport
 from twscrape.pipelines.database.values import Row
 
 MAX_BATCHES_BEHIND = 4
@@ -26,11 +26,13 @@ _LAST_CHANCE_SECONDS = 3
 
 
 class BatchWriter:
+    """Owns the loading thread, and every row from its offer until the ledger has its fate."""
+
     def __init__(
         self,
         loader: Loader,
         ledger: StoreLedger,
-        reactor: Any,
+        reactor: Reactor,
         *,
         batch_size: int,
         flush_interval: float,
@@ -45,7 +47,7 @@ class BatchWriter:
         self._on_failure = on_failure
         self._rows: list[Row] = []
         self._shares: list[Share] = []
-        self._timer: Any = None
+        self._timer: IDelayedCall | None = None
         self._backlog = 0
         self._committing = 0
         self._max_backlog = MAX_BATCHES_BEHIND * batch_size
@@ -54,10 +56,10 @@ class BatchWriter:
         self._has_failed = False
         self._unkept = 0
         self._waiting_for_room: deque[Deferred[None]] = deque()
-        # Each job has one entry in _unsettled, and later one in _outcomes, in the same order.
-        self._jobs: SimpleQueue[Callable[[], Outcome | None] | None] = SimpleQueue()
+        # Each job has one entry in _unsettled, and later one in _reports, in the same order.
+        self._jobs: SimpleQueue[Callable[[], LoadReport | None] | None] = SimpleQueue()
         self._unsettled: deque[tuple[Sequence[Row], Sequence[Share], Deferred[None]]] = deque()
-        self._outcomes: deque[Outcome | Failure | None] = deque()
+        self._reports: deque[LoadReport | Failure | None] = deque()
         self._thread = threading.Thread(target=self._work, name="twscrape database", daemon=True)
 
     def open(self) -> Deferred[None]:
@@ -116,7 +118,7 @@ class BatchWriter:
         if self._unkept:
             raise DatabaseError(f"{self._unkept} rows could be neither stored nor saved")
 
-    def _forget_trigger(self, result: Any) -> Any:
+    def _forget_trigger(self, result: object) -> object:
         self._reactor.removeSystemEventTrigger(self._trigger)
         return result
 
@@ -130,7 +132,7 @@ class BatchWriter:
             self._backlog += len(rows)
 
     def _submit(
-        self, job: Callable[[], Outcome | None], rows: Sequence[Row] = (), shares: Sequence[Share] = ()
+        self, job: Callable[[], LoadReport | None], rows: Sequence[Row] = (), shares: Sequence[Share] = ()
     ) -> Deferred[None]:
         done: Deferred[None] = Deferred()
         self._unsettled.append((rows, shares, done))
@@ -140,16 +142,16 @@ class BatchWriter:
     def _work(self) -> None:
         while job := self._jobs.get():
             try:
-                self._outcomes.append(job())
+                self._reports.append(job())
             except Exception:
-                self._outcomes.append(Failure())
+                self._reports.append(Failure())
             self._reactor.callFromThread(self._settle)
 
     def _settle(self) -> None:
-        while self._outcomes and self._unsettled:
-            (rows, shares, done), outcome = self._unsettled.popleft(), self._outcomes.popleft()
-            self._book(rows, shares, outcome)
-            done.callback(outcome if isinstance(outcome, Failure) else None)
+        while self._reports and self._unsettled:
+            (rows, shares, done), report = self._unsettled.popleft(), self._reports.popleft()
+            self._book(rows, shares, report)
+            done.callback(report if isinstance(report, Failure) else None)
         self._admit(committing=0)
 
     def _announce_commit(self) -> None:
@@ -162,16 +164,16 @@ class BatchWriter:
         while self._waiting_for_room and self._backlog - committing < self._max_backlog:
             self._waiting_for_room.popleft().callback(None)
 
-    def _book(self, rows: Sequence[Row], shares: Sequence[Share], outcome: Outcome | Failure | None) -> None:
+    def _book(self, rows: Sequence[Row], shares: Sequence[Share], report: LoadReport | Failure | None) -> None:
         self._backlog -= len(rows)
-        if not isinstance(outcome, Outcome):
+        if not isinstance(report, LoadReport):
             self._unkept += len(rows)
             return
-        outcome.book(self._ledger, rows, shares)
-        self._unkept += len(outcome.unkept)
-        if outcome.failure and not self._has_failed:
+        report.book(self._ledger, rows, shares)
+        self._unkept += len(report.unkept)
+        if report.failure and not self._has_failed:
             self._has_failed = True
-            self._on_failure(outcome.failure)
+            self._on_failure(report.failure)
 
     def _rescue(self) -> None:
         """The reactor was stopped with the pipeline open, as by a second Ctrl-C."""
@@ -182,19 +184,19 @@ class BatchWriter:
         self._thread.join(_LAST_CHANCE_SECONDS)
         while self._unsettled:
             rows, shares, _ = self._unsettled.popleft()
-            if self._outcomes:
-                self._book(rows, shares, self._outcomes.popleft())
+            if self._reports:
+                self._book(rows, shares, self._reports.popleft())
             elif rows:
-                self._outcomes = deque(maxlen=0)  # What the thread finishes now belongs to rows already saved.
+                self._reports = deque(maxlen=0)  # What the thread finishes now belongs to rows already saved.
                 self._book(
                     rows, shares, self._loader.save(rows, "the process was stopped before the database answered")
                 )
 
 
-def _real(reactor: Any) -> Any:
+def _real(reactor: Reactor) -> Reactor:
     """A fake clock cannot be woken from a thread."""
     if hasattr(reactor, "callFromThread"):
         return reactor
     from twisted.internet import reactor as installed
 
-    return installed
+    return cast("Reactor", installed)
