@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from argparse import ArgumentParser
+from collections.abc import Callable
 from concurrent.futures import Future
 from threading import Thread
 from typing import Any
@@ -67,12 +68,14 @@ class Fetcher:
         self._thread.join(_CLOSING_SECONDS)
 
     def fetch(self, request: Request) -> Response:
+        # Twisted's annotation cannot tell a function that returns a Deferred from one that returns its value.
+        download: Callable[[Request], Any] = self.crawler.engine.download
         try:
-            response: Response = blockingCallFromThread(self.crawler.reactor, self.crawler.engine.download, request)
-            return response
+            response: Response = blockingCallFromThread(self.crawler.reactor, download, request)
         except Exception as error:
             cause = error if users_frames(error) else None
             raise CommandError(f"Cannot fetch {request.url}: {type(error).__name__}: {error}") from cause
+        return response
 
 
 def _stay_open() -> None:
