@@ -2,16 +2,20 @@
 
 import os
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import certifi
 from OpenSSL import SSL
+from OpenSSL.crypto import X509
 from service_identity import CertificateError, VerificationError
 from service_identity.cryptography import verify_certificate_hostname, verify_certificate_ip_address
 from twisted.internet.abstract import isIPAddress, isIPv6Address
 
 from twscrape.base.settings import BaseSettings
 from twscrape.exceptions import ConfigurationError, DownloadFailedError
+
+if TYPE_CHECKING:
+    from twscrape.base.protocols import Crawler
 
 _VERSIONS = {
     "TLSv1.0": SSL.TLS1_VERSION,
@@ -55,11 +59,11 @@ class ScrapyClientContextFactory:
         method: int = SSL.SSLv23_METHOD,
         tls_verbose_logging: bool = False,
         tls_ciphers: str | None = None,
-        *args: Any,
+        *args: object,
         verify_certificates: bool = True,
         tls_min_version: str | None = None,
         tls_max_version: str | None = None,
-        **kwargs: Any,
+        **kwargs: object,
     ) -> None:
         self._ssl_method = method
         self.tls_verbose_logging = tls_verbose_logging
@@ -69,7 +73,7 @@ class ScrapyClientContextFactory:
         self._max_version = tls_max_version
 
     @classmethod
-    def from_crawler(cls, crawler: Any, *args: Any, **kwargs: Any) -> "ScrapyClientContextFactory":
+    def from_crawler(cls, crawler: "Crawler", *args: Any, **kwargs: Any) -> "ScrapyClientContextFactory":
         return cls.from_settings(crawler.settings, *args, **kwargs)
 
     @classmethod
@@ -92,10 +96,10 @@ class ScrapyClientContextFactory:
         """Anything with ``getContext()``, such as Twisted's ``CertificateOptions``."""
         return _Options(self._ciphers, self._min_version, self._max_version)
 
-    def getContext(self, hostname: Any = None, port: int | None = None) -> SSL.Context:
+    def getContext(self, hostname: str | bytes | None = None, port: int | None = None) -> SSL.Context:
         return self._verifying(self.getCertificateOptions().getContext())
 
-    def creatorForNetloc(self, hostname: bytes, port: int) -> Any:
+    def creatorForNetloc(self, hostname: bytes, port: int) -> object:
         return ScrapyClientTLSOptions(hostname.decode(), self._shared_context)
 
     @cached_property
@@ -125,7 +129,8 @@ class ScrapyClientContextFactory:
         except SSL.Error as error:
             raise ConfigurationError(f"DOWNLOAD_CA_CERTIFICATES: {path} is not a readable PEM file") from error
         # The file may hold an intermediate, or the server's own certificate, rather than a root.
-        store: Any = context.get_cert_store()
+        store = context.get_cert_store()
+        assert store is not None
         store.set_flags(_X509_V_FLAG_PARTIAL_CHAIN)
 
 
@@ -163,7 +168,7 @@ class ScrapyClientTLSOptions:
             connection.set_verify(SSL.VERIFY_PEER, self._check)
         return connection
 
-    def _check(self, connection: SSL.Connection, certificate: Any, fault: int, depth: int, ok: int) -> bool:
+    def _check(self, connection: SSL.Connection, certificate: X509, fault: int, depth: int, ok: int) -> bool:
         if not ok:
             raise self._refusal(_FAULTS.get(fault, f"OpenSSL verification error {fault}"))
         if depth == 0:

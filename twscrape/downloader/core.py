@@ -1,7 +1,7 @@
 """The downloader: passes each request through the middleware and its host's slot to a handler."""
 
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 from twisted.internet.defer import Deferred, fail
 from twisted.python.failure import Failure
@@ -16,11 +16,15 @@ from twscrape.exceptions import CannotResolveHostError, DownloadCancelledError
 from twscrape.http import Request, Response
 from twscrape.http.request import origin_of
 
+T = TypeVar("T")
+
 _SLOT_IDLE_SECONDS = 60.0
 _STALL_SECONDS = 1.0
 
 
 class Downloader:
+    """Owns the requests being downloaded, and the slots that limit each host's share of them."""
+
     DOWNLOAD_SLOT = "download_slot"
 
     def __init__(self, crawler: Crawler) -> None:
@@ -46,9 +50,10 @@ class Downloader:
         self.handlers = DownloadHandlers(crawler)
         self.middleware = DownloaderMiddlewareManager.from_crawler(crawler)
 
-    def fetch(self, request: Request, spider: Spider | None = None) -> Deferred[Any]:
+    def fetch(self, request: Request, spider: Spider | None = None) -> Deferred[Response | Request]:
         """Fires with a Response, or with the Request that a middleware wants scheduled instead."""
         self.active.append(request)
+        outcome: Deferred[Any]
         answer = self.middleware.run_request_hooks(request)
         try:
             if answer is None:
@@ -103,7 +108,7 @@ class Downloader:
         now = self._now()
         return {key: slot.delay for key, slot in self.slots.items() if slot.is_delayed(now)}
 
-    def close(self) -> Deferred[Any]:
+    def close(self) -> Deferred[list[None]]:
         """Fails whatever is still waiting or downloading. Fires when the handlers have closed."""
         for slot in list(self.slots.values()):
             slot.close()
@@ -111,7 +116,7 @@ class Downloader:
                 slot.queue.popleft()[1].errback(DownloadCancelledError("The downloader was closed."))
         return self.handlers.close()
 
-    def _conclude(self, result: Any, request: Request) -> Any:
+    def _conclude(self, result: object, request: Request) -> Any:
         result = self.middleware.run_result_hooks(result, request)
         if is_deferred(result):
             # The slot has room already, and the middleware may be waiting for a request that needs it.
@@ -120,16 +125,16 @@ class Downloader:
         self.active.remove(request)
         return result
 
-    def _deactivate(self, result: Any, request: Request) -> Any:
+    def _deactivate(self, result: T, request: Request) -> T:
         self.active.remove(request)
         return result
 
-    def _enqueue_when_released(self, held: Deferred[Any], request: Request) -> Deferred[Any]:
+    def _enqueue_when_released(self, held: Deferred[object], request: Request) -> Deferred[object]:
         _, slot = self._get_slot(request)
         slot.approaching += 1
         slot.last_approach = self._now()
 
-        def proceed(answer: Any) -> Any:
+        def proceed(answer: object) -> object:
             slot.approaching -= 1
             slot.is_bypassed = isinstance(answer, Response)
             self._wake_engine()
@@ -137,7 +142,7 @@ class Downloader:
 
         return held.addBoth(proceed)
 
-    def _enqueue_request(self, request: Request) -> Deferred[Any]:
+    def _enqueue_request(self, request: Request) -> Deferred[Response]:
         if self.ip_concurrency and self._needs_address(request):
             lookup = self._addresses.look_up(origin_of(request).host)
             return lookup.addErrback(_use_name, request).addCallback(lambda found: self._enter_slot(request, found[0]))
@@ -148,7 +153,7 @@ class Downloader:
         meta = request.meta
         return bool(_host_of(request)) and meta.get(self.DOWNLOAD_SLOT) is None and not meta.get("proxy")
 
-    def _enter_slot(self, request: Request, key: str) -> Deferred[Any]:
+    def _enter_slot(self, request: Request, key: str) -> Deferred[Response]:
         slot = self.slots.get(key) or self._open_slot(key)
         request.meta[self.DOWNLOAD_SLOT] = key
         if self._reached.receivers:
@@ -161,7 +166,7 @@ class Downloader:
         self._process_queue(slot)
         return turn
 
-    def _leave_queue(self, slot: Slot, turn: Deferred[Any]) -> None:
+    def _leave_queue(self, slot: Slot, turn: Deferred[Request]) -> None:
         slot.queue.remove(next(entry for entry in slot.queue if entry[1] is turn))
         if not slot.queue:
             slot.close()
@@ -191,12 +196,12 @@ class Downloader:
         request, turn = slot.queue.popleft()
         turn.callback(request)
 
-    def _transfer(self, request: Request, slot: Slot) -> Deferred[Any]:
+    def _transfer(self, request: Request, slot: Slot) -> Deferred[Response]:
         slot.lastseen = self._now()
         slot.transferring.append(request)
         return self.handlers.download_request(request).addBoth(self._transferred, request, slot)
 
-    def _transferred(self, result: Any, request: Request, slot: Slot) -> Any:
+    def _transferred(self, result: T, request: Request, slot: Slot) -> T:
         if self._downloaded.receivers and not isinstance(result, Failure):
             self._downloaded.send(result, request, self.crawler.spider)
         slot.transferring.remove(request)
@@ -204,7 +209,7 @@ class Downloader:
             self._process_queue(slot)
         return self._announce_leaving(result, request) if self._left.receivers else result
 
-    def _announce_leaving(self, result: Any, request: Request) -> Any:
+    def _announce_leaving(self, result: T, request: Request) -> T:
         self._left.send(request, self.crawler.spider)
         return result
 

@@ -4,7 +4,6 @@ Each ``run_*`` method returns a plain value, a Failure, or a Deferred if a hook 
 """
 
 from collections.abc import Callable, Iterator
-from typing import Any
 
 from twisted.internet.defer import Deferred
 from twisted.python.failure import Failure
@@ -12,7 +11,7 @@ from twisted.python.failure import Failure
 from twscrape.base.awaiting import as_deferred, call_deferred, is_pending, maybe_deferred_to_future
 from twscrape.base.hooks import Hook, adapt_hook
 from twscrape.base.loading import ComponentManager
-from twscrape.base.protocols import Spider
+from twscrape.base.protocols import Crawler, Spider
 from twscrape.exceptions import InvalidOutput, ResponseDataLossError
 from twscrape.http import Request, Response
 
@@ -24,15 +23,17 @@ _ARGUMENTS = {
 
 
 class DownloaderMiddlewareManager(ComponentManager):
+    """Owns the downloader middlewares, and runs their hooks in order."""
+
     component_name = "downloader middleware"
     setting = "DOWNLOADER_MIDDLEWARES"
 
-    def __init__(self, *middlewares: Any, crawler: Any = None) -> None:
+    def __init__(self, *middlewares: object, crawler: Crawler | None = None) -> None:
         self._hooks: dict[str, list[Hook]] = {name: [] for name in _ARGUMENTS}
         self._hook_names: dict[Hook, str] = {}
         super().__init__(*middlewares, crawler=crawler)
 
-    def _add_middleware(self, mw: Any) -> None:
+    def _add_middleware(self, mw: object) -> None:
         for name, hooks in self._hooks.items():
             method = getattr(mw, name, None)
             if method is not None:
@@ -41,22 +42,22 @@ class DownloaderMiddlewareManager(ComponentManager):
                 self._hook_names[hook] = f"{type(mw).__name__}.{name}"
 
     def download(
-        self, download_func: Callable[..., Any], request: Request, spider: Spider | None = None
-    ) -> Deferred[Any]:
+        self, download_func: Callable[..., object], request: Request, spider: Spider | None = None
+    ) -> Deferred[Response | Request]:
         """The whole chain around any download function."""
         download = adapt_hook(download_func, ("request",), spider)
         outcome = as_deferred(self.run_request_hooks(request))
         outcome.addCallback(lambda answer: call_deferred(download, request) if answer is None else answer)
         return outcome.addBoth(self.run_result_hooks, request)
 
-    async def download_async(self, download_func: Callable[..., Any], request: Request) -> Any:
+    async def download_async(self, download_func: Callable[..., object], request: Request) -> Response | Request:
         return await maybe_deferred_to_future(self.download(download_func, request))
 
-    def run_request_hooks(self, request: Request) -> Any:
+    def run_request_hooks(self, request: Request) -> object:
         """None if the request is to be downloaded, or else what a middleware answered."""
         return self._first_answer(iter(self._hooks["process_request"]), (request,))
 
-    def run_result_hooks(self, result: Any, request: Request) -> Any:
+    def run_result_hooks(self, result: object, request: Request) -> object:
         """What becomes of a Response, Request or Failure on its way back to the engine."""
         if isinstance(result, Response):
             return self._pass_response(iter(self._hooks["process_response"]), request, result)
@@ -69,12 +70,12 @@ class DownloaderMiddlewareManager(ComponentManager):
             return result
         return Failure(InvalidOutput(f"The download handler must return a Response, got {type(result).__name__}"))
 
-    def _recover(self, answer: Any, request: Request, failure: Failure) -> Any:
+    def _recover(self, answer: object, request: Request, failure: Failure) -> object:
         if isinstance(answer, Response):
             return self.run_result_hooks(answer, request)
         return failure if answer is None else answer
 
-    def _first_answer(self, hooks: Iterator[Hook], arguments: tuple[Any, ...]) -> Any:
+    def _first_answer(self, hooks: Iterator[Hook], arguments: tuple[object, ...]) -> object:
         try:
             for hook in hooks:
                 answer = hook(*arguments)
@@ -84,7 +85,7 @@ class DownloaderMiddlewareManager(ComponentManager):
             return Failure()
         return None
 
-    def _check_answer(self, answer: Any, hook: Hook, rest: Iterator[Hook], arguments: tuple[Any, ...]) -> Any:
+    def _check_answer(self, answer: object, hook: Hook, rest: Iterator[Hook], arguments: tuple[object, ...]) -> object:
         if answer is None:
             return self._first_answer(rest, arguments)
         if isinstance(answer, (Response, Request, Failure)):
@@ -93,7 +94,7 @@ class DownloaderMiddlewareManager(ComponentManager):
             return as_deferred(answer).addCallback(self._check_answer, hook, rest, arguments)
         return self._invalid(hook, "None, Response or Request", answer)
 
-    def _pass_response(self, hooks: Iterator[Hook], request: Request, response: Response) -> Any:
+    def _pass_response(self, hooks: Iterator[Hook], request: Request, response: Response) -> object:
         try:
             for hook in hooks:
                 result = hook(request, response)
@@ -103,11 +104,11 @@ class DownloaderMiddlewareManager(ComponentManager):
             return self._response_failed(Failure(), request)
         return response
 
-    def _response_failed(self, failure: Failure, request: Request) -> Any:
+    def _response_failed(self, failure: Failure, request: Request) -> object:
         """A body that proves cut short only when it is decoded is a failed download like any other."""
         return self.run_result_hooks(failure, request) if failure.check(ResponseDataLossError) else failure
 
-    def _check_response(self, result: Any, hook: Hook, rest: Iterator[Hook], request: Request) -> Any:
+    def _check_response(self, result: object, hook: Hook, rest: Iterator[Hook], request: Request) -> object:
         if isinstance(result, Response):
             return self._pass_response(rest, request, result)
         if isinstance(result, (Request, Failure)):

@@ -1,16 +1,19 @@
 """Host names to addresses, IPv4 and IPv6, with a cache for each crawl."""
 
 from collections import OrderedDict
+from collections.abc import Sequence
 from typing import Any
 
 from twisted.internet.abstract import isIPAddress, isIPv6Address
 from twisted.internet.defer import Deferred, TimeoutError, succeed
+from twisted.internet.interfaces import IResolutionReceiver
 from twisted.python.failure import Failure
+from zope.interface import implementer
 
 from twscrape.base.awaiting import call_deferred
 from twscrape.base.legacy import overrides
 from twscrape.base.loading import load_setting
-from twscrape.base.protocols import Crawler
+from twscrape.base.protocols import Crawler, Reactor
 from twscrape.base.settings import BaseSettings
 from twscrape.exceptions import CannotResolveHostError
 
@@ -23,18 +26,20 @@ dnscache: dict[str, str] = {}
 class CachingThreadedResolver:
     """Asks the reactor's resolver. A subclass may override ``getHostByName`` or ``resolveHostName``."""
 
-    def __init__(self, reactor: Any, cache_size: int = 0, timeout: float = 60.0) -> None:
+    def __init__(self, reactor: Reactor, cache_size: int = 0, timeout: float = 60.0) -> None:
         self.reactor = reactor
         self.timeout = timeout
 
     @classmethod
-    def from_crawler(cls, crawler: Any, reactor: Any) -> "CachingThreadedResolver":
+    def from_crawler(cls, crawler: Crawler, reactor: Reactor) -> "CachingThreadedResolver":
         return cls(reactor, crawler.settings.getint("DNSCACHE_SIZE"), crawler.settings.getfloat("DNS_TIMEOUT"))
 
-    def resolveHostName(self, resolutionReceiver: Any, hostName: str, *args: Any, **kwargs: Any) -> Any:
+    def resolveHostName(
+        self, resolutionReceiver: IResolutionReceiver, hostName: str, *args: Any, **kwargs: Any
+    ) -> object:
         return self.reactor.nameResolver.resolveHostName(resolutionReceiver, hostName, *args, **kwargs)
 
-    def getHostByName(self, name: str, timeout: Any = ()) -> Deferred[str]:
+    def getHostByName(self, name: str, timeout: Sequence[int] = ()) -> Deferred[str]:
         return _all_addresses(self, name).addCallback(lambda found: found[0])
 
 
@@ -44,14 +49,14 @@ CachingHostnameResolver = CachingThreadedResolver
 class AddressBook:
     """Caches what a resolver finds, and asks once however many requests want the same name."""
 
-    def __init__(self, resolver: Any, settings: BaseSettings, reactor: Any) -> None:
+    def __init__(self, resolver: CachingThreadedResolver, settings: BaseSettings, reactor: Reactor) -> None:
         self._resolver = resolver
         self._reactor = reactor
         self._size = settings.getint("DNSCACHE_SIZE") if settings.getbool("DNSCACHE_ENABLED") else 0
         self._timeout = settings.getfloat("DNS_TIMEOUT")
         self._cache: OrderedDict[str, tuple[float, list[str]]] = OrderedDict()
         self._waiting: dict[str, list[Deferred[list[str]]]] = {}
-        self._lookups: dict[str, Deferred[Any]] = {}
+        self._lookups: dict[str, Deferred[list[str]]] = {}
 
     def known(self, host: str) -> str | None:
         entry = self._cache.get(host)
@@ -86,7 +91,7 @@ class AddressBook:
             if not waiters:
                 self._lookups[host].cancel()
 
-    def _answered(self, result: Any, host: str) -> None:
+    def _answered(self, result: list[str] | Failure, host: str) -> None:
         del self._lookups[host]
         if isinstance(result, Failure):
             cause = f"no answer in {self._timeout} seconds" if result.check(TimeoutError) else result.getErrorMessage()
@@ -104,8 +109,9 @@ class AddressBook:
             self._cache.popitem(last=False)
 
 
+@implementer(IResolutionReceiver)
 class _Collector:
-    """Twisted's ``IResolutionReceiver``, as a Deferred."""
+    """Gathers the addresses of one name into a Deferred."""
 
     def __init__(self) -> None:
         self.found: Deferred[list[str]] = Deferred(lambda _: None)
@@ -127,7 +133,7 @@ class _Collector:
             self.found.errback(CannotResolveHostError("the name has no address"))
 
 
-def _all_addresses(resolver: Any, name: str) -> Deferred[list[str]]:
+def _all_addresses(resolver: CachingThreadedResolver, name: str) -> Deferred[list[str]]:
     collector = _Collector()
     resolver.resolveHostName(collector, name)
     return collector.found

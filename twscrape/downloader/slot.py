@@ -3,9 +3,9 @@
 import math
 import random
 from collections import deque
-from typing import Any
 
 from twisted.internet.defer import Deferred
+from twisted.internet.interfaces import IDelayedCall
 
 from twscrape.base.protocols import Crawler
 from twscrape.exceptions import ConfigurationError
@@ -13,13 +13,13 @@ from twscrape.http import Request
 
 
 class Slot:
-    """``concurrency``, ``delay`` and ``randomize_delay`` may be changed while the crawl runs."""
+    """Owns one host's queue and transfers. Its ``concurrency``, ``delay`` and ``randomize_delay`` may be changed."""
 
     def __init__(self, concurrency: int, delay: float, randomize_delay: bool) -> None:
         self.concurrency = concurrency
         self.delay = delay
         self.randomize_delay = randomize_delay
-        self.queue: deque[tuple[Request, Deferred[Any]]] = deque()
+        self.queue: deque[tuple[Request, Deferred[Request]]] = deque()
         # A list, because one Request object may be downloading twice.
         self.transferring: list[Request] = []
         # Requests bound for this slot that a middleware is still holding.
@@ -28,7 +28,7 @@ class Slot:
         # The last of them was answered by the middleware, which may be doing the downloads itself.
         self.is_bypassed = False
         self.lastseen = -math.inf
-        self.latercall: Any = None
+        self.latercall: IDelayedCall | None = None
         self.draining = False
 
     @property
@@ -86,7 +86,7 @@ class SlotLimits:
 
     def new_slot(self, key: str, concurrency: int, randomize_delay: bool) -> Slot:
         spider = self._crawler.spider
-        own: dict[str, Any] = self.per_slot.get(key, {})
+        own = self.per_slot.get(key, {})
         return Slot(
             int(own.get("concurrency", getattr(spider, "max_concurrent_requests", concurrency))),
             float(own.get("delay", getattr(spider, "download_delay", self._delay)) or 0),

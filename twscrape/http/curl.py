@@ -1,7 +1,5 @@
 """Reading curl commands, such as a browser's "Copy as cURL" gives."""
 
-from __future__ import annotations
-
 import argparse
 import shlex
 import warnings
@@ -61,7 +59,7 @@ def _parse(command: str, ignore_unknown_options: bool) -> argparse.Namespace:
     return options
 
 
-def _headers_and_cookies(options: argparse.Namespace) -> tuple[list[Any], dict[str, str]]:
+def _headers_and_cookies(options: argparse.Namespace) -> tuple[list[tuple[str, str | bytes]], dict[str, str]]:
     headers: list[tuple[str, str | bytes]] = []
     cookie_lines = []
     for line in options.header:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Iterable
 from hashlib import sha1
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from w3lib.url import canonicalize_url
 
@@ -15,6 +15,8 @@ from twscrape.http.shortcuts import canonical_url
 
 if TYPE_CHECKING:
     from typing_extensions import Self
+
+    from twscrape.base.protocols import Crawler
 
 _quote = json.encoder.encode_basestring_ascii
 
@@ -57,11 +59,11 @@ def _headers_as_json(request: Request, names: Iterable[bytes | str]) -> str:
 class RequestFingerprinter:
     """The default ``REQUEST_FINGERPRINTER_CLASS``."""
 
-    def __init__(self, crawler: Any = None) -> None:
+    def __init__(self, crawler: Crawler | None = None) -> None:
         self._fingerprint = fingerprint
 
     @classmethod
-    def from_crawler(cls, crawler: Any) -> Self:
+    def from_crawler(cls, crawler: Crawler) -> Self:
         return cls(crawler)
 
     def fingerprint(self, request: Request) -> bytes:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlencode, urljoin, urlsplit
 
-from lxml.html import FormElement, HtmlElement
+from lxml.html import FormElement, HtmlElement, SelectElement
 from parsel import css2xpath
 from w3lib.html import strip_html5_whitespace
 
@@ -138,7 +138,7 @@ def _own_fields(form: FormElement) -> Iterator[_Field]:
             yield control.name, control.value or ""
 
 
-def _selected(select: Any) -> list[str]:
+def _selected(select: SelectElement) -> list[str]:
     if select.multiple:
         return list(select.value)
     return select.value_options[:1] if select.value is None else [select.value]

@@ -6,7 +6,7 @@ from collections import UserDict
 from collections.abc import Iterable, Mapping
 from email.utils import mktime_tz, parsedate_tz
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, AnyStr
 
 from w3lib.http import headers_dict_to_raw
 
@@ -42,13 +42,13 @@ class Headers(dict[bytes, Any]):
         return headers
 
     @classmethod
-    def fromkeys(cls, keys: Iterable[Any], value: Any = None) -> Self:  # type: ignore[override]
+    def fromkeys(cls, keys: Iterable[str | bytes], value: object = None) -> Self:  # type: ignore[override]
         return cls((key, value) for key in keys)
 
     def normkey(self, key: str | bytes) -> bytes:
         return key.title() if type(key) is bytes else self._tobytes(key.title())
 
-    def normvalue(self, value: Any) -> list[bytes]:
+    def normvalue(self, value: object) -> list[bytes]:
         if value is None:
             return []
         if isinstance(value, (bytes, str)) or not isinstance(value, Iterable):
@@ -79,7 +79,7 @@ class Headers(dict[bytes, Any]):
         values = dict.__getitem__(self, self.normkey(key))
         return values[-1] if values else None
 
-    def __setitem__(self, key: str | bytes, value: Any) -> None:
+    def __setitem__(self, key: str | bytes, value: object) -> None:
         dict.__setitem__(self, self.normkey(key), self.normvalue(value))
 
     def __delitem__(self, key: str | bytes) -> None:
@@ -91,24 +91,25 @@ class Headers(dict[bytes, Any]):
     has_key = __contains__
     setlist = __setitem__
 
-    def get(self, key: str | bytes, def_val: Any = None) -> bytes | None:
+    def get(self, key: str | bytes, def_val: object = None) -> bytes | None:
         values = self.getlist(key, def_val)
         return values[-1] if values else None
 
-    def getlist(self, key: str | bytes, def_val: Any = None) -> list[bytes]:
+    def getlist(self, key: str | bytes, def_val: object = None) -> list[bytes]:
         values: list[bytes] | None = dict.get(self, self.normkey(key))
         return self.normvalue(def_val) if values is None else values
 
-    def setdefault(self, key: str | bytes, def_val: Any = None) -> Any:
-        return dict.setdefault(self, self.normkey(key), self.normvalue(def_val))
+    def setdefault(self, key: str | bytes, def_val: object = None) -> list[bytes]:
+        values: list[bytes] = dict.setdefault(self, self.normkey(key), self.normvalue(def_val))
+        return values
 
-    def setlistdefault(self, key: str | bytes, default_list: Iterable[Any] = ()) -> Any:
+    def setlistdefault(self, key: str | bytes, default_list: Iterable[object] = ()) -> list[bytes]:
         return self.setdefault(key, default_list)
 
-    def appendlist(self, key: str | bytes, value: Any) -> None:
+    def appendlist(self, key: str | bytes, value: object) -> None:
         self[key] = self.getlist(key) + self.normvalue(value)
 
-    def pop(self, key: str | bytes, *default: Any) -> Any:
+    def pop(self, key: str | bytes, *default: object) -> Any:
         return dict.pop(self, self.normkey(key), *default)
 
     def values(self) -> list[bytes | None]:  # type: ignore[override]
@@ -139,18 +140,18 @@ class Headers(dict[bytes, Any]):
 class CaseInsensitiveDict(UserDict[Any, Any]):
     """A mapping whose keys match in any case and keep the spelling last written."""
 
-    def _spelling(self, key: Any) -> Any:
+    def _spelling(self, key: AnyStr) -> AnyStr:
         folded = key.lower()
         return next((known for known in self.data if known.lower() == folded), key)
 
-    def __getitem__(self, key: Any) -> Any:
+    def __getitem__(self, key: AnyStr) -> Any:
         return self.data[self._spelling(key)]
 
-    def __setitem__(self, key: Any, value: Any) -> None:
+    def __setitem__(self, key: AnyStr, value: object) -> None:
         self.data.pop(self._spelling(key), None)
         self.data[key] = value
 
-    def __delitem__(self, key: Any) -> None:
+    def __delitem__(self, key: AnyStr) -> None:
         del self.data[self._spelling(key)]
 
     def __contains__(self, key: Any) -> bool:

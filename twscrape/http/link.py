@@ -1,7 +1,5 @@
 """A link found on a page."""
 
-from __future__ import annotations
-
 
 class Link:
     __slots__ = ("fragment", "nofollow", "text", "url")

@@ -1,7 +1,5 @@
 """The LinkExtractor, which picks the links of a page that are worth following."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterable
 from functools import lru_cache
@@ -48,7 +46,7 @@ class LxmlLinkExtractor:
         attrs: _Names = ("href",),
         canonicalize: bool = False,
         unique: bool = True,
-        process_value: Callable[[Any], Any] | None = None,
+        process_value: Callable[[str], str | None] | None = None,
         deny_extensions: _Names | None = None,
         restrict_css: _Names = (),
         strip: bool = True,

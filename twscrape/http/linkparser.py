@@ -1,14 +1,12 @@
 """Finding the links in a parsed page."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Callable, Iterable, Iterator
 from operator import attrgetter
-from typing import Any
 from urllib.parse import urljoin
 
 from lxml import etree
+from lxml.html import HtmlElement
 from w3lib.html import HTML5_WHITESPACE
 
 from twscrape.base.text import hide_password
@@ -49,7 +47,7 @@ class LxmlParserLinkExtractor:
         self,
         tag: str | Callable[[str], bool] = "a",
         attr: str | Callable[[str], bool] = "href",
-        process: Callable[[str], Any] | None = None,
+        process: Callable[[str], str | None] | None = None,
         unique: bool = False,
         strip: bool = True,
         canonicalized: bool = False,
@@ -59,7 +57,7 @@ class LxmlParserLinkExtractor:
         self.process_attr = process if callable(process) else _unchanged
         self.unique = unique
         self.strip = strip
-        self.link_key: Callable[[Link], Any] = _url_key if canonicalized else _canonical_key
+        self.link_key: Callable[[Link], object] = _url_key if canonicalized else _canonical_key
 
     def extract_links(self, response: TextResponse) -> list[Link]:
         return self._extract_links(response.selector, response.url, response.encoding, get_base_url(response))
@@ -82,7 +80,7 @@ class LxmlParserLinkExtractor:
                 links.append(Link(url, _text_of(element), "", rel_has_nofollow(element.get("rel"))))
         return self._deduplicate_if_needed(links)
 
-    def _iter_links(self, document: Any) -> Iterator[tuple[Any, str, str]]:
+    def _iter_links(self, document: HtmlElement) -> Iterator[tuple[HtmlElement, str, str]]:
         names = _listed_names(self.scan_attr)
         scan_attr = self.scan_attr if names is None else names.__contains__
         for element in self._iter_elements(document):
@@ -90,10 +88,11 @@ class LxmlParserLinkExtractor:
                 if scan_attr(name):
                     yield element, name, value
 
-    def _iter_elements(self, document: Any) -> Iterable[Any]:
+    def _iter_elements(self, document: HtmlElement) -> Iterable[HtmlElement]:
         tags = _listed_names(self.scan_tag)
         if tags and all(tag.isalnum() for tag in tags):
-            return document.iter(*tags, *(_XHTML_PREFIX + tag for tag in tags))
+            found: Iterable[HtmlElement] = document.iter(*tags, *(_XHTML_PREFIX + tag for tag in tags))
+            return found
         return (element for element in document.iter("*") if self.scan_tag(element.tag.removeprefix(_XHTML_PREFIX)))
 
     def _resolve(self, value: str, joiner: UrlJoiner, page_url: str, encoding: str) -> str | None:
@@ -117,7 +116,7 @@ class LxmlParserLinkExtractor:
     def _deduplicate_if_needed(self, links: list[Link]) -> list[Link]:
         if not self.unique:
             return links
-        first: dict[Any, Link] = {}
+        first: dict[object, Link] = {}
         for link in links:
             first.setdefault(self.link_key(link), link)
         return list(first.values())
@@ -135,5 +134,6 @@ def rel_has_nofollow(rel: str | None) -> bool:
     return rel is not None and "nofollow" in rel.lower().replace(",", " ").split()
 
 
-def _text_of(element: Any) -> str:
-    return etree.tostring(element, method="text", encoding="unicode", with_tail=False)
+def _text_of(element: HtmlElement) -> str:
+    text: str = etree.tostring(element, method="text", encoding="unicode", with_tail=False)
+    return text

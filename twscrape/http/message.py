@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from operator import attrgetter
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, cast
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -40,10 +40,10 @@ class Message:
     def copy(self) -> Self:
         return self.replace()
 
-    def replace(self, *args: Any, cls: Any = None, **kwargs: Any) -> Self:
+    def replace(self, *args: object, cls: type[Message] | None = None, **kwargs: object) -> Self:
         """A new object like this one, apart from the given arguments and class."""
         cls = cls or type(self)
         for name in self.attributes:
             if name not in kwargs and name in cls.attributes:
                 kwargs[name] = getattr(self, name)
-        return cls(*args, **kwargs)
+        return cast("Self", cls(*args, **kwargs))

@@ -1,7 +1,5 @@
 """Compiled XPath and CSS queries, kept from page to page."""
 
-from __future__ import annotations
-
 import re
 from functools import lru_cache
 

@@ -1,7 +1,5 @@
 """The referrer policies of https://www.w3.org/TR/referrer-policy/."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 
 from twscrape.http.shortcuts import is_ordinary

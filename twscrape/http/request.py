@@ -31,7 +31,7 @@ class VerboseCookie(TypedDict, total=False):
 Cookies = dict[Any, Any] | list[VerboseCookie]
 
 
-def NO_CALLBACK(*args: Any, **kwargs: Any) -> NoReturn:
+def NO_CALLBACK(*args: object, **kwargs: object) -> NoReturn:
     """The callback of a request whose response is not meant for a spider."""
     raise RuntimeError("The NO_CALLBACK callback has been called. It marks requests that must have no callback.")
 
@@ -116,7 +116,7 @@ class Request(Message):
         self._fingerprint: bytes | None = None
         self._split_source: str | None = None
 
-    def __setstate__(self, state: tuple[dict[str, Any] | None, dict[str, Any]]) -> None:
+    def __setstate__(self, state: tuple[dict[str, object] | None, dict[str, object]]) -> None:
         """A copy is made to be changed, so it does not inherit the fingerprint."""
         attributes, slots = state
         vars(self).update(attributes or ())
@@ -184,7 +184,7 @@ class Request(Message):
 
     def to_dict(self, *, spider: object = None) -> dict[str, Any]:
         """Plain data for ``request_from_dict``. Callbacks must be methods of *spider*."""
-        data = {
+        data: dict[str, object] = {
             "url": self.url,
             "callback": _method_name(spider, self.callback),
             "errback": _method_name(spider, self.errback),
@@ -223,7 +223,7 @@ def _split(request: Request) -> None:
     request._split_source = request._url
 
 
-def _method_name(spider: object, method: Any) -> Any:
+def _method_name(spider: object, method: object) -> object:
     if not callable(method):
         return method
     if spider is not None and isinstance(method, MethodType):

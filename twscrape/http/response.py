@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
+
+from parsel import Selector
 
 from twscrape.base.text import hide_password
 from twscrape.exceptions import NotSupported
@@ -16,7 +18,11 @@ from twscrape.http.shortcuts import UrlJoiner
 if TYPE_CHECKING:
     from ipaddress import IPv4Address, IPv6Address
 
+    from twisted.internet.ssl import Certificate
+
     from twscrape.http.selector import SelectorList
+
+LinkSource = str | Link | Selector
 
 _NOT_TEXT = "Response content isn't text"
 
@@ -47,7 +53,7 @@ class Response(Message):
         body: Any = b"",
         flags: Iterable[str] | None = None,
         request: Request | None = None,
-        certificate: Any = None,
+        certificate: Certificate | None = None,
         ip_address: IPv4Address | IPv6Address | None = None,
         protocol: str | None = None,
     ) -> None:
@@ -117,18 +123,18 @@ class Response(Message):
     def _base_url(self) -> str:
         return self.url
 
-    def _href(self, target: Any) -> str:
+    def _href(self, target: LinkSource) -> str:
         """The possibly relative URL that an argument of follow() stands for."""
         if target is None:
             raise ValueError("url can't be None")
-        return target.url if isinstance(target, Link) else target
+        return target.url if isinstance(target, Link) else cast(str, target)
 
     def _link_encoding(self) -> str:
         return "utf-8"
 
     def follow(
         self,
-        url: Any,
+        url: LinkSource,
         callback: Callback | None = None,
         method: str = "GET",
         headers: HeaderSource | None = None,
@@ -159,7 +165,7 @@ class Response(Message):
             cb_kwargs,
         )
 
-    def follow_all(self, urls: Iterable[Any], *args: Any, **kwargs: Any) -> Iterable[Request]:
+    def follow_all(self, urls: Iterable[LinkSource], *args: Any, **kwargs: Any) -> Iterable[Request]:
         """``follow`` each of *urls*, with the same further arguments."""
         if not isinstance(urls, Iterable):
             raise TypeError("'urls' argument must be an iterable")

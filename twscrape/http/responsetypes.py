@@ -1,12 +1,9 @@
 """Choosing the Response class for a download, from its headers, name or first bytes."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 from functools import cached_property
 from mimetypes import MimeTypes
-from typing import Any
 
 from twscrape.base.loading import load_object
 from twscrape.base.text import to_unicode
@@ -27,7 +24,7 @@ _EXTENSIONS = {
 
 
 class ResponseTypes:
-    CLASSES: Mapping[str, Any] = {
+    CLASSES: Mapping[str, str | type[Response]] = {
         "text/html": HtmlResponse,
         "application/xhtml+xml": HtmlResponse,
         "application/vnd.wap.xhtml+xml": HtmlResponse,
@@ -76,7 +73,7 @@ class ResponseTypes:
         parameter = re.match(r"[^;]*;[^;=]*=([^;=]*)", to_unicode(content_disposition, "latin-1"))
         return self.from_filename(parameter[1].strip("\"'")) if parameter else Response
 
-    def from_headers(self, headers: Mapping[bytes, Any]) -> type[Response]:
+    def from_headers(self, headers: Mapping[bytes, object]) -> type[Response]:
         fields = headers if isinstance(headers, Headers) else Headers(headers)
         cls = Response
         if content_types := dict.get(fields, b"Content-Type"):
@@ -102,7 +99,7 @@ class ResponseTypes:
 
     def from_args(
         self,
-        headers: Mapping[bytes, Any] | None = None,
+        headers: Mapping[bytes, object] | None = None,
         url: str | None = None,
         filename: str | None = None,
         body: bytes | None = None,

@@ -5,9 +5,13 @@ from __future__ import annotations
 import json
 import warnings
 from copy import deepcopy
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from twscrape.http.message import Message
 from twscrape.http.request import Request
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
 
 
 class JsonRequest(Request):
@@ -30,11 +34,11 @@ class JsonRequest(Request):
     def dumps_kwargs(self) -> dict[str, Any]:
         return self._dumps_kwargs
 
-    def replace(self, *args: Any, cls: Any = None, **kwargs: Any) -> Any:
+    def replace(self, *args: object, cls: type[Message] | None = None, **kwargs: object) -> Self:
         self._move_data_to_body(kwargs)
         return super().replace(*args, cls=cls, **kwargs)
 
-    def _move_data_to_body(self, kwargs: dict[str, Any]) -> bool:
+    def _move_data_to_body(self, kwargs: dict[str, object]) -> bool:
         data = kwargs.pop("data", None)
         if data is None:
             return False
@@ -44,7 +48,7 @@ class JsonRequest(Request):
         kwargs["body"] = self._dumps(data)
         return True
 
-    def _dumps(self, data: Any) -> str:
+    def _dumps(self, data: object) -> str:
         return json.dumps(data, **self._dumps_kwargs)
 
 

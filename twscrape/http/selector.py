@@ -29,7 +29,7 @@ class SelectorList(parsel.SelectorList["Selector"]):
     def css(self, query: str) -> SelectorList:
         return type(self)([found for selector in self for found in selector.css(query)])
 
-    def xpath(self, xpath: str, namespaces: Mapping[str, str] | None = None, **kwargs: Any) -> SelectorList:
+    def xpath(self, xpath: str, namespaces: Mapping[str, str] | None = None, **kwargs: object) -> SelectorList:
         results = [selector.xpath(xpath, namespaces=namespaces, **kwargs) for selector in self]
         return type(self)([found for result in results for found in result])
 
@@ -46,7 +46,7 @@ class Selector(parsel.Selector):
     selectorlist_cls = SelectorList  # type: ignore[assignment]
 
     # Defaults on the class cost a query's results nothing.
-    _response: Any = None
+    _response: TextResponse | weakref.ref[TextResponse] | None = None
     _huge_tree = True
     _text = None
     _is_small_page = False
@@ -54,9 +54,9 @@ class Selector(parsel.Selector):
     def __init__(
         self,
         response: TextResponse | None = None,
-        text: Any = None,
+        text: str | None = None,
         type: str | None = None,
-        root: Any = parsel.selector._NOT_SET,
+        root: object = parsel.selector._NOT_SET,
         **kwargs: Any,
     ) -> None:
         if response is not None and text is not None:
@@ -80,12 +80,12 @@ class Selector(parsel.Selector):
         return selector
 
     @property
-    def response(self) -> Any:
+    def response(self) -> TextResponse | None:
         held = self._response
         return held() if isinstance(held, weakref.ref) else held
 
     @response.setter
-    def response(self, response: Any) -> None:
+    def response(self, response: TextResponse | None) -> None:
         self._response = response
 
     def css(self, query: str) -> SelectorList:
@@ -95,12 +95,12 @@ class Selector(parsel.Selector):
                 return self._select(evaluate, expression, {})
         return super().css(query)  # type: ignore[return-value]
 
-    def xpath(self, query: str, namespaces: Mapping[str, str] | None = None, **kwargs: Any) -> SelectorList:
+    def xpath(self, query: str, namespaces: Mapping[str, str] | None = None, **kwargs: object) -> SelectorList:
         if namespaces is None and self._is_plain() and (evaluate := compile_xpath(query)) is not None:
             return self._select(evaluate, query, kwargs)
         return super().xpath(query, namespaces, **kwargs)  # type: ignore[return-value]
 
-    def jmespath(self, query: str, **kwargs: Any) -> SelectorList:
+    def jmespath(self, query: str, **kwargs: object) -> SelectorList:
         # A whole page is parsed as HTML even if it is JSON, and parsel would then find nothing.
         if self.type == "html" and (page := self.response) is not None:
             return page.jmespath(query, **kwargs)
@@ -109,7 +109,7 @@ class Selector(parsel.Selector):
     def _is_plain(self) -> bool:
         return type(self) is Selector and isinstance(self.root, etree._Element) and self.namespaces == _NAMESPACES
 
-    def _select(self, evaluate: etree.XPath, expression: str, variables: dict[str, Any]) -> SelectorList:
+    def _select(self, evaluate: etree.XPath, expression: str, variables: dict[str, object]) -> SelectorList:
         try:
             found = evaluate(self.root, **variables)
         except etree.XPathError as error:
@@ -136,7 +136,7 @@ class Selector(parsel.Selector):
         self.root.getparent().remove(self.root)
 
 
-def _adopt(node: Any, markup: str, query: str | None) -> Selector:
+def _adopt(node: object, markup: str, query: str | None) -> Selector:
     selector = object.__new__(Selector)
     selector.root = node
     selector.type = markup
@@ -154,7 +154,7 @@ def _blank_page(text: str | bytes, markup: str | None) -> TextResponse:
     return page_class("about:blank", body=text, encoding="utf-8")
 
 
-def _parse_html(response: TextResponse) -> Any:
+def _parse_html(response: TextResponse) -> html.HtmlElement | None:
     """The page's tree, or None if it has no elements. parsel would set up a parser each time."""
     text = response.text.strip()
     # The search is many times quicker than a replace() that finds nothing.

@@ -4,8 +4,6 @@ Each function gives what w3lib or urllib gives. The patterns admit only spelling
 libraries leave alone, and everything else is passed on to them.
 """
 
-from __future__ import annotations
-
 import codecs
 import re
 from functools import lru_cache

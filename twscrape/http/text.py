@@ -19,16 +19,18 @@ from w3lib.encoding import (
 from w3lib.html import HTML5_WHITESPACE
 
 from twscrape.http.pages import get_base_url
-from twscrape.http.response import Response
+from twscrape.http.response import LinkSource, Response
 from twscrape.http.selector import Selector, SelectorList
 
 if TYPE_CHECKING:
     from ipaddress import IPv4Address, IPv6Address
 
+    from twisted.internet.ssl import Certificate
+
     from twscrape.http.headers import HeaderSource
     from twscrape.http.request import Request
 
-_NONE: Any = object()
+_NONE = object()
 _EAST_ASIAN = ("gbk", "gb18030", "big5hkscs", "cp932", "euc_jp", "cp949")
 
 
@@ -57,7 +59,7 @@ class TextResponse(Response):
         body: bytes | str | None = b"",
         flags: Iterable[str] | None = None,
         request: Request | None = None,
-        certificate: Any = None,
+        certificate: Certificate | None = None,
         ip_address: IPv4Address | IPv6Address | None = None,
         protocol: str | None = None,
         *,
@@ -76,7 +78,7 @@ class TextResponse(Response):
         else:
             self._body = body.encode(self._encoding)
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         # A parsed tree cannot be pickled.
         return {name: value for name, value in vars(self).items() if name != "_cached_selector"}
 
@@ -144,7 +146,7 @@ class TextResponse(Response):
     def xpath(self, query: str, **kwargs: Any) -> SelectorList:
         return self.selector.xpath(query, **kwargs)
 
-    def jmespath(self, query: str, **kwargs: Any) -> SelectorList:
+    def jmespath(self, query: str, **kwargs: object) -> SelectorList:
         try:
             document = Selector(root=self.json(), type="json")
         except ValueError:
@@ -157,7 +159,7 @@ class TextResponse(Response):
     def _link_encoding(self) -> str:
         return self.encoding
 
-    def _href(self, target: Any) -> str:
+    def _href(self, target: LinkSource) -> str:
         if isinstance(target, parsel.Selector):
             return _selected_href(target)
         if isinstance(target, parsel.SelectorList):
@@ -166,7 +168,7 @@ class TextResponse(Response):
 
     def follow_all(
         self,
-        urls: Iterable[Any] | None = None,
+        urls: Iterable[LinkSource] | None = None,
         *args: Any,
         css: str | None = None,
         xpath: str | None = None,

@@ -1,7 +1,5 @@
 """Questions about URLs: their origin, domain, extension and scheme."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 from functools import lru_cache

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import inspect
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +15,7 @@ from twscrape.http import HtmlResponse, Link, Request, Response
 from twscrape.http.linkextractors import LinkExtractor
 from twscrape.http.request import Callback
 from twscrape.spiders.outputs import awaited_outputs, is_asynchronous
-from twscrape.spiders.spider import Spider
+from twscrape.spiders.spider import Outputs, Spider
 
 if TYPE_CHECKING:
     from twisted.python.failure import Failure
@@ -29,7 +29,7 @@ class Rule:
 
     def __init__(
         self,
-        link_extractor: Any = None,
+        link_extractor: LinkExtractor | None = None,
         callback: Callback | str | None = None,
         cb_kwargs: dict[str, Any] | None = None,
         follow: bool | None = None,
@@ -63,48 +63,48 @@ class CrawlSpider(Spider):
         self._compile_rules()
 
     @classmethod
-    def from_crawler(cls, crawler: Crawler, *args: Any, **kwargs: Any) -> Self:
+    def from_crawler(cls, crawler: Crawler, *args: object, **kwargs: object) -> Self:
         spider = super().from_crawler(crawler, *args, **kwargs)
         spider._follow_links = crawler.settings.getbool("CRAWLSPIDER_FOLLOW_LINKS")
         return spider
 
-    def parse_start_url(self, response: Response, **kwargs: Any) -> Any:
+    def parse_start_url(self, response: Response, **kwargs: object) -> Any:
         return []
 
     def process_results(self, response: Response, results: Any) -> Any:
         return results
 
-    def parse(self, response: Response, **kwargs: Any) -> Any:
+    def parse(self, response: Response, **kwargs: object) -> Any:
         """Apply the rules, as for a start page. Older spiders send a login's response here."""
         return self.parse_with_rules(response, self.parse_start_url, kwargs)
 
     def parse_with_rules(
-        self, response: Response, callback: Callback | None, cb_kwargs: dict[str, Any], follow: bool = True
-    ) -> Any:
+        self, response: Response, callback: Callback | None, cb_kwargs: Mapping[str, object], follow: bool = True
+    ) -> _LazyOutputs:
         """The callback's outputs, then the requests to follow, for ``for`` or ``async for``."""
         return _LazyOutputs(partial(self.__outputs, response, callback, cb_kwargs, follow))
 
     def _parse_response(
-        self, response: Response, callback: Callback | None, cb_kwargs: dict[str, Any], follow: bool = True
-    ) -> Any:
+        self, response: Response, callback: Callback | None, cb_kwargs: Mapping[str, object], follow: bool = True
+    ) -> _LazyOutputs:
         return self.parse_with_rules(response, callback, cb_kwargs, follow)
 
-    def _parse(self, response: Response, **kwargs: Any) -> Any:
+    def _parse(self, response: Response, **kwargs: object) -> object:
         # Only a lazy call finds meta["depth"], which a start page gets as its output is first read.
         is_default = not overrides(type(self), CrawlSpider, "parse_start_url")
         can_call_now = is_default or inspect.isgeneratorfunction(self.parse_start_url)
         handle = self.__handler() if can_call_now else self._parse_response
         return handle(response, self.parse_start_url, kwargs, True)
 
-    def _callback(self, response: Response, **cb_kwargs: Any) -> Any:
+    def _callback(self, response: Response, **cb_kwargs: object) -> object:
         rule = self._rules[response.meta["rule"]]
         return self.__handler()(response, rule.callback, {**rule.cb_kwargs, **cb_kwargs}, rule.follow)
 
-    def _errback(self, failure: Failure) -> Any:
+    def _errback(self, failure: Failure) -> object:
         rule = self._rules[failure.request.meta["rule"]]  # type: ignore[attr-defined]
         return self._handle_failure(failure, rule.errback)
 
-    def _handle_failure(self, failure: Failure, errback: Callback | None) -> Any:
+    def _handle_failure(self, failure: Failure, errback: Callback | None) -> object:
         result = errback(failure) if errback else None
         return result if is_asynchronous(result) else arg_to_iter(result or ())
 
@@ -113,8 +113,8 @@ class CrawlSpider(Spider):
         return self._parse_response if is_overridden else self.__outputs
 
     def __outputs(
-        self, response: Response, callback: Callback | None, cb_kwargs: dict[str, Any], follow: bool
-    ) -> Iterator[Any] | AsyncIterator[Any]:
+        self, response: Response, callback: Callback | None, cb_kwargs: Mapping[str, object], follow: bool
+    ) -> Outputs:
         """A plain generator, unless the callback has to be waited for."""
         if callback is None:
             return self.__followed(response, follow)
@@ -124,11 +124,11 @@ class CrawlSpider(Spider):
             return awaited_outputs(result, partial(self.__ready_outputs, response, follow=follow), must_collect)
         return self.__ready_outputs(response, result, follow)
 
-    def __ready_outputs(self, response: Response, result: Any, follow: bool) -> Iterator[Any]:
+    def __ready_outputs(self, response: Response, result: object, follow: bool) -> Iterator[object]:
         yield from arg_to_iter(self.process_results(response, result or ()))
         yield from self.__followed(response, follow)
 
-    def __followed(self, response: Response, follow: bool) -> Iterator[Any]:
+    def __followed(self, response: Response, follow: bool) -> Iterator[object]:
         if follow and self._follow_links:
             yield from self._requests_to_follow(response) or ()
 
@@ -158,15 +158,15 @@ class _LazyOutputs:
     def __init__(self, produce: Callable[[], Any]) -> None:
         self._produce = produce
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[object]:
         yield from self._produce()
 
-    async def __aiter__(self) -> AsyncIterator[Any]:
+    async def __aiter__(self) -> AsyncIterator[object]:
         async for output in as_async_iterator(self._produce()):
             yield output
 
 
-def _method(spider: Spider, wanted: Callback | str | None) -> Any:
+def _method(spider: Spider, wanted: Callback | str | None) -> Callback | None:
     if not isinstance(wanted, str):
         return wanted
     if wanted and not hasattr(spider, wanted):

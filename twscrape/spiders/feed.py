@@ -1,7 +1,5 @@
 """Spiders for XML and CSV feeds."""
 
-from __future__ import annotations
-
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
 from functools import partial
 from inspect import isasyncgenfunction, iscoroutinefunction, unwrap
@@ -13,7 +11,7 @@ from twscrape.exceptions import NotSupported
 from twscrape.http import Response, Selector, TextResponse
 from twscrape.spiders.iterators import csviter, xmliter_lxml
 from twscrape.spiders.outputs import awaited_outputs, is_asynchronous
-from twscrape.spiders.spider import Spider
+from twscrape.spiders.spider import Outputs, Spider
 
 
 class _FeedSpider(Spider):
@@ -21,15 +19,15 @@ class _FeedSpider(Spider):
         """Override to repair a response before it is parsed."""
         return response
 
-    def process_results(self, response: Response, results: Iterable[Any]) -> Iterable[Any]:
+    def process_results(self, response: Response, results: Iterable[Any]) -> Iterable[object]:
         """Override to change what was made of one record."""
         return results
 
-    def parse(self, response: Response, **kwargs: Any) -> Any:
+    def parse(self, response: Response, **kwargs: object) -> Any:
         """Older spiders name this as the callback for a further feed."""
         return self._parse(response, **kwargs)
 
-    def _parse_each(self, response: Response, records: Iterable[Any], parse: Callable[..., Any]) -> Any:
+    def _parse_each(self, response: Response, records: Iterable[object], parse: Callable[..., object]) -> Outputs:
         """A plain generator, which is what overrides of the callers expect, unless ``parse`` is ``async def``."""
         results = (parse(response, record) for record in records)
         finish = partial(self.__processed, response)
@@ -37,13 +35,15 @@ class _FeedSpider(Spider):
             return self.__awaited(results, finish)
         return (output for result in results for output in finish(result))
 
-    async def __awaited(self, results: Iterable[Any], finish: Callable[[Any], Iterable[Any]]) -> AsyncIterator[Any]:
+    async def __awaited(
+        self, results: Iterable[object], finish: Callable[[object], Iterable[object]]
+    ) -> AsyncIterator[object]:
         must_collect = overrides(type(self), _FeedSpider, "process_results")
         for result in results:
             async for output in awaited_outputs(result, finish, must_collect):
                 yield output
 
-    def __processed(self, response: Response, result: Any) -> Iterable[Any]:
+    def __processed(self, response: Response, result: object) -> Iterable[object]:
         if is_asynchronous(result):
             raise TypeError(f"{type(self).__name__} got {result!r} for a record: a method that waits must be async def")
         return arg_to_iter(self.process_results(response, arg_to_iter(result)))
@@ -64,10 +64,10 @@ class XMLFeedSpider(_FeedSpider):
             raise NotImplementedError(f"{type(self).__name__}.parse_node is not defined")
         return self.parse_item(response, selector)
 
-    def parse_nodes(self, response: Response, nodes: Iterable[Selector]) -> Any:
+    def parse_nodes(self, response: Response, nodes: Iterable[Selector]) -> Outputs:
         return self._parse_each(response, nodes, self.parse_node)
 
-    def _parse(self, response: Response, **kwargs: Any) -> Any:
+    def _parse(self, response: Response, **kwargs: object) -> object:
         response = self.adapt_response(response)
         nodes = self._iternodes(response) if self.iterator == "iternodes" else self.__select_nodes(response)
         return self.parse_nodes(response, nodes)
@@ -103,9 +103,9 @@ class CSVFeedSpider(_FeedSpider):
     def parse_row(self, response: Response, row: dict[str, str]) -> Any:
         raise NotImplementedError(f"{type(self).__name__}.parse_row is not defined")
 
-    def parse_rows(self, response: Response) -> Any:
+    def parse_rows(self, response: Response) -> Outputs:
         rows = csviter(response, self.delimiter, self.headers, quotechar=self.quotechar)
         return self._parse_each(response, rows, self.parse_row)
 
-    def _parse(self, response: Response, **kwargs: Any) -> Any:
+    def _parse(self, response: Response, **kwargs: object) -> object:
         return self.parse_rows(self.adapt_response(response))

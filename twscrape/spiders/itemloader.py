@@ -1,9 +1,5 @@
 """Fills items from a response, field by field."""
 
-from __future__ import annotations
-
-from typing import Any
-
 from twscrape.base.items import Item  # isort: skip (it has to load itemadapter before itemloaders does)
 
 import itemloaders
@@ -19,11 +15,11 @@ class ItemLoader(itemloaders.ItemLoader):
 
     def __init__(
         self,
-        item: Any = None,
-        selector: Any = None,
+        item: object = None,
+        selector: Selector | None = None,
         response: Response | None = None,
         parent: itemloaders.ItemLoader | None = None,
-        **context: Any,
+        **context: object,
     ) -> None:
         if selector is None and hasattr(response, "text"):
             selector = self.default_selector_class(response)

@@ -1,14 +1,11 @@
 """Reads XML and CSV feeds one record at a time."""
 
-from __future__ import annotations
-
 import csv
 import logging
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import partial
 from io import BytesIO, StringIO
-from typing import Any
 
 from lxml import etree
 
@@ -38,12 +35,12 @@ def xmliter_lxml(obj: Feed, nodename: str, namespace: str | None = None, prefix:
             yield node
 
 
-def _ends_of(tag: str, content: str | bytes) -> Any:
+def _ends_of(tag: str, content: str | bytes) -> etree.iterparse:
     xml, encoding = (content.encode(), "utf-8") if isinstance(content, str) else (content, None)
     return etree.iterparse(BytesIO(xml.lstrip()), tag=tag, encoding=encoding, resolve_entities=False, huge_tree=True)
 
 
-def _release(element: Any, tag: str) -> None:
+def _release(element: etree.Element, tag: str) -> None:
     """Free a record and those before it, unless it is part of a larger one."""
     if next(element.iterancestors(tag), None) is None:
         element.clear()

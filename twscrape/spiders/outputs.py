@@ -1,9 +1,6 @@
 """The results of methods that a spider calls itself, such as a rule's callback or ``parse_row``."""
 
-from __future__ import annotations
-
-from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable
-from typing import Any
+from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Iterable
 
 from twscrape.base.awaiting import is_pending
 
@@ -13,21 +10,22 @@ def is_asynchronous(result: object) -> bool:
 
 
 async def awaited_outputs(
-    result: Any, finish: Callable[[Any], Iterable[Any]], must_collect: bool
-) -> AsyncIterator[Any]:
+    result: object, finish: Callable[[object], Iterable[object]], must_collect: bool
+) -> AsyncIterator[object]:
     """What ``finish`` makes of the result, once that has come.
 
     A stream bypasses ``finish`` unless ``must_collect``: an overriding ``process_results()`` expects
     something that a plain loop can read.
     """
-    if is_pending(result):
+    if isinstance(result, Awaitable):
         result = await result
     if isinstance(result, AsyncIterable):
-        outputs, result = result, []
-        async for output in outputs:
+        collected = []
+        async for output in result:
             if must_collect:
-                result.append(output)
+                collected.append(output)
             else:
                 yield output
+        result = collected
     for output in finish(result):
         yield output

@@ -1,7 +1,5 @@
 """A spider that takes its URLs from sitemaps."""
 
-from __future__ import annotations
-
 import logging
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -100,7 +98,7 @@ class SitemapSpider(Spider):
         meta = response.request.meta if response.request else {}
         return int(meta.get(name, getattr(self, name, settings.getint(name.upper()))))
 
-    def __warn(self, message: str, *args: Any) -> None:
+    def __warn(self, message: str, *args: object) -> None:
         logger.warning(message, *args, extra={"spider": self})
 
 

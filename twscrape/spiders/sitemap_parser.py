@@ -1,7 +1,5 @@
 """Reads sitemaps, sitemap indexes and the sitemap lines of robots.txt."""
 
-from __future__ import annotations
-
 import logging
 import re
 from codecs import BOM_UTF8
@@ -52,11 +50,11 @@ class Sitemap:
                 "The sitemap is damaged at line %d, so entries may be missing: %s", damage[0].line, damage[0].message
             )
 
-    def _events(self, kind: str) -> Any:
+    def _events(self, kind: str) -> etree.iterparse:
         return etree.iterparse(BytesIO(self._xml), (kind,), recover=True, remove_comments=True, resolve_entities=False)
 
 
-def _entry(element: Any) -> dict[str, Any]:
+def _entry(element: etree.Element) -> dict[str, Any]:
     entry: dict[str, Any] = {}
     for child in element.iterchildren("*"):
         name = _local_name(child)
@@ -67,7 +65,7 @@ def _entry(element: Any) -> dict[str, Any]:
     return entry
 
 
-def _local_name(element: Any) -> str:
+def _local_name(element: etree.Element) -> str:
     return str(element.tag).rpartition("}")[2]
 
 

@@ -19,11 +19,13 @@ if TYPE_CHECKING:
     from twscrape.base.protocols import Crawler
     from twscrape.base.settings import BaseSettings
 
+Outputs = Iterable[object] | AsyncIterable[object]
+
 
 class SpiderLoggerAdapter(logging.LoggerAdapter):  # type: ignore[type-arg]
     """Adds the spider to each record, beside any ``extra`` of the caller's."""
 
-    def process(self, msg: Any, kwargs: MutableMapping[str, Any]) -> tuple[Any, Any]:
+    def process(self, msg: object, kwargs: MutableMapping[str, Any]) -> tuple[object, MutableMapping[str, Any]]:
         kwargs["extra"] = {**(kwargs.get("extra") or {}), **(self.extra or {})}
         return msg, kwargs
 
@@ -37,7 +39,7 @@ class Spider:
     start_urls: list[str]
     custom_settings: dict[str, Any] | None = None
 
-    def __init__(self, name: str | None = None, **kwargs: Any) -> None:
+    def __init__(self, name: str | None = None, **kwargs: object) -> None:
         if name is not None:
             self.name = name
         if not getattr(self, "name", None):
@@ -72,15 +74,15 @@ class Spider:
     def logger(self) -> SpiderLoggerAdapter:
         return SpiderLoggerAdapter(logging.getLogger(self.name), {"spider": self})
 
-    def log(self, message: Any, level: int = logging.DEBUG, **kw: Any) -> None:
+    def log(self, message: object, level: int = logging.DEBUG, **kw: Any) -> None:
         self.logger.log(level, message, **kw)
 
-    async def start(self) -> AsyncIterator[Any]:
+    async def start(self) -> AsyncIterator[object]:
         """Yield the first requests and items: by default, a request for each start URL."""
         async for output in as_async_iterator(self.__inherited_start_outputs()):
             yield output
 
-    def start_requests(self) -> Iterable[Any]:
+    def start_requests(self) -> Iterable[object]:
         """The synchronous form of ``start()``. A spider may override either."""
         return self._default_start_requests()
 
@@ -90,22 +92,22 @@ class Spider:
     def parse(self, response: Response, **kwargs: Any) -> Any:
         raise NotImplementedError(f"{type(self).__name__}.parse callback is not defined")
 
-    def _parse(self, response: Response, **kwargs: Any) -> Any:
+    def _parse(self, response: Response, **kwargs: object) -> object:
         return self.parse(response, **kwargs)
 
     @staticmethod
-    def close(spider: Spider, reason: str) -> Any:
+    def close(spider: Spider, reason: str) -> object:
         """Call the spider's ``closed(reason)``, if it has one."""
         closed = getattr(spider, "closed", None)
         return closed(reason) if callable(closed) else None
 
-    def _default_start_requests(self) -> Iterator[Any]:
+    def _default_start_requests(self) -> Iterator[Request]:
         if not getattr(self, "start_urls", None) and hasattr(self, "start_url"):
             raise AttributeError(f"{type(self).__name__} has 'start_url' but no 'start_urls': add the final 's'")
         for url in as_url_list(getattr(self, "start_urls", ())):
             yield self.make_requests_from_url(url)
 
-    def _start_outputs(self) -> tuple[Iterable[Any] | AsyncIterable[Any], bool]:
+    def _start_outputs(self) -> tuple[Outputs, bool]:
         """What the crawl starts with, and whether it comes from ``start_requests()``."""
         overrides = list(start_overrides(self, Spider))
         has_start_requests = any(start_requests for _, start_requests in overrides)
@@ -116,7 +118,7 @@ class Spider:
                 return start_requests() or (), True
         return self._default_start_requests(), False
 
-    def __outputs_of(self, start: Callable[[], Any]) -> Any:
+    def __outputs_of(self, start: Callable[[], Outputs]) -> Outputs:
         """Before Scrapy 2.13 the name was free, so beside ``start_urls`` a synchronous ``start()`` is a helper."""
         if not getattr(self, "start_urls", None):
             return start()
@@ -125,7 +127,7 @@ class Spider:
         self.logger.warning("start() is no async generator, so the crawl begins with start_urls instead")
         return self._default_start_requests()
 
-    def __inherited_start_outputs(self) -> Iterable[Any]:
+    def __inherited_start_outputs(self) -> Iterable[object]:
         # A class with both methods says the same thing twice, so running its
         # start_requests() under its start() would apply its changes twice.
         for start, start_requests in start_overrides(self, Spider):
@@ -139,7 +141,7 @@ def as_url_list(urls: str | Iterable[str]) -> Iterable[str]:
     return [urls] if isinstance(urls, str) else urls
 
 
-def start_outputs(spider: Spider) -> tuple[Iterable[object] | AsyncIterable[object], bool]:
+def start_outputs(spider: Spider) -> tuple[Outputs, bool]:
     """What the crawl starts with, and whether it comes from ``start_requests()``."""
     return spider._start_outputs()
 

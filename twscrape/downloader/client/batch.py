@@ -5,10 +5,11 @@ one page and the next empty the processor's caches.
 """
 
 from collections.abc import Callable
-from typing import Any
 
 from twisted.internet.defer import Deferred
+from twisted.internet.interfaces import IDelayedCall
 
+from twscrape.base.protocols import Reactor
 from twscrape.http import Response
 
 # Slow callbacks must not keep the network idle.
@@ -16,14 +17,16 @@ _MAX_SECONDS_UNSENT = 0.003
 
 
 class Batch:
-    def __init__(self, reactor: Any) -> None:
+    """Holds the responses and requests that wait for the end of this reactor turn."""
+
+    def __init__(self, reactor: Reactor) -> None:
         self._reactor = reactor
-        self._finished: list[tuple[Deferred[Any], Response]] = []
+        self._finished: list[tuple[Deferred[Response], Response]] = []
         self._unsent: list[Callable[[], None]] = []
         self._send_by = 0.0
-        self._call: Any = None
+        self._call: IDelayedCall | None = None
 
-    def deliver(self, outcome: Deferred[Any], response: Response, alone: bool) -> None:
+    def deliver(self, outcome: Deferred[Response], response: Response, alone: bool) -> None:
         """``alone`` says that no other download is under way, so there is nothing to wait for."""
         if self._call is None:
             if alone:

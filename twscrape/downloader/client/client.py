@@ -1,9 +1,9 @@
 """What all the HTTP exchanges of one handler share: settings, signals, the pool and the timers."""
 
 import math
-from typing import Any
 
 from twisted.internet.defer import Deferred
+from twisted.internet.interfaces import IDelayedCall
 
 from twscrape import signals
 from twscrape.base.protocols import Crawler
@@ -13,12 +13,14 @@ from twscrape.downloader.client.dialer import Dialer
 from twscrape.downloader.client.exchange import Exchange
 from twscrape.downloader.client.pool import Pool
 from twscrape.exceptions import DownloadCancelledError
-from twscrape.http import Request
+from twscrape.http import Request, Response
 
 _MIN_IDLE_CONNECTIONS = 100
 
 
 class Client:
+    """Owns one handler's unfinished exchanges, their deadlines and their connections."""
+
     def __init__(self, crawler: Crawler) -> None:
         settings = crawler.settings
         self.crawler = crawler
@@ -37,10 +39,10 @@ class Client:
         self.batch = Batch(crawler.reactor)
         # Every unfinished exchange. One timer, set for the earliest, is far cheaper than one each.
         self.deadlines: dict[Exchange, float] = {}
-        self._timer: Any = None
+        self._timer: IDelayedCall | None = None
         self._timer_due = math.inf
 
-    def download(self, request: Request) -> AwaitableDeferred:
+    def download(self, request: Request) -> AwaitableDeferred[Response]:
         exchange = Exchange(self, request)
         deadline = self.deadlines[exchange] = exchange.started + exchange.timeout
         if deadline < self._timer_due:
@@ -48,7 +50,7 @@ class Client:
         self.batch.send(exchange.start, exchange.started, len(self.deadlines) == 1)
         return exchange.outcome
 
-    def close(self) -> Deferred[Any]:
+    def close(self) -> Deferred[list[None]]:
         """Fires when every socket is closed."""
         while self.deadlines:
             next(iter(self.deadlines)).fail(DownloadCancelledError("The downloader was closed."))

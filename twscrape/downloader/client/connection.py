@@ -8,6 +8,7 @@ from typing import Any, Protocol
 from twisted.internet import protocol
 from twisted.internet.defer import Deferred
 from twisted.internet.error import ConnectionDone, ConnectionLost
+from twisted.internet.ssl import Certificate
 from twisted.python.failure import Failure
 
 from twscrape.downloader.client.route import Route
@@ -22,6 +23,8 @@ class Listener(Protocol):
 
 
 class Connection(protocol.Protocol):
+    """Owns a socket and its TLS layers."""
+
     transport: Any
 
     def __init__(self, route: Route, on_connected: Callable[["Connection"], None]) -> None:
@@ -32,7 +35,7 @@ class Connection(protocol.Protocol):
         self.reusable = True
         self.idle_since = 0.0
         self.ip_address: IPv4Address | IPv6Address | None = None
-        self.certificate: Any = None
+        self.certificate: Certificate | None = None
         self.closed: Deferred[None] = Deferred()
         self._layers: list[TlsLayer] = []
         self._backlogged = False
@@ -60,7 +63,7 @@ class Connection(protocol.Protocol):
         self._report_loss(error)
         self.closed.callback(None)
 
-    def start_tls(self, creator: Any) -> TlsLayer:
+    def start_tls(self, creator: object) -> TlsLayer:
         layer = TlsLayer(creator, self.send)
         self._layers.append(layer)
         self.send = layer.send

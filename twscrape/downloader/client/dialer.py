@@ -1,10 +1,12 @@
 """Opens connections: DNS, TCP, the proxy's tunnel, TLS."""
 
 import logging
-from typing import Any
+from typing import cast
 
+from OpenSSL import SSL
 from twisted.internet import error, protocol
 from twisted.internet.defer import Deferred, gatherResults
+from twisted.internet.interfaces import IConnector
 from twisted.internet.ssl import Certificate
 from twisted.python.failure import Failure
 
@@ -23,6 +25,8 @@ _SECONDS_BEFORE_NEXT_ADDRESS = 5.0
 
 
 class Dialer:
+    """Opens connections, and knows which are still open."""
+
     def __init__(self, crawler: Crawler) -> None:
         self._reactor = crawler.reactor
         self._addresses = crawler.address_book
@@ -34,7 +38,7 @@ class Dialer:
         """Fires with a connection that is ready for a request. Cancelling leaves no socket behind."""
         return Deferred.fromCoroutine(self._dial(route))
 
-    def all_closed(self) -> Deferred[Any]:
+    def all_closed(self) -> Deferred[list[None]]:
         return gatherResults([connection.closed for connection in self._open])
 
     async def _dial(self, route: Route) -> Connection:
@@ -63,7 +67,8 @@ class Dialer:
 
     def _connect(self, route: Route, address: str, port: int, timeout: float | None) -> Deferred[Connection]:
         attempt = _Attempt(route)
-        attempt.connector = self._reactor.connectTCP(address, port, attempt, timeout, route.bind_address)
+        # Twisted takes None for no timeout, though its annotation leaves that out.
+        attempt.connector = self._reactor.connectTCP(address, port, attempt, cast(float, timeout), route.bind_address)
         return attempt.connected.addCallback(self._track)
 
     def _track(self, connection: Connection) -> Connection:
@@ -93,7 +98,7 @@ class _Attempt(protocol.ClientFactory):
     """One try at a TCP connection."""
 
     noisy = False
-    connector: Any
+    connector: IConnector
 
     def __init__(self, route: Route) -> None:
         self._route = route
@@ -145,7 +150,7 @@ async def _open_tunnel(connection: Connection) -> None:
         raise TunnelError(f"{refusal} [{answer}]")
 
 
-def _log_session(hop: Hop, session: Any) -> None:
+def _log_session(hop: Hop, session: SSL.Connection) -> None:
     protocol, cipher = session.get_protocol_version_name(), session.get_cipher_name()
     logger.debug("SSL connection to %s using protocol %s, cipher %s", hop.host, protocol, cipher)
     if presented := session.get_peer_certificate():

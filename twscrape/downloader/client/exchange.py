@@ -2,7 +2,7 @@
 
 import logging
 from io import BytesIO
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from twisted.internet.defer import CancelledError, Deferred
 from twisted.python.failure import Failure
@@ -37,6 +37,8 @@ _SECONDS_UNCHECKED = 0.01
 
 
 class Exchange:
+    """Owns one request's use of a connection, and the response as it arrives."""
+
     __slots__ = (
         "_body", "_client", "_connection", "_dialing", "_headers", "_maxsize", "_may_repeat", "_parser",
         "_payload", "_request", "_route", "_size", "_warnsize", "outcome", "started", "timeout",
@@ -58,7 +60,7 @@ class Exchange:
         self._maxsize = int(meta["download_maxsize"] or 0) if "download_maxsize" in meta else client.maxsize
         self._warnsize = int(meta["download_warnsize"] or 0) if "download_warnsize" in meta else client.warnsize
         self._connection: Connection | None = None
-        self._dialing: Deferred[Any] | None = None
+        self._dialing: Deferred[Connection] | None = None
         self._may_repeat = False
         self._headers: Headers | None = None
         # One piece is kept as it came; more go to a buffer, whose size does not depend on how many they are.
@@ -66,7 +68,7 @@ class Exchange:
         self._size = 0
         self.started: float = client.now()
         self.timeout = float(meta.get("download_timeout") or client.timeout)
-        self.outcome = AwaitableDeferred(self._cancel)
+        self.outcome: AwaitableDeferred[Response] = AwaitableDeferred(self._cancel)
 
     def start(self) -> None:
         if self.outcome.called:

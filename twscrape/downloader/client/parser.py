@@ -5,9 +5,11 @@ would be a guess, or where memory would grow without bound.
 """
 
 import re
-from typing import Any
+from typing import TypeVar
 
 from twscrape.http.headers import normalize_name
+
+T = TypeVar("T")
 
 MAX_HEAD_SIZE = 1024 * 1024
 MAX_CHUNK_LINE_SIZE = 64 * 1024
@@ -255,7 +257,7 @@ def _parse_field(line: bytes) -> tuple[bytes, bytes]:
     return field
 
 
-def _remember(cache: dict[bytes, Any], line: bytes, parsed: object) -> None:
+def _remember(cache: dict[bytes, T], line: bytes, parsed: T) -> None:
     if len(line) <= _MAX_CACHED_LINE_SIZE:
         if len(cache) >= _MAX_CACHED_LINES:
             cache.clear()

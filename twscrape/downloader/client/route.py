@@ -4,7 +4,7 @@ import re
 from base64 import b64encode
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from urllib.parse import unquote_to_bytes
 
 from twscrape.base.text import hide_password, to_unicode
@@ -38,7 +38,12 @@ class Route:
 
 
 @lru_cache(maxsize=4096)
-def route_to(origin: Origin, proxy: Any, proxy_authorization: bytes | None, bind_address: Any) -> Route:
+def route_to(
+    origin: Origin,
+    proxy: str | bytes | None,
+    proxy_authorization: bytes | None,
+    bind_address: tuple[str, int] | str | None,
+) -> Route:
     site = _hop(origin)
     authority = str(site).removesuffix(":443" if site.tls else ":80")
     via = _proxy_origin(to_unicode(proxy)) if proxy else None

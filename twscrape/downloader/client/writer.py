@@ -2,7 +2,6 @@
 
 import re
 from functools import lru_cache
-from typing import Any
 from urllib.parse import quote
 
 from twscrape.downloader.client.route import Route
@@ -18,7 +17,7 @@ _WRITTEN_HERE = frozenset({b"Host", b"Content-Length", b"Transfer-Encoding", b"P
 
 
 def request_bytes(request: Request, route: Route) -> bytes:
-    headers: dict[Any, Any] = request.headers
+    headers: dict[bytes, list[bytes]] = request.headers
     method, target, body = request.method, target_of(request), request.body
     if " " in target or not (target.isascii() and target.isprintable()):
         target = quote(target, safe=_VISIBLE_ASCII)

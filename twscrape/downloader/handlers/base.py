@@ -1,6 +1,6 @@
 """What the built-in handlers share, and what a new one may inherit."""
 
-from typing import Any
+from collections.abc import Awaitable
 
 from twscrape.base.legacy import construct_handler
 from twscrape.base.protocols import Crawler
@@ -16,8 +16,8 @@ class BaseDownloadHandler:
         self.crawler = crawler
 
     @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Any:
+    def from_crawler(cls, crawler: Crawler) -> "BaseDownloadHandler":
         return construct_handler(cls, crawler)
 
-    def close(self) -> Any:
+    def close(self) -> Awaitable[object]:
         return AwaitableDeferred.of(None)

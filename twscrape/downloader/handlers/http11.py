@@ -24,7 +24,7 @@ class HTTP11DownloadHandler(BaseDownloadHandler):
         self._client = Client(crawler)
 
     @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Any:
+    def from_crawler(cls, crawler: Crawler) -> "HTTP11DownloadHandler":
         handler = construct_handler(cls, crawler)
         if isinstance(getattr(handler, "_crawler", None), _Standalone):
             # An old constructor passed on the settings alone.

@@ -14,13 +14,15 @@ from twscrape.base.loading import build_from_crawler, load_object
 from twscrape.base.protocols import Crawler, Spider
 from twscrape.downloader.awaitable import AwaitableDeferred
 from twscrape.exceptions import ConfigurationError, NotConfigured, UnsupportedURLSchemeError
-from twscrape.http import Request
+from twscrape.http import Request, Response
 from twscrape.http.request import origin_of
 
 logger = logging.getLogger("twscrape.core.downloader.handlers")
 
 
 class DownloadHandlers:
+    """Owns the handler of each URL scheme, from building it to closing it."""
+
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler
         paths = {**crawler.settings.getdict("DOWNLOAD_HANDLERS_BASE"), **crawler.settings.getdict("DOWNLOAD_HANDLERS")}
@@ -31,7 +33,7 @@ class DownloadHandlers:
         for scheme in self._schemes:
             self._load_handler(scheme, skip_lazy=True)
 
-    def download_request(self, request: Request, spider: Spider | None = None) -> Deferred[Any]:
+    def download_request(self, request: Request, spider: Spider | None = None) -> Deferred[Response]:
         try:
             scheme = origin_of(request).scheme
             result = (self._calls.get(scheme) or self._first_call(scheme))(request)
@@ -39,10 +41,10 @@ class DownloadHandlers:
         except Exception:
             return fail()
 
-    async def download_request_async(self, request: Request) -> Any:
+    async def download_request_async(self, request: Request) -> Response:
         return await maybe_deferred_to_future(self.download_request(request))
 
-    def close(self) -> Deferred[Any]:
+    def close(self) -> Deferred[list[None]]:
         """Fires when every handler has closed, whether or not some failed to."""
         handlers = [handler for handler in self._handlers.values() if hasattr(handler, "close")]
         return gatherResults([call_deferred(each.close).addErrback(self._log_close_error, each) for each in handlers])
@@ -74,7 +76,7 @@ class DownloadHandlers:
                 message, details = 'Loading "%(clspath)s" for scheme "%(scheme)s"', {"clspath": path, "scheme": scheme}
                 logger.exception(message, details, extra={"crawler": self._crawler})
 
-    def _build(self, cls: Any) -> Any:
+    def _build(self, cls: type) -> object:
         if hasattr(cls, "from_crawler") or hasattr(cls, "from_settings"):
             return build_from_crawler(cls, self._crawler)
         return construct_handler(cls, self._crawler)

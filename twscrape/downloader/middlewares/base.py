@@ -1,7 +1,7 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, TypeVar, cast
 
 from twscrape.base.hooks import adapt_hook
 from twscrape.base.loading import global_object_name
@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
     from twscrape.base.protocols import Crawler, Spider
+
+T = TypeVar("T")
 
 
 def name_in_stats(error: type) -> str:
@@ -26,12 +28,12 @@ class Middleware:
 
     crawler: Crawler
 
-    def _current_spider(self, spider: Spider | None) -> Any:
+    def _current_spider(self, spider: Spider | None) -> Spider:
         """The spider that an old-style caller passed, or else the one that is running."""
-        return spider or getattr(getattr(self, "crawler", None), "spider", None)
+        return spider or cast("Spider", getattr(getattr(self, "crawler", None), "spider", None))
 
-    def _call_override(self, method: Callable[..., Any], spider: Spider | None, **arguments: Any) -> Any:
+    def _call_override(self, method: Callable[..., T], spider: Spider | None, **arguments: object) -> T:
         """Call a method that a subclass may have overridden with or without `spider`."""
         # A bare built-in method would be left to find the spider, which it cannot outside a crawl.
-        hook = adapt_hook(partial(method), tuple(arguments), self._current_spider(spider))
+        hook: Callable[..., T] = adapt_hook(partial(method), tuple(arguments), self._current_spider(spider))
         return hook(*arguments.values())

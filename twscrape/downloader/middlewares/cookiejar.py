@@ -19,6 +19,8 @@ from twscrape.http.request import origin_of, target_of
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator, Sequence
 
+    from publicsuffixlist import PublicSuffixList
+
     from twscrape.http import Request, Response
 
 # Any bytes that a server sets go back to it unchanged.
@@ -39,7 +41,7 @@ class CookieJar:
         self.check_expired_frequency = check_expired_frequency
         self.processed = 0
         self._last_offer: object = None
-        self._last_taken: list[tuple[Cookie, dict[str, Any]]] = []
+        self._last_taken: list[tuple[Cookie, dict[str, object]]] = []
 
     @property
     def policy(self) -> Any:
@@ -197,7 +199,7 @@ def is_public_suffix(domain: str) -> bool:
 
 
 @cache
-def _public_suffixes() -> Any:
+def _public_suffixes() -> PublicSuffixList:
     from publicsuffixlist import PublicSuffixList
 
     return PublicSuffixList()
@@ -237,7 +239,7 @@ class WrappedResponse:
     def info(self) -> WrappedResponse:
         return self
 
-    def get_all(self, name: str, default: Any = None) -> list[str]:
+    def get_all(self, name: str, default: object = None) -> list[str]:
         # The standard library cannot escape a path that is not UTF-8, and would drop every cookie.
         values = [_RAW_PATH.sub(_escaped, value) for value in self.response.headers.getlist(name)]
         return [value.decode(*_CODEC) for value in values]

@@ -33,7 +33,7 @@ class CookiesMiddleware(Middleware):
     _touched: set[tuple[object, str]] | None = None
 
     def __init__(self, debug: bool = False) -> None:
-        self.jars: defaultdict[Any, CookieJar] = defaultdict(CookieJar)
+        self.jars: defaultdict[object, CookieJar] = defaultdict(CookieJar)
         self.debug = debug
 
     @classmethod
@@ -114,7 +114,7 @@ class CookiesMiddleware(Middleware):
         response = Response(request.url, headers={b"Set-Cookie": [line for line in lines if line]})
         return jar.make_cookies(response, request)
 
-    def _format_cookie(self, cookie: Mapping[str, Any], request: Request) -> str | None:
+    def _format_cookie(self, cookie: Mapping[str, object], request: Request) -> str | None:
         """The Set-Cookie line that would set a request's own cookie, or None if it cannot be sent."""
         keys = ("name", "value", "path", "domain")
         parts = {key: _as_text(cookie[key], request) for key in keys if cookie.get(key) is not None}

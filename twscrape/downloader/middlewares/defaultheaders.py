@@ -1,20 +1,19 @@
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from twscrape.base.loading import attach
 from twscrape.downloader.middlewares.base import Middleware
 from twscrape.http import Headers
 
 if TYPE_CHECKING:
-    from collections.abc import Iterable
-
     from twscrape.base.protocols import Crawler, Spider
     from twscrape.http import Request
+    from twscrape.http.headers import HeaderSource
 
 
 class DefaultHeadersMiddleware(Middleware):
-    def __init__(self, headers: Iterable[tuple[Any, Any]]) -> None:
+    def __init__(self, headers: HeaderSource) -> None:
         self._headers = list(dict.items(Headers(headers)))
 
     @classmethod

@@ -19,7 +19,7 @@ from twscrape.http.request import origin_of
 from twscrape.http.urls import parse_origin
 
 if TYPE_CHECKING:
-    from twscrape.base.protocols import Crawler, Spider
+    from twscrape.base.protocols import Crawler, Engine, Spider
     from twscrape.base.settings import BaseSettings
     from twscrape.http import Request, Response
 
@@ -63,18 +63,18 @@ class BaseRedirectMiddleware(Middleware):
     def handle_referer(self, request: Request, response: Response) -> None:
         """Let the Referer spider middleware, if it is on, set the header by its policy."""
         request.headers.pop(b"Referer", None)
-        engine = getattr(getattr(self, "crawler", None), "engine", None)
+        engine: Engine | None = getattr(getattr(self, "crawler", None), "engine", None)
         for middleware in engine.scraper.spidermw.middlewares if engine else ():
             if any(base.__name__ == "RefererMiddleware" for base in type(middleware).__mro__):
                 middleware.get_processed_request(request, response)
 
-    def _follow(self, redirected: Request, request: Request, spider: Spider | None, reason: Any) -> Request:
+    def _follow(self, redirected: Request, request: Request, spider: Spider | None, reason: int | str) -> Request:
         """Call `_redirect`, which a subclass may have overridden in either shape."""
         if accepted_names(self._redirect, ["spider"]):
             return self._redirect(redirected, request, self._current_spider(spider), reason)
         return self._redirect(redirected, request, reason)
 
-    def _redirect(self, redirected: Request, request: Request, spider: Any = None, reason: Any = None) -> Request:
+    def _redirect(self, redirected: Request, request: Request, spider: Any = None, reason: object = None) -> Request:
         if reason is None:  # the new shape: (redirected, request, reason)
             spider, reason = None, spider
         spider, meta = self._current_spider(spider), request.meta
@@ -99,7 +99,7 @@ class BaseRedirectMiddleware(Middleware):
         return redirected
 
     def _build_redirect_request(
-        self, source_request: Request, response: Response | None, *, url: str, **kwargs: Any
+        self, source_request: Request, response: Response | None, *, url: str, **kwargs: object
     ) -> Request:
         redirected = source_request.replace(url=url, cls=None, cookies=None, **kwargs)
         _drop_credentials(redirected, source_request)
@@ -144,7 +144,7 @@ class _RecentHops:
         return False
 
 
-def _too_many_hops(request: Request, spider: Any) -> IgnoreRequest:
+def _too_many_hops(request: Request, spider: Spider) -> IgnoreRequest:
     logger.debug("Discarding %(request)s: max redirections reached", {"request": request}, extra={"spider": spider})
     if hasattr(spider, "crawler"):
         spider.crawler.stats.inc_value("redirect/max_reached")

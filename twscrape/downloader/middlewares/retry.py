@@ -3,7 +3,7 @@ from __future__ import annotations
 import logging
 import random
 import time
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from twscrape.base.defaults.middlewares import RETRY_EXCEPTIONS
 from twscrape.base.loading import attach, load_object
@@ -28,7 +28,7 @@ Reason = str | Exception | type[Exception]
 def get_retry_request(
     request: Request,
     *,
-    spider: Any,
+    spider: Spider,
     reason: Reason = "unspecified",
     max_retry_times: int | None = None,
     priority_adjust: int | None = None,
@@ -95,7 +95,7 @@ class _DefaultExceptions:
         return _load_all(RETRY_EXCEPTIONS) if configured is None else configured
 
 
-def _load_all(classes: Iterable[Any]) -> tuple[type[Exception], ...]:
+def _load_all(classes: Iterable[object]) -> tuple[type[Exception], ...]:
     return tuple(load_object(each) for each in classes)
 
 
@@ -134,8 +134,7 @@ class RetryMiddleware(Middleware):
             return None
         if getattr(exception, "permanent", False):  # such as a certificate that is not trusted
             return None
-        retry: Request | None = self._call_override(self._retry, spider, request=request, reason=exception)
-        return retry
+        return self._call_override(self._retry, spider, request=request, reason=exception)
 
     def _retry(self, request: Request, reason: Reason, spider: Spider | None = None) -> Request | None:
         running, meta = self._current_spider(spider), request.meta

@@ -1,7 +1,7 @@
 from __future__ import annotations
 
 import logging
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from twisted.internet.defer import Deferred, succeed
 
@@ -111,7 +111,7 @@ class RobotsTxtMiddleware(Middleware):
             )
             self.crawler.stats.inc_value(f"robotstxt/exception_count/<class '{name_in_stats(type(failure.value))}'>")
 
-    def _release_waiters(self, _: Any, netloc: str) -> None:
+    def _release_waiters(self, _: object, netloc: str) -> None:
         parser = self._parsers.setdefault(netloc, None)
         for waiter in self._waiting.pop(netloc):
             waiter.callback(parser)

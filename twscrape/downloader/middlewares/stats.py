@@ -1,7 +1,7 @@
 from __future__ import annotations
 
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from twisted.web.http import RESPONSES
 
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 _REQUEST_FRAMING = len("  HTTP/1.1\r\nHost: \r\n\r\n")
 
 
-def get_header_size(headers: dict[Any, Any]) -> int:
+def get_header_size(headers: dict[bytes, list[bytes]]) -> int:
     size = -2
     for name, values in dict.items(headers):
         size += 2

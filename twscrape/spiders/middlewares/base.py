@@ -40,22 +40,22 @@ class BaseSpiderMiddleware:
     def get_processed_item(self, item: Any, response: Response | None) -> Any:
         return item
 
-    async def process_start(self, start: AsyncIterable[Any]) -> AsyncIterator[Any]:
+    async def process_start(self, start: AsyncIterable[object]) -> AsyncIterator[object]:
         async for output in start:
             if (kept := self._get_processed(output, None)) is not None:
                 yield kept
 
     def process_spider_output(
-        self, response: Response, result: Iterable[Any], spider: Spider | None = None
-    ) -> Iterator[Any]:
+        self, response: Response, result: Iterable[object], spider: Spider | None = None
+    ) -> Iterator[object]:
         self._begin_output(response)
         for output in result:
             if (kept := self._get_processed(output, response)) is not None:
                 yield kept
 
     async def process_spider_output_async(
-        self, response: Response, result: AsyncIterable[Any], spider: Spider | None = None
-    ) -> AsyncIterator[Any]:
+        self, response: Response, result: AsyncIterable[object], spider: Spider | None = None
+    ) -> AsyncIterator[object]:
         self._begin_output(response)
         async for output in result:
             if (kept := self._get_processed(output, response)) is not None:
@@ -74,7 +74,7 @@ class BaseSpiderMiddleware:
     def _begin_output(self, response: Response) -> None:
         """Runs before a response's first output is asked for."""
 
-    def _get_processed(self, o: Any, response: Response | None) -> Any:
+    def _get_processed(self, o: object, response: Response | None) -> object:
         if isinstance(o, Request):
             return self.get_processed_request(o, response)
         return None if o is None else self.get_processed_item(o, response)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Container, Iterable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from twscrape.base.loading import attach
 from twscrape.exceptions import ConfigurationError, IgnoreRequest
@@ -22,7 +22,7 @@ logger = logging.getLogger("twscrape.spidermiddlewares.httperror")
 class HttpError(IgnoreRequest):
     """A response's status is outside 200-299 and was not allowed."""
 
-    def __init__(self, response: Response, *args: Any) -> None:
+    def __init__(self, response: Response, *args: object) -> None:
         super().__init__(*args)
         self.response = response
 
@@ -46,7 +46,7 @@ class HttpErrorMiddleware:
 
     def process_spider_exception(
         self, response: Response, exception: Exception, spider: Spider | None = None
-    ) -> Iterable[Any] | None:
+    ) -> Iterable[object] | None:
         if not isinstance(exception, HttpError):
             return None
         crawler = self.crawler or getattr(spider, "crawler", None)

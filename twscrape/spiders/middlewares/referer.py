@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from twscrape.base.loading import attach, load_object
 from twscrape.exceptions import ConfigurationError, NotConfigured
@@ -26,7 +26,7 @@ class RefererMiddleware(BaseSpiderMiddleware):
     def __init__(self, settings: BaseSettings | None = None) -> None:
         self.policies = dict(POLICY_CLASSES)
         self.default_policy: type[ReferrerPolicy] = DefaultReferrerPolicy
-        self._chosen: dict[Any, ReferrerPolicy] = {}
+        self._chosen: dict[object, ReferrerPolicy] = {}
         if settings is not None:
             self._configure(settings)
 
@@ -61,7 +61,7 @@ class RefererMiddleware(BaseSpiderMiddleware):
             raise ConfigurationError(f"Could not load referrer policy {settings['REFERRER_POLICY']!r}")
         self.default_policy = default
 
-    def _choose(self, choice: Any) -> ReferrerPolicy:
+    def _choose(self, choice: object) -> ReferrerPolicy:
         # Bytes come from a site's header, which may name a policy but never something to import.
         cls = self._named(choice.decode("latin-1")) if isinstance(choice, bytes) else self._load(choice)
         if cls is None:
@@ -71,7 +71,7 @@ class RefererMiddleware(BaseSpiderMiddleware):
         policy = self._chosen[choice] = (cls or self.default_policy)()
         return policy
 
-    def _load(self, choice: Any) -> type[ReferrerPolicy] | None:
+    def _load(self, choice: object) -> type[ReferrerPolicy] | None:
         if choice is None:
             return self.default_policy
         try:

@@ -1,7 +1,5 @@
 """Marks the requests that a crawl starts with."""
 
-from __future__ import annotations
-
 from twscrape.http import Request, Response
 from twscrape.spiders.middlewares.base import BaseSpiderMiddleware
 
