@@ -170,17 +170,17 @@ class ScrapyClientTLSOptions:
 
     def _check(self, connection: SSL.Connection, certificate: X509, fault: int, depth: int, ok: int) -> bool:
         if not ok:
-            raise self._refusal(_FAULTS.get(fault, f"OpenSSL verification error {fault}"))
+            raise CertificateVerificationError(self._refusal(_FAULTS.get(fault, f"OpenSSL verification error {fault}")))
         if depth == 0:
             verify = verify_certificate_ip_address if self._is_address else verify_certificate_hostname
             try:
                 verify(certificate.to_cryptography(), self._hostname)
             except (VerificationError, CertificateError, ValueError):
-                raise self._refusal("it was issued for another name") from None
+                raise CertificateVerificationError(self._refusal("it was issued for another name")) from None
         return True
 
-    def _refusal(self, cause: str) -> CertificateVerificationError:
-        return CertificateVerificationError(
+    def _refusal(self, cause: str) -> str:
+        return (
             f"The certificate of {self._hostname} could not be verified: {cause}. Trust its issuer with"
             " DOWNLOAD_CA_CERTIFICATES, or turn the check off with DOWNLOAD_VERIFY_CERTIFICATES = False."
         )

@@ -1,5 +1,7 @@
 """Fills items from a response, field by field."""
 
+from typing import Any
+
 from twscrape.base.items import Item  # isort: skip (it has to load itemadapter before itemloaders does)
 
 import itemloaders
@@ -19,7 +21,7 @@ class ItemLoader(itemloaders.ItemLoader):
         selector: Selector | None = None,
         response: Response | None = None,
         parent: itemloaders.ItemLoader | None = None,
-        **context: object,
+        **context: Any,
     ) -> None:
         if selector is None and hasattr(response, "text"):
             selector = self.default_selector_class(response)

@@ -5,7 +5,8 @@ import pytest
 
 from twscrape import Request, Response
 from twscrape.base.settings import Settings
-from twscrape.downloader.cache import DummyPolicy, RFC2616Policy, parse_cachecontrol
+from twscrape.downloader.cache import DummyPolicy, RFC2616Policy
+from twscrape.downloader.cache.policies import parse_cachecontrol
 
 HOUR = 3600
 
