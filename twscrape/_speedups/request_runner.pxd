@@ -4,6 +4,6 @@ cdef class RequestRunner:
     cdef bint _always_formats, _holds_retries
     cdef readonly dict inprogress
 
-    cpdef _announce(self, result, request)
-    cpdef _enter(self, request)
-    cpdef _leave(self, request)
+    cpdef announce(self, result, request)
+    cpdef enter(self, request)
+    cpdef leave(self, request)

@@ -104,7 +104,7 @@ class ExecutionEngine(EngineOtherNames):
         """Fetches a request past the scheduler and the spider middlewares, whatever the back-pressure."""
         if self.spider is None:
             raise RuntimeError(f"No open spider to crawl: {request}")
-        return Deferred.fromCoroutine(self._pump.runner.download(request))
+        return self._pump.download(request)
 
     def pause(self) -> None:
         self.paused = True

@@ -2,17 +2,18 @@
 
 import logging
 from collections.abc import Sized
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
-from twisted.internet.defer import Deferred
+from twisted.internet.defer import Deferred, inlineCallbacks
 from twisted.internet.task import LoopingCall
 from twisted.python.failure import Failure
 
 from twscrape import signals
-from twscrape.base.awaiting import Steps
+from twscrape.base.awaiting import Steps, call_deferred
 from twscrape.engine.request_runner import RequestRunner
 from twscrape.engine.start import StartReader
 from twscrape.exceptions import CloseSpider, DontCloseSpider
+from twscrape.http import Request, Response
 
 if TYPE_CHECKING:
     from twscrape.engine.crawler import Crawler
@@ -54,6 +55,19 @@ class Pump:
         if not self.is_awake and self._engine.running:
             self.is_awake = True
             self._time.call_next_turn(self._work)
+
+    @inlineCallbacks
+    def download(self, first: Request) -> Steps[Response]:
+        """Follows a request's redirects and retries, past the scheduler and the Scraper."""
+        result: object = first
+        self.runner.enter(first)
+        try:
+            while isinstance(request := result, Request):
+                yield self.runner.back_off(request)
+                result = self.runner.announce((yield call_deferred(self._engine.downloader.fetch, request)), request)
+            return cast(Response, result)
+        finally:
+            self.runner.leave(first)
 
     def is_idle(self) -> bool:
         if self.runner.inprogress or not self.start.is_done or not self._engine.scraper.is_idle():

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 from twisted.internet.defer import Deferred
 from twisted.internet.task import deferLater
@@ -56,23 +56,11 @@ class RequestRunner:
 
     def start(self, request: Request) -> None:
         """Sets a scheduled request on its way."""
-        self._enter(request)
+        self.enter(request)
         if self._crawler.job is not None:
             self._crawler.job.begin(request)
         fetched = call_deferred(self._downloader.fetch, request)
         fetched.addBoth(self._handle_download, request)
-
-    async def download(self, first: Request) -> Response:
-        """Follows a request's redirects and retries, past the scheduler and the Scraper."""
-        result: object = first
-        self._enter(first)
-        try:
-            while isinstance(request := result, Request):
-                await as_deferred(self._back_off(request))
-                result = self._announce(await call_deferred(self._downloader.fetch, request), request)
-            return cast(Response, result)
-        finally:
-            self._leave(first)
 
     def release_retries(self) -> None:
         """Ends every back-off, so that a closing crawl need not sit them out."""
@@ -82,9 +70,9 @@ class RequestRunner:
 
     def _handle_download(self, result: object, request: Request) -> None:
         try:
-            result = self._announce(result, request)
+            result = self.announce(result, request)
             if isinstance(result, Request):
-                handled = as_deferred(self._back_off(result)).addCallback(self._reschedule, result, request)
+                handled = as_deferred(self.back_off(result)).addCallback(self._reschedule, result, request)
         except BaseException:
             result = Failure()
         if not isinstance(result, Request):
@@ -94,7 +82,7 @@ class RequestRunner:
             self._on_progress()
         then(handled, self._finish, request)
 
-    def _announce(self, result: object, request: Request) -> Response | Request | Failure:
+    def announce(self, result: object, request: Request) -> Response | Request | Failure:
         if isinstance(result, Response):
             if result.request is None:
                 result.request = request
@@ -105,7 +93,7 @@ class RequestRunner:
             raise TypeError(f"Incorrect type: expected Response or Request, got {type(result)}: {result!r}")
         return result
 
-    def _back_off(self, request: Request) -> Deferred[None] | None:
+    def back_off(self, request: Request) -> Deferred[None] | None:
         seconds = request.meta.pop("twscrape_delay", None)
         if not seconds or not self._holds_retries:
             return None
@@ -130,12 +118,12 @@ class RequestRunner:
                 outcome.raiseException()
         except BaseException:
             logger.exception("Error while handling downloader output for %s", request, extra={"spider": self._spider})
-        self._leave(request)
+        self.leave(request)
 
-    def _enter(self, request: Request) -> None:
+    def enter(self, request: Request) -> None:
         self.inprogress[request] = self.inprogress.get(request, 0) + 1
 
-    def _leave(self, request: Request) -> None:
+    def leave(self, request: Request) -> None:
         if (count := self.inprogress.pop(request)) > 1:
             self.inprogress[request] = count - 1
         self._on_progress()
