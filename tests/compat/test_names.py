@@ -173,3 +173,12 @@ def test_a_command_that_only_scrapy_has_is_called_unsupported(folder):
         2,
         "twscrape: error: twscrape does not support Scrapy's check command\n",
     )
+
+
+def test_a_module_that_knows_a_spider_by_its_protocol_gives_the_class():
+    from twscrape import Crawler, Spider, compat
+
+    compat.install()
+    for name in ("scrapy.downloadermiddlewares.retry", "scrapy.extensions.corestats"):
+        module = __import__(name, fromlist=["*"])
+        assert (module.Spider, module.Crawler) == (Spider, Crawler)

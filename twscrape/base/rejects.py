@@ -6,8 +6,6 @@ People repair these by hand, so ``item`` is plain JSON. A field whose type JSON 
 written as text and named in ``types``, from which ``restore_item`` rebuilds it.
 """
 
-from __future__ import annotations
-
 import json
 import math
 import os

@@ -1,7 +1,5 @@
 """Downloads on demand, for commands whose main thread has other things to do."""
 
-from __future__ import annotations
-
 import os
 import re
 from argparse import ArgumentParser
@@ -51,7 +49,7 @@ class Fetcher:
         self.crawler = probe_crawler(process, spidercls or DefaultSpider, **NO_FEEDS, **NO_PIPELINES, **no_limits)
         self._thread = Thread(target=process.start, kwargs={"install_signal_handlers": False}, daemon=True)
 
-    def __enter__(self) -> Fetcher:
+    def __enter__(self) -> "Fetcher":
         started: Future[None] = Future()
         self.crawler.prepare()
         start_with(self.crawler, [])

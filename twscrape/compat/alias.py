@@ -5,8 +5,6 @@ alias module is also a package, so that ``from scrapy.x import missing`` comes b
 the finder, which can say what is wrong.
 """
 
-from __future__ import annotations
-
 import logging
 import re
 import sys
@@ -28,6 +26,8 @@ VAIN_PATCH = "assigning to {} changes only the alias; twscrape goes on using its
 
 # What "python -m scrapy" and "python -m scrapy.cmdline" look for.
 _PROGRAMS = ("scrapy.__main__", "scrapy.cmdline.__main__")
+
+_PROTOCOLS = "twscrape.base.protocols"
 
 _unpatched: dict[tuple[str, str], object] = {}
 
@@ -145,6 +145,9 @@ def _whole_module(module: str) -> dict[str, object]:
 
 
 def _is_served_whole(module: str, name: str) -> bool:
+    # Our modules know a Spider or a Crawler by its protocol, and whoever imports the name means the class.
+    if name in PASSED_AROUND and getattr(_whole_module(module).get(name), "__module__", "") == _PROTOCOLS:
+        return False
     return (name[:1] != "_" or name in SHARED_PRIVATE_NAMES) and name in _whole_module(module)
 
 

@@ -2,7 +2,7 @@
 
 import os
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import certifi
 from OpenSSL import SSL
@@ -11,11 +11,9 @@ from service_identity import CertificateError, VerificationError
 from service_identity.cryptography import verify_certificate_hostname, verify_certificate_ip_address
 from twisted.internet.abstract import isIPAddress, isIPv6Address
 
+from twscrape.base.protocols import Crawler
 from twscrape.base.settings import BaseSettings
 from twscrape.exceptions import ConfigurationError, DownloadFailedError
-
-if TYPE_CHECKING:
-    from twscrape.base.protocols import Crawler
 
 _VERSIONS = {
     "TLSv1.0": SSL.TLS1_VERSION,

@@ -1,7 +1,5 @@
 """The stats that every crawl has: its times, its finish reason, its item and page counts."""
 
-from __future__ import annotations
-
 import time
 from datetime import datetime, timezone
 
@@ -17,7 +15,7 @@ class CoreStats:
         self._began = time.monotonic()
 
     @classmethod
-    def from_crawler(cls, crawler: Crawler) -> CoreStats:
+    def from_crawler(cls, crawler: Crawler) -> "CoreStats":
         heard = ("spider_opened", "spider_closed", "item_scraped", "item_dropped", "response_received")
         return connected(cls(crawler.stats), crawler, *heard)
 

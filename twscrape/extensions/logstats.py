@@ -1,7 +1,5 @@
 """Logs the page and item counts every ``LOGSTATS_INTERVAL`` seconds."""
 
-from __future__ import annotations
-
 import logging
 
 from twisted.internet.task import LoopingCall
@@ -22,7 +20,7 @@ class LogStats:
         self.task: LoopingCall | None = None
 
     @classmethod
-    def from_crawler(cls, crawler: Crawler) -> LogStats:
+    def from_crawler(cls, crawler: Crawler) -> "LogStats":
         interval = crawler.settings.getfloat("LOGSTATS_INTERVAL")
         if interval <= 0:
             raise NotConfigured

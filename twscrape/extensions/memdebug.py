@@ -1,7 +1,5 @@
 """Counts, at close, the crawl objects that are still in memory."""
 
-from __future__ import annotations
-
 import gc
 from collections import Counter
 
@@ -20,7 +18,7 @@ class MemoryDebugger:
         self.stats = stats
 
     @classmethod
-    def from_crawler(cls, crawler: Crawler) -> MemoryDebugger:
+    def from_crawler(cls, crawler: Crawler) -> "MemoryDebugger":
         if not crawler.settings.getbool("MEMDEBUG_ENABLED"):
             raise NotConfigured
         return connected(cls(crawler.stats), crawler, "spider_closed")

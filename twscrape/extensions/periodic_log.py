@@ -1,7 +1,5 @@
 """Logs the stats, their changes and the time as JSON, every ``LOGSTATS_INTERVAL`` seconds."""
 
-from __future__ import annotations
-
 import json
 import logging
 from collections.abc import Sequence
@@ -42,7 +40,7 @@ class PeriodicLog:
         self.task: LoopingCall | None = None
 
     @classmethod
-    def from_crawler(cls, crawler: Crawler) -> PeriodicLog:
+    def from_crawler(cls, crawler: Crawler) -> "PeriodicLog":
         settings = crawler.settings
         interval = settings.getfloat("LOGSTATS_INTERVAL")
         stats, delta = _selection(settings, "PERIODIC_LOG_STATS"), _selection(settings, "PERIODIC_LOG_DELTA")

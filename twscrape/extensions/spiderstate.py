@@ -1,7 +1,5 @@
 """Gives a resumable job's spider its ``state`` dict, which the job's journal keeps."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from twscrape.base.protocols import Crawler
@@ -14,7 +12,7 @@ class SpiderState:
         self.jobdir = jobdir
 
     @classmethod
-    def from_crawler(cls, crawler: Crawler) -> SpiderState:
+    def from_crawler(cls, crawler: Crawler) -> "SpiderState":
         if not crawler.settings["JOBDIR"]:
             raise NotConfigured
         return connected(cls(crawler.settings["JOBDIR"]), crawler, "spider_opened")

@@ -1,22 +1,17 @@
 """Request fingerprints, byte for byte those of Scrapy 2.7 and later, so stored ones stay valid."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterable
 from hashlib import sha1
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
+from typing_extensions import Self
 from w3lib.url import canonicalize_url
 
+from twscrape.base.protocols import Crawler
 from twscrape.base.text import to_bytes
 from twscrape.http.request import Request
 from twscrape.http.shortcuts import canonical_url
-
-if TYPE_CHECKING:
-    from typing_extensions import Self
-
-    from twscrape.base.protocols import Crawler
 
 _quote = json.encoder.encode_basestring_ascii
 

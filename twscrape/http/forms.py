@@ -1,24 +1,19 @@
 """Requests that submit form data, optionally filled in from a page's form."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import urlencode, urljoin, urlsplit
 
 from lxml.html import FormElement, HtmlElement, SelectElement
 from parsel import css2xpath
+from typing_extensions import Self
 from w3lib.html import strip_html5_whitespace
 
 from twscrape.base.text import to_bytes
 from twscrape.http.pages import get_base_url
 from twscrape.http.request import Request
 from twscrape.http.selector import Selector
-
-if TYPE_CHECKING:
-    from typing_extensions import Self
-
-    from twscrape.http.text import TextResponse
+from twscrape.http.text import TextResponse
 
 FormData = Mapping[Any, Any] | Iterable[tuple[Any, Any]]
 _Field = tuple[Any, Any]

@@ -1,19 +1,15 @@
 """HTTP headers: a dict of Title-Cased names to lists of values, all bytes."""
 
-from __future__ import annotations
-
 from collections import UserDict
 from collections.abc import Iterable, Mapping
 from email.utils import mktime_tz, parsedate_tz
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any, AnyStr
+from typing import Any, AnyStr
 
+from typing_extensions import Self
 from w3lib.http import headers_dict_to_raw
 
 from twscrape.base.text import to_unicode
-
-if TYPE_CHECKING:
-    from typing_extensions import Self
 
 HeaderSource = Mapping[Any, Any] | Iterable[tuple[Any, Any]]
 
@@ -123,7 +119,7 @@ class Headers(dict[bytes, Any]):
     def to_string(self) -> bytes:
         return headers_dict_to_raw(self)
 
-    def to_unicode_dict(self) -> CaseInsensitiveDict:
+    def to_unicode_dict(self) -> "CaseInsensitiveDict":
         """Names and values as str, with a name's values joined by commas."""
         return CaseInsensitiveDict(
             (name.decode(self.encoding), b",".join(values).decode(self.encoding)) for name, values in self.items()

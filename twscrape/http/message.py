@@ -1,12 +1,9 @@
 """What requests and responses have in common."""
 
-from __future__ import annotations
-
 from operator import attrgetter
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
-if TYPE_CHECKING:
-    from typing_extensions import Self
+from typing_extensions import Self
 
 
 class Message:
@@ -40,7 +37,7 @@ class Message:
     def copy(self) -> Self:
         return self.replace()
 
-    def replace(self, *args: object, cls: type[Message] | None = None, **kwargs: object) -> Self:
+    def replace(self, *args: object, cls: "type[Message] | None" = None, **kwargs: object) -> Self:
         """A new object like this one, apart from the given arguments and class."""
         cls = cls or type(self)
         for name in self.attributes:

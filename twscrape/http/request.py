@@ -1,10 +1,10 @@
 """The Request, whose containers are made only when someone asks for them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from types import MethodType
-from typing import TYPE_CHECKING, Any, NoReturn, TypedDict
+from typing import Any, NoReturn, TypedDict
+
+from typing_extensions import Self
 
 from twscrape.base.legacy import function_of
 from twscrape.base.text import hide_password, to_bytes
@@ -13,9 +13,6 @@ from twscrape.http.headers import Headers, HeaderSource
 from twscrape.http.message import Message
 from twscrape.http.shortcuts import safe_url
 from twscrape.http.urls import Origin, split_url
-
-if TYPE_CHECKING:
-    from typing_extensions import Self
 
 Callback = Callable[..., Any]
 

@@ -1,17 +1,14 @@
 """Requests whose body is a JSON document or an XML-RPC call."""
 
-from __future__ import annotations
-
 import json
 import warnings
 from copy import deepcopy
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+from typing_extensions import Self
 
 from twscrape.http.message import Message
 from twscrape.http.request import Request
-
-if TYPE_CHECKING:
-    from typing_extensions import Self
 
 
 class JsonRequest(Request):

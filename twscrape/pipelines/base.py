@@ -1,22 +1,18 @@
 """What the four built-in pipelines share: how they are built and how they read their settings."""
 
-from __future__ import annotations
-
 import json
 import logging
 import math
 import re
 from collections.abc import Callable, Iterable, Mapping
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
+
+from typing_extensions import Self
 
 from twscrape.base.loading import load_object
+from twscrape.base.protocols import Crawler, Spider
+from twscrape.base.settings import BaseSettings
 from twscrape.exceptions import ConfigurationError
-
-if TYPE_CHECKING:
-    from typing_extensions import Self
-
-    from twscrape.base.protocols import Crawler, Spider
-    from twscrape.base.settings import BaseSettings
 
 logger = logging.getLogger("twscrape.pipelines")
 
@@ -36,7 +32,7 @@ class BuiltInPipeline:
         pipeline._configure(PipelineSettings(crawler.settings, cls.custom_settings))
         return pipeline
 
-    def _configure(self, options: PipelineSettings) -> None:
+    def _configure(self, options: "PipelineSettings") -> None:
         raise NotImplementedError
 
     def _note(self, stat: str, message: str, *arguments: object) -> None:

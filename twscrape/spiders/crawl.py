@@ -6,22 +6,20 @@ import copy
 import inspect
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+from twisted.python.failure import Failure
+from typing_extensions import Self
 
 from twscrape.base.coroutines import as_async_iterator
 from twscrape.base.items import arg_to_iter
 from twscrape.base.legacy import can_call, overrides
+from twscrape.base.protocols import Crawler
 from twscrape.http import HtmlResponse, Link, Request, Response
 from twscrape.http.linkextractors import LinkExtractor
 from twscrape.http.request import Callback
 from twscrape.spiders.outputs import awaited_outputs, is_asynchronous
 from twscrape.spiders.spider import Outputs, Spider
-
-if TYPE_CHECKING:
-    from twisted.python.failure import Failure
-    from typing_extensions import Self
-
-    from twscrape.base.protocols import Crawler
 
 
 class Rule:

@@ -1,25 +1,20 @@
 """Finding a project's spiders."""
 
-from __future__ import annotations
-
+import builtins
 import logging
 import traceback
 import warnings
 from collections import defaultdict
 from collections.abc import Iterator
 from types import ModuleType
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
+
+from typing_extensions import Self
 
 from twscrape.base.loading import load_object, walk_modules_iter
+from twscrape.base.settings import BaseSettings
+from twscrape.http import Request
 from twscrape.spiders.spider import Spider
-
-if TYPE_CHECKING:
-    import builtins
-
-    from typing_extensions import Self
-
-    from twscrape.base.settings import BaseSettings
-    from twscrape.http import Request
 
 logger = logging.getLogger("twscrape.utils.spider")
 

@@ -1,23 +1,19 @@
 """The class that every spider extends."""
 
-from __future__ import annotations
-
 import inspect
 import logging
 from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable, Iterator, MutableMapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+from typing_extensions import Self
 
 from twscrape import signals
 from twscrape.base.coroutines import as_async_iterator
 from twscrape.base.legacy import may_give_async_outputs, start_overrides
+from twscrape.base.protocols import Crawler
+from twscrape.base.settings import BaseSettings
 from twscrape.http import Request, Response
 from twscrape.http.urls import url_is_from_spider
-
-if TYPE_CHECKING:
-    from typing_extensions import Self
-
-    from twscrape.base.protocols import Crawler
-    from twscrape.base.settings import BaseSettings
 
 Outputs = Iterable[object] | AsyncIterable[object]
 
@@ -96,7 +92,7 @@ class Spider:
         return self.parse(response, **kwargs)
 
     @staticmethod
-    def close(spider: Spider, reason: str) -> object:
+    def close(spider: "Spider", reason: str) -> object:
         """Call the spider's ``closed(reason)``, if it has one."""
         closed = getattr(spider, "closed", None)
         return closed(reason) if callable(closed) else None

@@ -1,18 +1,13 @@
 """What may be cached, and for how long it may be used."""
 
-from __future__ import annotations
-
 import math
 import time
-from typing import TYPE_CHECKING
 
+from twscrape.base.settings import BaseSettings
 from twscrape.base.text import to_bytes
+from twscrape.http import Request, Response
 from twscrape.http.headers import rfc1123_to_epoch
 from twscrape.http.request import origin_of
-
-if TYPE_CHECKING:
-    from twscrape.base.settings import BaseSettings
-    from twscrape.http import Request, Response
 
 Directives = dict[bytes, bytes | None]
 

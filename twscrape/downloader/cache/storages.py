@@ -4,8 +4,6 @@ Both layouts are Scrapy's, with a format version and checksums added, so either 
 what the other wrote. Reading never runs code from the cache.
 """
 
-from __future__ import annotations
-
 import ast
 import gzip
 import io
@@ -20,19 +18,16 @@ from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NoReturn
 
 from w3lib.http import headers_dict_to_raw, headers_raw_to_dict
 
 from twscrape.base.project import data_path
+from twscrape.base.protocols import Spider
+from twscrape.base.settings import BaseSettings
 from twscrape.exceptions import ConfigurationError
-from twscrape.http import Headers
+from twscrape.http import Headers, Request, Response
 from twscrape.http.responsetypes import responsetypes
-
-if TYPE_CHECKING:
-    from twscrape.base.protocols import Spider
-    from twscrape.base.settings import BaseSettings
-    from twscrape.http import Request, Response
 
 logger = logging.getLogger("twscrape.extensions.httpcache")
 

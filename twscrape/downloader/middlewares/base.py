@@ -1,15 +1,10 @@
-from __future__ import annotations
-
+from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, TypeVar, cast
+from typing import TypeVar, cast
 
 from twscrape.base.hooks import adapt_hook
 from twscrape.base.loading import global_object_name
-
-if TYPE_CHECKING:
-    from collections.abc import Callable
-
-    from twscrape.base.protocols import Crawler, Spider
+from twscrape.base.protocols import Crawler, Spider
 
 T = TypeVar("T")
 

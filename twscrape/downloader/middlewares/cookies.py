@@ -1,25 +1,18 @@
-from __future__ import annotations
-
 import logging
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from http.cookiejar import Cookie
+from typing import Any
 
 from twscrape.base.loading import attach
+from twscrape.base.protocols import Crawler, Spider
 from twscrape.downloader.middlewares.base import Middleware
 from twscrape.downloader.middlewares.cookiejar import CookieJar, cookies_by_domain, domains_for, is_public_suffix
 from twscrape.exceptions import NotConfigured
-from twscrape.http import Response
+from twscrape.http import Request, Response
 from twscrape.http.request import origin_of
-
-if TYPE_CHECKING:
-    from collections.abc import Iterable
-    from http.cookiejar import Cookie
-
-    from twscrape.base.protocols import Crawler, Spider
-    from twscrape.http import Request
 
 logger = logging.getLogger("twscrape.downloadermiddlewares.cookies")
 
@@ -37,7 +30,7 @@ class CookiesMiddleware(Middleware):
         self.debug = debug
 
     @classmethod
-    def from_crawler(cls, crawler: Crawler) -> CookiesMiddleware:
+    def from_crawler(cls, crawler: Crawler) -> "CookiesMiddleware":
         if not crawler.settings.getbool("COOKIES_ENABLED"):
             raise NotConfigured
         return attach(cls(crawler.settings.getbool("COOKIES_DEBUG")), crawler)

@@ -1,15 +1,8 @@
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from twscrape.base.loading import attach
+from twscrape.base.protocols import Crawler, Spider
 from twscrape.downloader.middlewares.base import Middleware
-from twscrape.http import Headers
-
-if TYPE_CHECKING:
-    from twscrape.base.protocols import Crawler, Spider
-    from twscrape.http import Request
-    from twscrape.http.headers import HeaderSource
+from twscrape.http import Headers, Request
+from twscrape.http.headers import HeaderSource
 
 
 class DefaultHeadersMiddleware(Middleware):
@@ -17,7 +10,7 @@ class DefaultHeadersMiddleware(Middleware):
         self._headers = list(dict.items(Headers(headers)))
 
     @classmethod
-    def from_crawler(cls, crawler: Crawler) -> DefaultHeadersMiddleware:
+    def from_crawler(cls, crawler: Crawler) -> "DefaultHeadersMiddleware":
         headers = crawler.settings.getdict("DEFAULT_REQUEST_HEADERS")
         return attach(cls([pair for pair in headers.items() if pair[1] is not None]), crawler)
 

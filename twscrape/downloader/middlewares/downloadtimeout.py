@@ -1,13 +1,7 @@
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from twscrape.base.loading import attach
+from twscrape.base.protocols import Crawler, Spider
 from twscrape.downloader.middlewares.base import Middleware
-
-if TYPE_CHECKING:
-    from twscrape.base.protocols import Crawler, Spider
-    from twscrape.http import Request
+from twscrape.http import Request
 
 
 class DownloadTimeoutMiddleware(Middleware):
@@ -15,7 +9,7 @@ class DownloadTimeoutMiddleware(Middleware):
         self._timeout = timeout
 
     @classmethod
-    def from_crawler(cls, crawler: Crawler) -> DownloadTimeoutMiddleware:
+    def from_crawler(cls, crawler: Crawler) -> "DownloadTimeoutMiddleware":
         return attach(cls(crawler.settings.getfloat("DOWNLOAD_TIMEOUT")), crawler, "spider_opened")
 
     def spider_opened(self, spider: Spider) -> None:

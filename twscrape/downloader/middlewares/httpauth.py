@@ -1,17 +1,12 @@
-from __future__ import annotations
-
 from base64 import b64encode
-from typing import TYPE_CHECKING
 
 from twscrape.base.loading import attach
+from twscrape.base.protocols import Crawler, Spider
 from twscrape.downloader.middlewares.base import Middleware
 from twscrape.exceptions import ConfigurationError
+from twscrape.http import Request
 from twscrape.http.request import origin_of
 from twscrape.http.urls import netloc_is_in
-
-if TYPE_CHECKING:
-    from twscrape.base.protocols import Crawler, Spider
-    from twscrape.http import Request
 
 
 class HttpAuthMiddleware(Middleware):
@@ -22,7 +17,7 @@ class HttpAuthMiddleware(Middleware):
     domain_unset = False
 
     @classmethod
-    def from_crawler(cls, crawler: Crawler) -> HttpAuthMiddleware:
+    def from_crawler(cls, crawler: Crawler) -> "HttpAuthMiddleware":
         middleware, settings = cls(), crawler.settings
         middleware.auth = _basic(settings["HTTPAUTH_USER"], settings["HTTPAUTH_PASS"])
         middleware.domain = settings["HTTPAUTH_DOMAIN"]

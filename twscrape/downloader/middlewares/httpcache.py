@@ -1,24 +1,20 @@
-from __future__ import annotations
-
 import logging
 from contextlib import suppress
 from email.utils import formatdate
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from twisted.internet import defer, error
 
 from twscrape.base.hooks import accepted_names
 from twscrape.base.loading import attach, load_setting
+from twscrape.base.protocols import Crawler, Spider
+from twscrape.base.settings import BaseSettings
+from twscrape.base.stats import StatsCollector
 from twscrape.downloader.middlewares.base import Middleware
 from twscrape.downloader.middlewares.httpcompression import UndecodableBodyError
 from twscrape.downloader.middlewares.redirect import is_revisit
 from twscrape.exceptions import IgnoreRequest, NotConfigured
-
-if TYPE_CHECKING:
-    from twscrape.base.protocols import Crawler, Spider
-    from twscrape.base.settings import BaseSettings
-    from twscrape.base.stats import StatsCollector
-    from twscrape.http import Request, Response
+from twscrape.http import Request, Response
 
 logger = logging.getLogger("twscrape.downloadermiddlewares.httpcache")
 
@@ -47,7 +43,7 @@ class HttpCacheMiddleware(Middleware):
         self.stats = stats
 
     @classmethod
-    def from_crawler(cls, crawler: Crawler) -> HttpCacheMiddleware:
+    def from_crawler(cls, crawler: Crawler) -> "HttpCacheMiddleware":
         return attach(cls(crawler.settings, crawler.stats), crawler, "spider_opened", "spider_closed")
 
     def spider_opened(self, spider: Spider) -> None:

@@ -1,22 +1,17 @@
-from __future__ import annotations
-
 import logging
 from gzip import BadGzipFile
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from twscrape import signals
 from twscrape.base.legacy import call_with_accepted
 from twscrape.base.loading import attach
+from twscrape.base.protocols import Crawler, Spider
+from twscrape.base.stats import StatsCollector
 from twscrape.downloader.middlewares.base import Middleware
 from twscrape.exceptions import IgnoreRequest, NotConfigured, ResponseDataLossError
-from twscrape.http import TextResponse
+from twscrape.http import Request, Response, TextResponse
 from twscrape.http.compression import DECODERS, DamagedStream, DecompressionMaxSizeExceeded
 from twscrape.http.responsetypes import responsetypes
-
-if TYPE_CHECKING:
-    from twscrape.base.protocols import Crawler, Spider
-    from twscrape.base.stats import StatsCollector
-    from twscrape.http import Request, Response
 
 logger = logging.getLogger("twscrape.downloadermiddlewares.httpcompression")
 
@@ -42,7 +37,7 @@ class HttpCompressionMiddleware(Middleware):
             self._configure(crawler)
 
     @classmethod
-    def from_crawler(cls, crawler: Crawler) -> HttpCompressionMiddleware:
+    def from_crawler(cls, crawler: Crawler) -> "HttpCompressionMiddleware":
         if not crawler.settings.getbool("COMPRESSION_ENABLED"):
             raise NotConfigured
         middleware: HttpCompressionMiddleware = call_with_accepted(cls, stats=crawler.stats, crawler=crawler)

@@ -1,20 +1,15 @@
-from __future__ import annotations
-
 from base64 import b64encode
 from collections.abc import Callable
 from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING
 from urllib.parse import unquote
 from urllib.request import getproxies, proxy_bypass
 
 from twscrape.base.loading import attach
+from twscrape.base.protocols import Crawler, Spider
 from twscrape.downloader.middlewares.base import Middleware
 from twscrape.exceptions import NotConfigured
+from twscrape.http import Request
 from twscrape.http.request import origin_of
-
-if TYPE_CHECKING:
-    from twscrape.base.protocols import Crawler, Spider
-    from twscrape.http import Request
 
 _HEADER = b"Proxy-Authorization"
 
@@ -35,7 +30,7 @@ class HttpProxyMiddleware(Middleware):
         return lru_cache(maxsize=4096)(proxy_bypass)
 
     @classmethod
-    def from_crawler(cls, crawler: Crawler) -> HttpProxyMiddleware:
+    def from_crawler(cls, crawler: Crawler) -> "HttpProxyMiddleware":
         if not crawler.settings.getbool("HTTPPROXY_ENABLED"):
             raise NotConfigured
         return attach(cls(crawler.settings["HTTPPROXY_AUTH_ENCODING"]), crawler)

@@ -1,22 +1,17 @@
-from __future__ import annotations
-
 import logging
 import re
 from functools import lru_cache
-from typing import TYPE_CHECKING
 
 from twscrape import signals
 from twscrape.base.loading import attach
+from twscrape.base.protocols import Crawler, Spider
+from twscrape.base.settings import BaseSettings
+from twscrape.base.stats import StatsCollector
 from twscrape.downloader.middlewares.base import Middleware
 from twscrape.exceptions import IgnoreRequest, NotConfigured
+from twscrape.http import Request
 from twscrape.http.domains import ANY_HOST, allowed_hosts, report_offsite
 from twscrape.http.request import origin_of
-
-if TYPE_CHECKING:
-    from twscrape.base.protocols import Crawler, Spider
-    from twscrape.base.settings import BaseSettings
-    from twscrape.base.stats import StatsCollector
-    from twscrape.http import Request
 
 logger = logging.getLogger("twscrape.downloadermiddlewares.offsite")
 
@@ -33,7 +28,7 @@ class OffsiteMiddleware(Middleware):
         self.domains_seen: set[str] = set()
 
     @classmethod
-    def from_crawler(cls, crawler: Crawler) -> OffsiteMiddleware:
+    def from_crawler(cls, crawler: Crawler) -> "OffsiteMiddleware":
         if cls is OffsiteMiddleware and _is_off_under_its_old_name(crawler.settings):
             raise NotConfigured("SPIDER_MIDDLEWARES switches it off, under its former name")
         if cls is OffsiteMiddleware:

@@ -1,27 +1,22 @@
-from __future__ import annotations
-
 import logging
 import re
 from collections import OrderedDict
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import urljoin
 
 from w3lib.url import canonicalize_url, safe_url_string
 
 from twscrape.base.hooks import accepted_names
 from twscrape.base.loading import attach
+from twscrape.base.protocols import Crawler, Engine, Spider
+from twscrape.base.settings import BaseSettings
 from twscrape.downloader.middlewares.base import Middleware
 from twscrape.exceptions import IgnoreRequest, NotConfigured
-from twscrape.http import HtmlResponse
+from twscrape.http import HtmlResponse, Request, Response
 from twscrape.http.pages import get_meta_refresh
 from twscrape.http.request import origin_of
 from twscrape.http.urls import parse_origin
-
-if TYPE_CHECKING:
-    from twscrape.base.protocols import Crawler, Engine, Spider
-    from twscrape.base.settings import BaseSettings
-    from twscrape.http import Request, Response
 
 logger = logging.getLogger("twscrape.downloadermiddlewares.redirect")
 
@@ -53,11 +48,11 @@ class BaseRedirectMiddleware(Middleware):
         self.priority_adjust = settings.getint("REDIRECT_PRIORITY_ADJUST")
 
     @classmethod
-    def from_crawler(cls, crawler: Crawler) -> BaseRedirectMiddleware:
+    def from_crawler(cls, crawler: Crawler) -> "BaseRedirectMiddleware":
         return attach(cls(crawler.settings), crawler)
 
     @cached_property
-    def _recent_hops(self) -> _RecentHops:
+    def _recent_hops(self) -> "_RecentHops":
         return _RecentHops()
 
     def handle_referer(self, request: Request, response: Response) -> None:

@@ -1,24 +1,17 @@
-from __future__ import annotations
-
 import logging
 import random
 import time
-from typing import TYPE_CHECKING
+from collections.abc import Iterable
 
 from twscrape.base.defaults.middlewares import RETRY_EXCEPTIONS
 from twscrape.base.loading import attach, load_object
+from twscrape.base.protocols import Crawler, Spider
+from twscrape.base.settings import BaseSettings
 from twscrape.downloader.middlewares.base import Middleware, name_in_stats
 from twscrape.exceptions import ConfigurationError, NotConfigured
-from twscrape.http import Request
+from twscrape.http import Request, Response
 from twscrape.http.headers import rfc1123_to_epoch
 from twscrape.http.pages import response_status_message
-
-if TYPE_CHECKING:
-    from collections.abc import Iterable
-
-    from twscrape.base.protocols import Crawler, Spider
-    from twscrape.base.settings import BaseSettings
-    from twscrape.http import Response
 
 retry_logger = logging.getLogger("twscrape.downloadermiddlewares.retry")
 
@@ -115,7 +108,7 @@ class RetryMiddleware(Middleware):
         self.exceptions_to_retry = _load_all(settings.getlist("RETRY_EXCEPTIONS"))
 
     @classmethod
-    def from_crawler(cls, crawler: Crawler) -> RetryMiddleware:
+    def from_crawler(cls, crawler: Crawler) -> "RetryMiddleware":
         return attach(cls(crawler.settings), crawler)
 
     def process_response(

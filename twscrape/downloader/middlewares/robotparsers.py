@@ -1,14 +1,9 @@
 """The parsers that ROBOTSTXT_PARSER may name."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING
 
+from twscrape.base.protocols import Crawler, Spider
 from twscrape.base.text import to_unicode
-
-if TYPE_CHECKING:
-    from twscrape.base.protocols import Crawler, Spider
 
 
 def decode_robotstxt(robotstxt_body: bytes, spider: Spider | None, to_native_str_type: bool = False) -> str:
@@ -18,7 +13,7 @@ def decode_robotstxt(robotstxt_body: bytes, spider: Spider | None, to_native_str
 class RobotParser(ABC):
     @classmethod
     @abstractmethod
-    def from_crawler(cls, crawler: Crawler, robotstxt_body: bytes) -> RobotParser:
+    def from_crawler(cls, crawler: Crawler, robotstxt_body: bytes) -> "RobotParser":
         """A parser for one site's robots.txt."""
 
     @abstractmethod

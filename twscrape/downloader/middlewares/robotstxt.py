@@ -1,24 +1,17 @@
-from __future__ import annotations
-
 import logging
-from typing import TYPE_CHECKING
 
 from twisted.internet.defer import Deferred, succeed
+from twisted.python.failure import Failure
 
 from twscrape.base.awaiting import call_deferred
 from twscrape.base.failures import failure_to_exc_info
 from twscrape.base.loading import load_setting
+from twscrape.base.protocols import Crawler, Spider
 from twscrape.downloader.middlewares.base import Middleware, name_in_stats
+from twscrape.downloader.middlewares.robotparsers import RobotParser
 from twscrape.exceptions import IgnoreRequest, NotConfigured
-from twscrape.http import NO_CALLBACK, Request
+from twscrape.http import NO_CALLBACK, Request, Response
 from twscrape.http.request import origin_of
-
-if TYPE_CHECKING:
-    from twisted.python.failure import Failure
-
-    from twscrape.base.protocols import Crawler, Spider
-    from twscrape.downloader.middlewares.robotparsers import RobotParser
-    from twscrape.http import Response
 
 logger = logging.getLogger("twscrape.downloadermiddlewares.robotstxt")
 
@@ -47,7 +40,7 @@ class RobotsTxtMiddleware(Middleware):
         self._waiting: dict[str, list[Deferred[RobotParser | None]]] = {}
 
     @classmethod
-    def from_crawler(cls, crawler: Crawler) -> RobotsTxtMiddleware:
+    def from_crawler(cls, crawler: Crawler) -> "RobotsTxtMiddleware":
         return cls(crawler)
 
     def process_request(self, request: Request, spider: Spider | None = None) -> Deferred[None] | None:

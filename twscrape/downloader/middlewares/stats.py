@@ -1,19 +1,16 @@
 from __future__ import annotations
 
 from functools import lru_cache
-from typing import TYPE_CHECKING
 
 from twisted.web.http import RESPONSES
 
 from twscrape.base.loading import attach
+from twscrape.base.protocols import Crawler, Spider
+from twscrape.base.stats import StatsCollector
 from twscrape.downloader.middlewares.base import Middleware, name_in_stats
 from twscrape.exceptions import NotConfigured
+from twscrape.http import Request, Response
 from twscrape.http.request import origin_of, target_of
-
-if TYPE_CHECKING:
-    from twscrape.base.protocols import Crawler, Spider
-    from twscrape.base.stats import StatsCollector
-    from twscrape.http import Request, Response
 
 _REQUEST_FRAMING = len("  HTTP/1.1\r\nHost: \r\n\r\n")
 

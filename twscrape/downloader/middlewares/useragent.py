@@ -1,13 +1,7 @@
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from twscrape.base.loading import attach
+from twscrape.base.protocols import Crawler, Spider
 from twscrape.downloader.middlewares.base import Middleware
-
-if TYPE_CHECKING:
-    from twscrape.base.protocols import Crawler, Spider
-    from twscrape.http import Request
+from twscrape.http import Request
 
 
 class UserAgentMiddleware(Middleware):
@@ -17,7 +11,7 @@ class UserAgentMiddleware(Middleware):
         self.user_agent = user_agent
 
     @classmethod
-    def from_crawler(cls, crawler: Crawler) -> UserAgentMiddleware:
+    def from_crawler(cls, crawler: Crawler) -> "UserAgentMiddleware":
         return attach(cls(crawler.settings["USER_AGENT"]), crawler, "spider_opened")
 
     def spider_opened(self, spider: Spider) -> None:

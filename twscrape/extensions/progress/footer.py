@@ -4,8 +4,6 @@ rich's own Live lays out every log line and the whole display again for each rec
 slow a crawl that logs at DEBUG many times over. Here a record costs one more write of a cached string.
 """
 
-from __future__ import annotations
-
 import logging
 import sys
 import threading
@@ -79,7 +77,7 @@ class _Above:
         return getattr(self._stream, name)
 
 
-def _stream_handlers() -> set[logging.StreamHandler[Any]]:
+def _stream_handlers() -> "set[logging.StreamHandler[Any]]":
     loggers = [logging.root, *logging.root.manager.loggerDict.values()]
     handlers = (handler for logger in loggers for handler in getattr(logger, "handlers", ()))
     return {handler for handler in handlers if isinstance(handler, logging.StreamHandler)}

@@ -1,7 +1,5 @@
 """Stores the files whose URLs an item lists."""
 
-from __future__ import annotations
-
 import hashlib
 import logging
 import mimetypes
@@ -11,29 +9,26 @@ from collections.abc import Callable
 from contextlib import suppress
 from io import BytesIO
 from pathlib import PurePosixPath
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NoReturn
 from urllib.parse import urlparse
 
 from twisted.internet.defer import Deferred
 from twisted.python.failure import Failure
+from typing_extensions import Self
 
 from twscrape.base.awaiting import as_deferred, call_deferred, is_pending
 from twscrape.base.failures import failure_to_exc_info
 from twscrape.base.items import ItemAdapter
 from twscrape.base.legacy import takes_spider_first
 from twscrape.base.logformatter import referer_str
+from twscrape.base.protocols import Crawler
+from twscrape.base.settings import BaseSettings
 from twscrape.base.text import hide_password
 from twscrape.exceptions import ConfigurationError, IgnoreRequest, NotConfigured
 from twscrape.http import NO_CALLBACK, Request, Response
 from twscrape.pipelines.media.pipeline import Download, FileInfo, GivenSettings, MediaPipeline, Results, settings_of
 from twscrape.pipelines.media.results import ReadyDict, call, checksum_after, settled
 from twscrape.pipelines.media.store import FileException, FSFilesStore, StrPath, checksum_of
-
-if TYPE_CHECKING:
-    from typing_extensions import Self
-
-    from twscrape.base.protocols import Crawler
-    from twscrape.base.settings import BaseSettings
 
 logger = logging.getLogger("twscrape.pipelines.files")
 

@@ -1,13 +1,12 @@
 """Downloads what an item names, each resource once, and holds the item until all have ended."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypedDict
+from typing import Any, TypedDict
 
 from twisted.internet.defer import Deferred, DeferredList
 from twisted.python.failure import Failure
+from typing_extensions import Self
 
 from twscrape.base.awaiting import call_deferred
 from twscrape.base.failures import failure_to_exc_info
@@ -17,9 +16,6 @@ from twscrape.base.protocols import Crawler, Spider
 from twscrape.base.settings import BaseSettings, Settings
 from twscrape.http import NO_CALLBACK, Request, Response
 from twscrape.pipelines.media.results import call, settled
-
-if TYPE_CHECKING:
-    from typing_extensions import Self
 
 logger = logging.getLogger("twscrape.pipelines.media")
 

@@ -1,17 +1,14 @@
 """A base for spider middlewares that look at one output at a time."""
 
-from __future__ import annotations
-
 from collections.abc import AsyncIterable, AsyncIterator, Iterable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+from typing_extensions import Self
 
 from twscrape.base.hooks import Hook
 from twscrape.base.legacy import replacement_of
 from twscrape.base.protocols import Crawler, OutputFilter, Spider
 from twscrape.http import Request, Response
-
-if TYPE_CHECKING:
-    from typing_extensions import Self
 
 _OUTPUT_HOOKS = (
     "process_start",

@@ -1,20 +1,15 @@
 """Tracks how many links lie between each request and the start."""
 
-from __future__ import annotations
-
 import logging
-from typing import TYPE_CHECKING
+
+from typing_extensions import Self
 
 from twscrape.base.loading import attach
+from twscrape.base.protocols import Crawler
+from twscrape.base.stats import StatsCollector
 from twscrape.base.text import hide_password
+from twscrape.http import Request, Response
 from twscrape.spiders.middlewares.base import BaseSpiderMiddleware
-
-if TYPE_CHECKING:
-    from typing_extensions import Self
-
-    from twscrape.base.protocols import Crawler
-    from twscrape.base.stats import StatsCollector
-    from twscrape.http import Request, Response
 
 logger = logging.getLogger("twscrape.spidermiddlewares.depth")
 

@@ -1,20 +1,15 @@
 """Keeps unsuccessful responses away from callbacks that did not ask for them."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Container, Iterable
-from typing import TYPE_CHECKING
+
+from typing_extensions import Self
 
 from twscrape.base.loading import attach
+from twscrape.base.protocols import Crawler, Spider
+from twscrape.base.settings import BaseSettings
 from twscrape.exceptions import ConfigurationError, IgnoreRequest
-
-if TYPE_CHECKING:
-    from typing_extensions import Self
-
-    from twscrape.base.protocols import Crawler, Spider
-    from twscrape.base.settings import BaseSettings
-    from twscrape.http import Response
+from twscrape.http import Response
 
 logger = logging.getLogger("twscrape.spidermiddlewares.httperror")
 

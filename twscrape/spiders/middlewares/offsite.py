@@ -1,22 +1,17 @@
 """The spider-side offsite filter, which older projects enable or extend. It is off by default."""
 
-from __future__ import annotations
-
 import logging
 import re
-from typing import TYPE_CHECKING
+
+from typing_extensions import Self
 
 from twscrape.base.loading import attach
+from twscrape.base.protocols import Crawler, Spider
+from twscrape.base.stats import StatsCollector
+from twscrape.http import Request, Response
 from twscrape.http.domains import allowed_hosts, report_offsite
 from twscrape.http.request import origin_of
 from twscrape.spiders.middlewares.base import BaseSpiderMiddleware
-
-if TYPE_CHECKING:
-    from typing_extensions import Self
-
-    from twscrape.base.protocols import Crawler, Spider
-    from twscrape.base.stats import StatsCollector
-    from twscrape.http import Request, Response
 
 logger = logging.getLogger("twscrape.spidermiddlewares.offsite")
 

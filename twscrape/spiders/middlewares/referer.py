@@ -1,21 +1,16 @@
 """Sets the Referer header of each request that a response leads to."""
 
-from __future__ import annotations
-
 import warnings
-from typing import TYPE_CHECKING
+
+from typing_extensions import Self
 
 from twscrape.base.loading import attach, load_object
+from twscrape.base.protocols import Crawler
+from twscrape.base.settings import BaseSettings
 from twscrape.exceptions import ConfigurationError, NotConfigured
+from twscrape.http import Request, Response
 from twscrape.http.referrer import POLICY_CLASSES, DefaultReferrerPolicy, ReferrerPolicy
 from twscrape.spiders.middlewares.base import BaseSpiderMiddleware
-
-if TYPE_CHECKING:
-    from typing_extensions import Self
-
-    from twscrape.base.protocols import Crawler
-    from twscrape.base.settings import BaseSettings
-    from twscrape.http import Request, Response
 
 _MAX_REMEMBERED_CHOICES = 256
 
