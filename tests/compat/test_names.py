@@ -175,10 +175,13 @@ def test_a_command_that_only_scrapy_has_is_called_unsupported(folder):
     )
 
 
-def test_a_module_that_knows_a_spider_by_its_protocol_gives_the_class():
-    from twscrape import Crawler, Spider, compat
-
-    compat.install()
-    for name in ("scrapy.downloadermiddlewares.retry", "scrapy.extensions.corestats"):
-        module = __import__(name, fromlist=["*"])
-        assert (module.Spider, module.Crawler) == (Spider, Crawler)
+def test_a_module_that_knows_a_spider_by_its_protocol_gives_the_class(script):
+    source = """
+        import twscrape.compat
+        twscrape.compat.install()
+        from scrapy.downloadermiddlewares import retry
+        from scrapy.extensions import corestats
+        for module in (retry, corestats):
+            assert (module.Spider, module.Crawler) == (twscrape.Spider, twscrape.Crawler)
+    """
+    script(source)

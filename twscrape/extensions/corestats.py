@@ -3,9 +3,9 @@
 import time
 from datetime import datetime, timezone
 
+from twscrape.base.loading import attach
 from twscrape.base.protocols import Crawler, Spider
 from twscrape.base.stats import StatsCollector
-from twscrape.extensions.wiring import connected
 
 
 class CoreStats:
@@ -17,7 +17,7 @@ class CoreStats:
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> "CoreStats":
         heard = ("spider_opened", "spider_closed", "item_scraped", "item_dropped", "response_received")
-        return connected(cls(crawler.stats), crawler, *heard)
+        return attach(cls(crawler.stats), crawler, *heard)
 
     def spider_opened(self, spider: Spider) -> None:
         self._began = time.monotonic()

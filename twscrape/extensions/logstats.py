@@ -4,10 +4,11 @@ import logging
 
 from twisted.internet.task import LoopingCall
 
+from twscrape.base.loading import attach
 from twscrape.base.protocols import Crawler, Spider
 from twscrape.base.stats import StatsCollector
 from twscrape.exceptions import NotConfigured
-from twscrape.extensions.wiring import connected, start_timer, stop_timer
+from twscrape.extensions.wiring import start_timer, stop_timer
 
 logger = logging.getLogger("twscrape.extensions.logstats")
 
@@ -24,7 +25,7 @@ class LogStats:
         interval = crawler.settings.getfloat("LOGSTATS_INTERVAL")
         if interval <= 0:
             raise NotConfigured
-        return connected(cls(crawler.stats, interval), crawler, "spider_opened", "spider_closed")
+        return attach(cls(crawler.stats, interval), crawler, "spider_opened", "spider_closed")
 
     def spider_opened(self, spider: Spider) -> None:
         self.pagesprev, self.itemsprev = self._totals()

@@ -4,10 +4,10 @@ import gc
 from collections import Counter
 
 from twscrape.base.items import Item
+from twscrape.base.loading import attach
 from twscrape.base.protocols import Crawler, Spider
 from twscrape.base.stats import StatsCollector
 from twscrape.exceptions import NotConfigured
-from twscrape.extensions.wiring import connected
 from twscrape.http import Request, Response, Selector
 
 
@@ -21,7 +21,7 @@ class MemoryDebugger:
     def from_crawler(cls, crawler: Crawler) -> "MemoryDebugger":
         if not crawler.settings.getbool("MEMDEBUG_ENABLED"):
             raise NotConfigured
-        return connected(cls(crawler.stats), crawler, "spider_closed")
+        return attach(cls(crawler.stats), crawler, "spider_closed")
 
     def spider_closed(self, spider: Spider, reason: str) -> None:
         gc.collect()

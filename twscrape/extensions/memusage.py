@@ -6,9 +6,10 @@ import sys
 from twisted.internet.task import LoopingCall
 
 from twscrape import signals
+from twscrape.base.loading import attach
 from twscrape.base.protocols import Crawler
 from twscrape.exceptions import ConfigurationError, NotConfigured
-from twscrape.extensions.wiring import Extension, connected, start_timer, stop_timer
+from twscrape.extensions.wiring import Extension, start_timer, stop_timer
 
 logger = logging.getLogger("twscrape.extensions.memusage")
 
@@ -28,7 +29,7 @@ class MemoryUsage(Extension):
             raise ConfigurationError(f"MEMUSAGE_CHECK_INTERVAL_SECONDS must be above 0, not {self.check_interval:g}")
         self.warned = False
         self.tasks: list[LoopingCall] = []
-        connected(self, crawler, "engine_started", "engine_stopped")
+        attach(self, crawler, "engine_started", "engine_stopped")
 
     def get_virtual_size(self) -> int:
         """The peak resident size, in bytes."""

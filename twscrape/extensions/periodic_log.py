@@ -8,11 +8,12 @@ from typing import Any
 
 from twisted.internet.task import LoopingCall
 
+from twscrape.base.loading import attach
 from twscrape.base.protocols import Crawler, Spider
 from twscrape.base.settings import BaseSettings
 from twscrape.base.stats import StatsCollector
 from twscrape.exceptions import NotConfigured
-from twscrape.extensions.wiring import connected, start_timer, stop_timer
+from twscrape.extensions.wiring import start_timer, stop_timer
 
 logger = logging.getLogger("twscrape.extensions.periodic_log")
 
@@ -47,7 +48,7 @@ class PeriodicLog:
         timing = settings.getbool("PERIODIC_LOG_TIMING_ENABLED")
         if interval <= 0 or not (stats or delta or timing):
             raise NotConfigured
-        return connected(cls(crawler.stats, interval, stats, delta, timing), crawler, "spider_opened", "spider_closed")
+        return attach(cls(crawler.stats, interval, stats, delta, timing), crawler, "spider_opened", "spider_closed")
 
     def spider_opened(self, spider: Spider) -> None:
         self.time_prev = datetime.now(timezone.utc)

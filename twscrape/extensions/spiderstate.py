@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from twscrape.base.loading import attach
 from twscrape.base.protocols import Crawler
 from twscrape.exceptions import NotConfigured
-from twscrape.extensions.wiring import connected
 
 
 class SpiderState:
@@ -15,7 +15,7 @@ class SpiderState:
     def from_crawler(cls, crawler: Crawler) -> "SpiderState":
         if not crawler.settings["JOBDIR"]:
             raise NotConfigured
-        return connected(cls(crawler.settings["JOBDIR"]), crawler, "spider_opened")
+        return attach(cls(crawler.settings["JOBDIR"]), crawler, "spider_opened")
 
     def spider_opened(self, spider: Any) -> None:
         if not hasattr(spider, "state"):

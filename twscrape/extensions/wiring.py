@@ -5,10 +5,9 @@ from typing import TypeVar
 
 from twisted.internet.task import LoopingCall
 
-from twscrape import signals
+from twscrape.base.loading import attach
 from twscrape.base.protocols import Crawler
 
-T = TypeVar("T")
 E = TypeVar("E", bound="Extension")
 
 
@@ -22,14 +21,7 @@ class Extension:
 
     @classmethod
     def from_crawler(cls: type[E], crawler: Crawler) -> E:
-        return connected(cls(crawler), crawler, *cls._receivers)
-
-
-def connected(extension: T, crawler: Crawler, *names: str) -> T:
-    """The extension, with each of these methods receiving the signal of the same name."""
-    for name in names:
-        crawler.signals.connect(getattr(extension, name), getattr(signals, name))
-    return extension
+        return attach(cls(crawler), crawler, *cls._receivers)
 
 
 def start_timer(crawler: Crawler, seconds: float, call: Callable[[], object], *, now: bool) -> LoopingCall:

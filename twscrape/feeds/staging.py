@@ -47,7 +47,7 @@ class HeldRecords:
     def __iter__(self) -> Iterator[object]:
         for entries in self._batches():
             for entry in entries:
-                yield entry if isinstance(entry, bytes) else self._thaw(entry[0])
+                yield entry if isinstance(entry, bytes) else _Thawer(io.BytesIO(entry[0]), self._definitions).load()
 
     def _batches(self) -> Iterator[list[bytes | tuple[bytes]]]:
         if self._file is not None:
@@ -65,9 +65,6 @@ class HeldRecords:
         frozen = io.BytesIO()
         _Freezer(frozen, self._definitions).dump(record)
         return frozen.getvalue()
-
-    def _thaw(self, frozen: bytes) -> object:
-        return _Thawer(io.BytesIO(frozen), self._definitions).load()
 
 
 class _Freezer(pickle.Pickler):

@@ -1,14 +1,10 @@
 """Decoders for compressed bodies. None of them holds much more than `max_size` bytes."""
 
-from __future__ import annotations
-
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from twscrape.http.response import Response
+from twscrape.http.response import Response
 
 _GZIP_MAGIC = b"\x1f\x8b"
 _ENDS_EARLY = "the stream ends early"

@@ -1,5 +1,6 @@
 import json
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from contextlib import suppress
 from pprint import pformat
 from typing import Any
 
@@ -70,11 +71,9 @@ class Command(BaseRunSpiderCommand):
 
 
 def _json_object(text: str) -> dict[str, object]:
-    try:
+    with suppress(ValueError):
         if isinstance(value := json.loads(text), dict):
             return value
-    except ValueError:
-        pass
     raise ArgumentTypeError(f"""expected a JSON object, such as '{{"page": 2}}', not {text!r}""")
 
 

@@ -9,19 +9,17 @@ from __future__ import annotations
 import http.cookiejar
 import re
 import time
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, lru_cache
 from http.cookiejar import Cookie, CookiePolicy, DefaultCookiePolicy
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote_from_bytes
 
+from twscrape.http import Request, Response
 from twscrape.http.request import origin_of, target_of
 
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator, Sequence
-
     from publicsuffixlist import PublicSuffixList
-
-    from twscrape.http import Request, Response
 
 # Any bytes that a server sets go back to it unchanged.
 _CODEC = ("utf-8", "surrogateescape")
@@ -118,7 +116,7 @@ class CookieJar:
             for path, by_name in stored[domain].items() if domain in stored else ():
                 if path == "/" or _path_matches(path, target_of(request)):
                     found += by_name.values()
-        found.sort(key=_path_length, reverse=True)
+        found.sort(key=lambda cookie: len(cookie.path), reverse=True)
         return [
             cookie
             for cookie in found
@@ -166,10 +164,6 @@ class _DummyLock:
 def cookies_by_domain(jar: CookieJar) -> Stored:
     stored: Stored = jar.jar._cookies
     return stored
-
-
-def _path_length(cookie: Cookie) -> int:
-    return len(cookie.path)
 
 
 def _path_matches(cookie_path: str, target: str) -> bool:
