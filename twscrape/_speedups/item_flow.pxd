@@ -6,8 +6,9 @@ cdef class ItemFlow:
     cdef PipelineChain _chain
     cdef object _on_progress, _spider, _ledger, _formatter, _is_logging, _scraped, _dropped, _errored, _hints
     cdef object _crawler
+    cdef dict _pages
     cdef bint _always_formats
 
     cpdef process(self, item, response)
-    cpdef _conclude(self, result, item, response, share)
-    cdef _refused(self, refusal, item, response, share)
+    cpdef _conclude(self, result, item, response, source)
+    cdef _refused(self, refusal, item, response, source)

@@ -5,6 +5,7 @@ HOT_MODULES = (
     "twscrape.base.awaiting",
     "twscrape.base.channel",
     "twscrape.base.hooks",
+    "twscrape.base.page",
     "twscrape.base.timeslice",
     "twscrape.downloader.client.exchange",
     "twscrape.downloader.client.parser",

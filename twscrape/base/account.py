@@ -74,6 +74,42 @@ class Account:
         self._figures = dict.fromkeys(self._figures, 0)
 
 
+class RequestLedger(Account):
+    """What became of the requests. A retry or redirect takes the place of its request, so this counts pages.
+
+    A job's frontier counts what it holds, as it stores it. So only a count with a ``share`` is posted to the job.
+    """
+
+    SUM = ("scheduled", "answered", "gone", "failed", "skipped", "waiting")
+    scheduled, answered, gone, failed, skipped, waiting = Term(), Term(), Term(), Term(), Term(), Term()
+    #: The failed pages that no errback took.
+    unhandled = Term()
+
+    def __init__(self) -> None:
+        super().__init__(("requests",))
+
+    def schedule(self, share: Share | None = None) -> None:
+        self._figures["waiting"] += 1
+        self.count("scheduled", share)
+
+    def end(self, term: str, share: Share | None = None) -> None:
+        self._figures["waiting"] -= 1
+        self.count(term, share)
+
+    def count(self, term: str, share: Share | None) -> None:
+        self._figures[term] += 1
+        if share is not None and self._books is not None:
+            self._books.post(("requests", term), 1, share)
+
+    @property
+    def have_all_failed(self) -> bool:
+        return self.unhandled > 0 and self.unhandled == self.failed + self.answered + self.gone
+
+    def __str__(self) -> str:
+        whole, *parts = (f"{count:,} {term}" for term, count in self.figures().items())
+        return f"{whole} = {' + '.join(parts)}"
+
+
 class StoreLedger(Account):
     """What became of the items that one database, feed or ``on_item`` was given.
 

@@ -11,6 +11,7 @@ from twisted.python.failure import Failure
 from twscrape.base.awaiting import as_deferred, call_deferred, is_pending
 from twscrape.base.failures import failure_to_exc_info, stop_if_exit
 from twscrape.base.hooks import Hook, adapt_receiver
+from twscrape.base.ledger import Ledger
 from twscrape.base.legacy import call_with_accepted
 from twscrape.exceptions import StopDownload
 
@@ -79,5 +80,7 @@ class Channel:
     def _log_failure(self, failure: Failure, receiver: Hook) -> Failure:
         message = "Error caught on signal handler: %(receiver)s"
         logger.error(message, {"receiver": receiver}, exc_info=failure_to_exc_info(failure))
+        if isinstance(ledger := getattr(self._constants["sender"], "ledger", None), Ledger):
+            ledger.count_receiver_error()
         stop_if_exit(self._constants["sender"], failure.value)
         return failure

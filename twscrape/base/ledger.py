@@ -1,11 +1,11 @@
-"""Accounts for every item: what became of it in the pipelines, and then in each store."""
+"""Accounts for every page and item: how each request ended, and what became of an item in the pipelines and stores."""
 
 import re
 from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
-from twscrape.base.account import Account, Books, Share, StoreLedger, Term
+from twscrape.base.account import Account, Books, Key, RequestLedger, Share, StoreLedger, Term
 from twscrape.base.text import hide_password
 
 # Messages often quote the item, which would make every reason unique.
@@ -18,7 +18,7 @@ Reasons = Counter[tuple[str, str]]
 
 
 class Ledger(Account):
-    """Owns a crawl's figures and failures. Its own sum is that of the items, and each store has another."""
+    """Owns a crawl's figures and failures. Its own sum is that of the items, and the rest have theirs."""
 
     SUM = ("received", "scraped", "dropped", "errored", "in_flight")
     received, scraped, dropped, errored, in_flight = Term(), Term(), Term(), Term(), Term()
@@ -26,6 +26,10 @@ class Ledger(Account):
 
     def __init__(self) -> None:
         super().__init__(("items",))
+        self.requests = RequestLedger()
+        #: Of this run alone, since no work would run again to put them right.
+        self.receiver_errors = 0
+        self._page_failures: Reasons = Counter()
         self.stores: dict[str, StoreLedger] = {}
         self.failures: list[str] = []
         self._reasons: dict[str, Reasons] = {term: Counter() for term in _REASONS_FIELDS}
@@ -35,10 +39,12 @@ class Ledger(Account):
         """Reads what ``as_dict`` gave. Whatever is left out is empty."""
         ledger = cls()
         ledger.carry(data)
+        ledger.requests.carry({**data.get("requests", {}), "unhandled": data.get("unhandled_failures", 0)})
+        ledger.receiver_errors = data.get("receiver_errors", 0)
+        ledger._page_failures = _flat(data.get("failed_pages", {}))
         ledger.failures += data.get("failures", ())
         for term, field in _REASONS_FIELDS.items():
-            for pipeline, reasons in data.get(field, {}).items():
-                ledger._reasons[term].update({(pipeline, reason): count for reason, count in reasons.items()})
+            ledger._reasons[term] = _flat(data.get(field, {}))
         for name, figures in data.get("stores", {}).items():
             ledger.store(name).carry(figures)
             ledger.store(name).notes += figures.get("notes", ())
@@ -52,6 +58,11 @@ class Ledger(Account):
     def errors(self) -> Reasons:
         return self._reasons["errored"].copy()
 
+    @property
+    def failed_pages(self) -> Reasons:
+        """By kind of failure and host."""
+        return +self._page_failures
+
     def store(self, name: str) -> StoreLedger:
         if name not in self.stores:
             self.stores[name] = StoreLedger(name, self._books)
@@ -60,8 +71,8 @@ class Ledger(Account):
     def keep_books(self, books: Books | None) -> None:
         """From now on every count is also posted to a job."""
         self._books = books
-        for store in self.stores.values():
-            store.keep_books(books)
+        for account in (self.requests, *self.stores.values()):
+            account.keep_books(books)
 
     def current_share(self) -> Share | None:
         """That of the request whose outputs are being handled. None outside a job."""
@@ -92,6 +103,23 @@ class Ledger(Account):
     def count_error(self, pipeline: str, exception: BaseException, share: Share | None = None) -> None:
         self._refuse("errored", pipeline, f"{type(exception).__name__}: {_gist(exception)}".rstrip(": "), share)
 
+    def count_failed_page(self, kind: str, host: str, is_handled: bool, share: Share | None) -> list[Key]:
+        """Returns the keys of the counts, for a job to take them back when it tries the page again."""
+        if (kind, host) not in self._page_failures and len(self._page_failures) >= _MAX_REASONS:
+            host = "other hosts"
+        self._page_failures[kind, host] += 1
+        self.requests.end("failed", share)
+        keys = [("reason", "failed_pages", kind, host), ("requests", "failed")]
+        if self._books is not None:
+            self._books.post(keys[0], 1, share)
+        if is_handled:
+            return keys
+        self.requests.count("unhandled", share)
+        return [*keys, ("requests", "unhandled")]
+
+    def count_receiver_error(self) -> None:
+        self.receiver_errors += 1
+
     def count_spider_error(self) -> None:
         self._count("spider_errors", 1, self.current_share())
 
@@ -104,6 +132,9 @@ class Ledger(Account):
 
     def add(self, other: "Ledger") -> None:
         self.carry(other._figures)
+        self.requests.carry(other.requests._figures)
+        self.receiver_errors += other.receiver_errors
+        self._page_failures.update(other._page_failures)
         self.failures += [failure for failure in other.failures if failure not in self.failures]
         for term, reasons in other._reasons.items():
             self._reasons[term].update(reasons)
@@ -114,14 +145,15 @@ class Ledger(Account):
 
     def restate(self, whole: "Ledger") -> None:
         """Puts a whole job's figures in the place of those of one part of it, whose failures and notes stay."""
-        for account in (self, *self.stores.values()):
+        for account in (self, self.requests, *self.stores.values()):
             account.clear()
+        self._page_failures.clear()
         self._reasons = {term: Counter() for term in self._reasons}
         self.add(whole)
 
     def audit(self) -> list[str]:
         """Names each sum that does not add up, and fails the crawl for it."""
-        accounts = {"the items": self, **self.stores}
+        accounts = {"the pages": self.requests, "the items": self, **self.stores}
         wrong = [
             f"The ledger does not add up for {name}: {each}" for name, each in accounts.items() if not each.adds_up
         ]
@@ -131,7 +163,8 @@ class Ledger(Account):
     @property
     def is_whole(self) -> bool:
         """Whether nothing failed, the sums add up, and every store holds all that it was given."""
-        return not self.failures and self.adds_up and all(store.is_whole for store in self.stores.values())
+        adds_up = self.adds_up and self.requests.adds_up
+        return adds_up and not self.failures and all(store.is_whole for store in self.stores.values())
 
     def __str__(self) -> str:
         return (
@@ -140,13 +173,17 @@ class Ledger(Account):
         )
 
     def lines(self, top: int = 5) -> list[str]:
-        lines = [f"Items: {self}"]
+        lines = [f"Pages: {self.requests}"] if self.requests.scheduled else []
+        lines += [f"  {count:,} failed at {host}: {kind}" for (kind, host), count in self.failed_pages.most_common(top)]
+        lines.append(f"Items: {self}")
         for term, reasons in self._reasons.items():
             lines += [f"  {count:,} {term} in {name}: {reason}" for (name, reason), count in reasons.most_common(top)]
         for name, store in self.stores.items():
             lines += [f"{name}: {store}", *(f"  {note}" for note in store.notes)]
         if self.spider_errors:
             lines.append(f"Errors in the spider: {self.spider_errors:,}")
+        if self.receiver_errors:
+            lines.append(f"Errors in signal receivers: {self.receiver_errors:,}")
         if self.requests_left:
             lines.append(f"Requests left in the scheduler: {self.requests_left:,}")
         return lines + [f"Failed: {message}" for message in self.failures]
@@ -156,13 +193,17 @@ class Ledger(Account):
             **self.figures(),
             **{field: _nested(self._reasons[term]) for term, field in _REASONS_FIELDS.items()},
             "stores": {name: {**store.figures(), "notes": list(store.notes)} for name, store in self.stores.items()},
+            "requests": self.requests.figures(),
+            "failed_pages": _nested(self.failed_pages),
+            "unhandled_failures": self.requests.unhandled,
             "spider_errors": self.spider_errors,
+            "receiver_errors": self.receiver_errors,
             "requests_left": self.requests_left,
             "failures": list(self.failures),
         }
 
     def as_stats(self) -> dict[str, int]:
-        figures = self.figures()
+        figures = self.figures() | {f"requests/{term}": count for term, count in self.requests.figures().items()}
         if self.requests_left:
             figures["requests_left"] = self.requests_left
         for term, reasons in self._reasons.items():
@@ -187,6 +228,10 @@ def _gist(exception: BaseException) -> str:
     except Exception:
         return "unprintable"
     return _QUOTED_DETAIL.sub("", message).strip()[:_MAX_REASON_LENGTH]
+
+
+def _flat(nested: Mapping[str, Mapping[str, int]]) -> Reasons:
+    return Counter({(outer, inner): count for outer, counts in nested.items() for inner, count in counts.items()})
 
 
 def _nested(reasons: Reasons) -> dict[str, dict[str, int]]:

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from twscrape.base.ledger import Ledger
     from twscrape.base.loading import ComponentManager
     from twscrape.base.logformatter import LogFormatter
+    from twscrape.base.page import Page
     from twscrape.base.settings import Settings
     from twscrape.base.signalmanager import SignalManager
     from twscrape.base.stats import StatsCollector
@@ -127,6 +128,13 @@ class Job(Protocol):
     def fail(self, problem: str) -> None: ...
 
 
+class Pages(Protocol):
+    #: By their request, from the response or failure until the last item is through.
+    in_hand: dict[object, Page]
+
+    def count_download(self, request: Request, status: int, error: BaseException | None, is_handled: bool) -> None: ...
+
+
 class Crawler(Protocol):
     """Its spider, engine, extensions, log formatter and fingerprinter are None until they are built."""
 
@@ -149,6 +157,8 @@ class Crawler(Protocol):
     def job(self) -> Job | None: ...
     @property
     def reactor(self) -> Reactor: ...
+    @property
+    def pages(self) -> Pages: ...
     @property
     def time_slice(self) -> TimeSlice: ...
     @property

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from twscrape.cli.mistakes import debug_logged_errors, save
 from twscrape.cli.parser import add_spider_arguments, named_values
-from twscrape.cli.running import run_crawl
+from twscrape.cli.running import FAILED_PAGES_FILE, run_crawl
 from twscrape.cli.summary import StatsFile, print_summary
 from twscrape.exceptions import UsageError
 
@@ -114,8 +114,9 @@ class BaseRunSpiderCommand(ScrapyCommand):
         add("-t", "--output-format", metavar="FORMAT", help="the format of -o or -O")
         add("--strict", action="store_true", help="exit 1 after any error, or with no items")
         add("--stats-json", metavar="FILE", help="save the closing summary in FILE, as JSON")
-        parser.set_defaults(workers=None, worker_folder=None)
+        parser.set_defaults(workers=None, worker_folder=None, retry=None)
         if self._takes_workers:
+            add("--retry", metavar="FILE", help="run only the failed pages in FILE, and those they lead to")
             add("--workers", type=int, metavar="N", help="share the crawl among N processes")
             add("--worker-folder", type=Path, help=SUPPRESS)
 
@@ -137,6 +138,7 @@ class BaseRunSpiderCommand(ScrapyCommand):
 
     def _run_spider(self, spidercls: type[Spider], opts: Namespace) -> None:
         crawler = self.crawler_process.create_crawler(spidercls)
+        crawler.settings.set("FAILED_PAGES", FAILED_PAGES_FILE, priority="command")
         if opts.worker_folder:
             from twscrape.cli.workers.supervisor import become_worker
 
@@ -156,10 +158,14 @@ class BaseRunSpiderCommand(ScrapyCommand):
         self.exitcode = result.exit_status(opts.strict)
         if crawler.settings.getbool("LOG_ENABLED") and not opts.worker_folder:
             is_job = crawler.job is not None or opts.workers  # A custom scheduler keeps its JOBDIR in its own way.
-            print_summary(crawler.spider.name, result, crawler.settings["JOBDIR"] if is_job else None, opts.strict)
+            print_summary(crawler.spider.name, result, crawler.settings, bool(is_job), opts.strict)
         record.write(self.exitcode, result)
 
     def _crawl_to_end(self, crawler: Crawler, opts: Namespace) -> CrawlResult:
+        if opts.retry and not opts.worker_folder:
+            from twscrape.cli.retrying import prepare_retry
+
+            prepare_retry(crawler, opts)
         if opts.workers is None or opts.worker_folder:
             return run_crawl(self.crawler_process, crawler, opts.spargs)
         if not 1 <= opts.workers <= _MAX_WORKERS:

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 NO_FEEDS: dict[str, object] = {"FEEDS": {}, "FEED_URI": None}
 NO_PIPELINES: dict[str, object] = {"ITEM_PIPELINES": {}}
 ABOVE_ALL = 100
+FAILED_PAGES_FILE = "failed-pages.jsonl"
 
 
 def run_crawl(process: CrawlerProcess, crawler: Crawler, arguments: dict[str, str]) -> CrawlResult:

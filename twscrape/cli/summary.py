@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any
 from twscrape.cli.mistakes import save
 
 if TYPE_CHECKING:
+    from twscrape.base.settings import Settings
     from twscrape.engine import CrawlResult
 
 _FORMAT_VERSION = 1
@@ -35,18 +36,37 @@ _REFUSALS = {
 }
 
 
-def print_summary(spider: str, result: CrawlResult, jobdir: str | None, strict: bool) -> None:
+def print_summary(spider: str, result: CrawlResult, settings: Settings, is_job: bool, strict: bool) -> None:
     # In a file or a pipe each fact stays on one line, for grep.
     columns = os.get_terminal_size(2).columns if os.isatty(2) else 0
     lines = _summary_lines(spider, result)
+    jobdir, requests = settings["JOBDIR"] if is_job else None, result.ledger.requests
+    if requests.failed:
+        lines += _failure_advice(settings["FAILED_PAGES"], is_job and bool(jobdir or settings["FRONTIER_URL"]))
+    if requests.have_all_failed:
+        lines.append("Failed: every page failed")
     if jobdir:
-        is_done = result.reason == "finished" and not result.exit_status()
+        is_done = result.reason == "finished" and not result.exit_status() and not requests.failed
         advice = ". To crawl afresh, use another JOBDIR" if is_done else ""
         lines.append(f"The items are counted over every run of the job in {jobdir}{advice}")
     if result.exit_status(strict) != result.exit_status():
-        lines.append(f"Failed: --strict, and there were {'errors' if result.ledger.scraped else 'no items'}")
+        lines.append(f"Failed: --strict, and there were {_strict_complaint(result)}")
     for line in lines:
         print(_folded(line, columns) if 0 < columns < len(line) else line, file=sys.stderr)
+
+
+def _failure_advice(file: str | None, is_job: bool) -> list[str]:
+    if is_job:
+        listed = f", which are listed in {file}" if file else ""
+        return [f"The job is incomplete: the same command tries the failed pages again{listed}"]
+    return [f"The failed pages are in {file}. To run them again, add: --retry {file}"] if file else []
+
+
+def _strict_complaint(result: CrawlResult) -> str:
+    ledger = result.ledger
+    if not ledger.scraped:
+        return "no items"
+    return "errors" if ledger.errored or ledger.spider_errors or ledger.receiver_errors else "failed pages"
 
 
 def _folded(line: str, columns: int) -> str:

@@ -14,7 +14,7 @@ from twscrape.base.project import get_project_settings, inside_project
 from twscrape.base.settings import Settings
 from twscrape.cli.mistakes import complain
 from twscrape.cli.parser import named_values
-from twscrape.cli.running import load_spider
+from twscrape.cli.running import FAILED_PAGES_FILE, load_spider
 from twscrape.cli.spiderfile import spider_in_file
 from twscrape.engine import CrawlerRunner, CrawlResult
 from twscrape.engine.reactors import reactor_for
@@ -111,6 +111,7 @@ def _service(options: Options, settings: Settings) -> CrawlService:
         if service.running:
             reactor.stop()
 
+    settings.set("FAILED_PAGES", FAILED_PAGES_FILE, "command")
     service = CrawlService(
         *spiders,
         settings=settings,

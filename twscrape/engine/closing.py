@@ -86,20 +86,25 @@ class Closing:
     def _close_spider(self, spider: Spider, reason: str) -> Steps[None]:
         crawler, scheduler = self._crawler, self._engine.scheduler
         feeds = crawler.get_extension(FeedExporter)
-        yield from self._attempt("Scheduler close failure", self._count_requests_left, scheduler)
+        yield from self._attempt("Scheduler close failure", self._count_requests_left, scheduler, reason)
         yield from self._attempt("Scheduler close failure", getattr(scheduler, "settle", None), reason)
         yield from self._attempt("Feed flush failure", feeds.flush if feeds else None)
         yield from self._attempt("Scraper close failure", self._engine.scraper.close_spider)
+        yield from self._attempt("Failed pages close failure", crawler.pages.close, reason)
         yield from self._attempt("Scheduler close failure", getattr(scheduler, "close", None), reason)
         yield crawler.signals.send_catch_log_deferred(signals.spider_closed, spider=spider, reason=reason)
         yield from self._attempt("Job close failure", None if crawler.job is None else crawler.job.close, reason)
         yield from self._attempt("Stats close failure", self._close_stats, spider, reason)
         logger.info("Spider closed (%(reason)s)", {"reason": reason}, extra={"spider": spider})
 
-    def _count_requests_left(self, scheduler: Scheduler) -> None:
+    def _count_requests_left(self, scheduler: Scheduler, reason: str) -> None:
         """A job keeps its own for the next run."""
         if self._crawler.job is None and isinstance(scheduler, Sized):
             self._crawler.ledger.leave_requests(len(scheduler))
+        requests = self._crawler.ledger.requests
+        if reason == "finished" and not scheduler.has_pending_requests():
+            # The scheduler took these, and then dropped them or gave them to another process.
+            requests.carry({"skipped": requests.waiting, "waiting": -requests.waiting})
 
     def _close_stats(self, spider: Spider, reason: str) -> object:
         ledger, stats = self._crawler.ledger, self._crawler.stats

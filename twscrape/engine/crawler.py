@@ -25,6 +25,7 @@ from twscrape.downloader.resolver import AddressBook, build_address_book
 from twscrape.engine import logs
 from twscrape.engine.addons import AddonManager, ExtensionManager
 from twscrape.engine.execution import ExecutionEngine
+from twscrape.engine.pages import Pages
 from twscrape.engine.reactors import reactor_for
 from twscrape.engine.result import CrawlResult
 from twscrape.spiders import Spider
@@ -61,7 +62,7 @@ class Crawler:
         self.spidercls.update_settings(self.settings)
         self.signals = SignalManager(self)
         self.addons = AddonManager(self)
-        self.ledger = Ledger()
+        self.ledger: Ledger = Ledger()
         # Present from the start for spiders that count in from_crawler; rebuilt if the settings then name another.
         self.stats: StatsCollector = load_object(self.settings["STATS_CLASS"])(self)
         self.spider: Spider = UNBUILT
@@ -70,6 +71,7 @@ class Crawler:
         self.logformatter: LogFormatter = UNBUILT
         self.request_fingerprinter: Fingerprinter = UNBUILT
         self.job: Job | None = None
+        self.arguments: Mapping[str, object] = {}
         self.crawling = False
         self.result: CrawlResult = UNBUILT
         self._reactor = reactor
@@ -80,6 +82,10 @@ class Crawler:
         if self._reactor is None:
             self._reactor = reactor_for(self.settings)
         return self._reactor
+
+    @cached_property
+    def pages(self) -> Pages:
+        return Pages(self)
 
     @cached_property
     def time_slice(self) -> TimeSlice:
@@ -181,6 +187,7 @@ class Crawler:
         """The spider may change the settings as it is made, so nothing is built from them yet."""
         self._update_root_log_handler()
         self.reactor  # noqa: B018 (a spider's constructor may import the reactor, so ours is installed first)
+        self.arguments = kwargs
         self.spider = self._create_spider(*args, **kwargs)
 
     def build_extensions(self) -> None:

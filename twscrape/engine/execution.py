@@ -132,8 +132,9 @@ class ExecutionEngine(EngineOtherNames):
         pipelines = getattr(self.scraper.itemproc, "middlewares", ())
         middlewares = getattr(getattr(self.downloader, "middleware", None), "middlewares", ())
         cookies = next((each for each in middlewares if isinstance(each, protocols.KeepsCookies)), None)
+        file = self.crawler.pages.file if self.settings["FAILED_PAGES"] else None
         job = self.crawler.job = Job(
-            self.crawler, scheduler, pipelines, self.crawler.get_extension(FeedExporter), cookies
+            self.crawler, scheduler, pipelines, self.crawler.get_extension(FeedExporter), cookies, file
         )
         return job
 
@@ -163,6 +164,8 @@ class ExecutionEngine(EngineOtherNames):
 
     def _close(self) -> None:
         self.running = False
+        if self.crawler.job is not None:
+            self.crawler.job.suspects.stop_watching()
         self._closing.run(str(self.close_reason), lambda: self._pump.finish_work_in_hand())
 
 

@@ -13,7 +13,7 @@ from twscrape.base.awaiting import Steps, call_deferred
 from twscrape.engine.request_runner import RequestRunner
 from twscrape.engine.start import StartReader
 from twscrape.exceptions import CloseSpider, DontCloseSpider
-from twscrape.http import Request, Response
+from twscrape.http import NO_CALLBACK, Request, Response
 
 if TYPE_CHECKING:
     from twscrape.engine.crawler import Crawler
@@ -31,6 +31,7 @@ class Pump:
         self._engine = crawler.engine
         self._scheduler = crawler.engine.scheduler
         self._spider = crawler.spider
+        self._pages = crawler.pages
         self._time = crawler.time_slice
         self._empty = crawler.signals.channel(signals.scheduler_empty)
         self._idle = crawler.signals.channel(signals.spider_idle)
@@ -65,7 +66,11 @@ class Pump:
             while isinstance(request := result, Request):
                 yield self.runner.back_off(request)
                 result = self.runner.announce((yield call_deferred(self._engine.downloader.fetch, request)), request)
+            self._count_download(first, cast(Response, result).status, None)
             return cast(Response, result)
+        except Exception as error:
+            self._count_download(first, 0, error)
+            raise
         finally:
             self.runner.leave(first)
 
@@ -85,6 +90,11 @@ class Pump:
             self._quiet = Deferred()
             yield self._quiet
         yield self._engine.scraper.drain()
+
+    def _count_download(self, request: Request, status: int, error: Exception | None) -> None:
+        """A component's own request is left to it: robots.txt is no page, and media has rules of its own."""
+        if request.callback is not NO_CALLBACK:
+            self._pages.count_download(request, status, error, is_handled=True)
 
     def _on_progress(self) -> None:
         # Not at once: a turn's responses, and then its requests, are cheaper handled together than alternately.

@@ -13,6 +13,7 @@ from twscrape.base.awaiting import as_deferred, call_deferred, then
 from twscrape.base.current import current_request
 from twscrape.base.legacy import overrides
 from twscrape.base.logformatter import LogFormatter, log_formatted
+from twscrape.base.page import Page
 from twscrape.exceptions import IgnoreRequest
 from twscrape.http import Request, Response
 
@@ -33,6 +34,10 @@ class RequestRunner:
         self._downloader = crawler.engine.downloader
         self._scraper = crawler.engine.scraper
         self._on_progress = on_progress
+        self._pages = crawler.pages
+        self._requests = crawler.ledger.requests
+        # The requests that the scheduler is known to hold. It may also hand out some that other runs put there.
+        self._queued = 0
         self._acknowledge = getattr(self._scheduler, "acknowledge", None)
         self._formatter = crawler.logformatter
         self._always_formats = overrides(self._formatter, LogFormatter, "crawled")
@@ -41,15 +46,25 @@ class RequestRunner:
         self._received = crawler.signals.channel(signals.response_received)
         self._pauses: set[Deferred[None]] = set()
         self._holds_retries = True
+        self._was_running = False
+        if hasattr(self._reactor, "callWhenRunning"):
+            self._reactor.callWhenRunning(self._note_running)
         # How often each request is under way: the same object can be so more than once.
         self.inprogress: dict[Request, int] = {}
 
     def schedule(self, request: Request) -> bool:
         """Whether the scheduler took the request."""
+        if not self._enqueue(request):
+            return False
+        self._requests.schedule()
+        return True
+
+    def _enqueue(self, request: Request) -> bool:
         for _, result in self._scheduled.send(request, self._spider, dont_log=(IgnoreRequest,)):
             if result is not None and isinstance(result, Failure) and result.check(IgnoreRequest):
                 return False
         if self._scheduler.enqueue_request(request):
+            self._queued += 1
             return True
         self._dropped.send(request, self._spider)
         return False
@@ -57,8 +72,15 @@ class RequestRunner:
     def start(self, request: Request) -> None:
         """Sets a scheduled request on its way."""
         self.enter(request)
-        if self._crawler.job is not None:
-            self._crawler.job.begin(request)
+        if self._queued:
+            self._queued -= 1
+        else:
+            self._requests.schedule()
+        job = self._crawler.job
+        if job is not None and not job.begin(request):
+            self._pages.set_aside(request)
+            self._finish(None, request, None)
+            return
         fetched = call_deferred(self._downloader.fetch, request)
         fetched.addBoth(self._handle_download, request)
 
@@ -69,6 +91,7 @@ class RequestRunner:
             pause.cancel()
 
     def _handle_download(self, result: object, request: Request) -> None:
+        page = None
         try:
             result = self.announce(result, request)
             if isinstance(result, Request):
@@ -76,11 +99,17 @@ class RequestRunner:
         except BaseException:
             result = Failure()
         if not isinstance(result, Request):
+            page = self._pages.open(request, getattr(result, "status", 0))
+            page.is_cut_off = isinstance(result, Failure) and self._is_stopping() and not result.check(IgnoreRequest)
             handled = self._scraper.enqueue_scrape(result, request)
         if not handled.called:
             # The downloader has room already.
             self._on_progress()
-        then(handled, self._finish, request)
+        then(handled, self._finish, request, page)
+
+    def _is_stopping(self) -> bool:
+        """A reactor that stops cuts its connections, and Ctrl-C also reaches a browser or proxy that we started."""
+        return self._crawler.engine.close_reason == "shutdown" or (self._was_running and not self._reactor.running)
 
     def announce(self, result: object, request: Request) -> Response | Request | Failure:
         if isinstance(result, Response):
@@ -106,19 +135,25 @@ class RequestRunner:
             self._crawler.job.supersede(request)
         outer = current_request.set(request)
         try:
-            self.schedule(successor)
+            if not self._enqueue(successor):
+                self._pages.count(request, "skipped")
         finally:
             current_request.reset(outer)
 
-    def _finish(self, outcome: object, request: Request) -> None:
+    def _finish(self, outcome: object, request: Request, page: Page | None) -> None:
         try:
-            if self._acknowledge is not None:
+            if page is not None:
+                self._pages.end(request, page)
+            if self._acknowledge is not None and not (page is not None and page.is_cut_off):
                 self._acknowledge(request)
             if outcome is not None and isinstance(outcome, Failure):
                 outcome.raiseException()
         except BaseException:
             logger.exception("Error while handling downloader output for %s", request, extra={"spider": self._spider})
         self.leave(request)
+
+    def _note_running(self) -> None:
+        self._was_running = True
 
     def enter(self, request: Request) -> None:
         self.inprogress[request] = self.inprogress.get(request, 0) + 1

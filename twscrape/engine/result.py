@@ -13,7 +13,11 @@ class CrawlResult:
     ledger: Ledger
 
     def exit_status(self, strict: bool = False) -> int:
-        """1 if anything was lost or failed to close. ``strict`` adds errors in the user's code, and no items."""
+        """1 if anything was lost or failed to close, or if every page failed.
+
+        ``strict`` adds a failed page that no errback took, errors in the user's code, and no items.
+        """
         ledger = self.ledger
-        is_clean = ledger.scraped > 0 and not ledger.errored and not ledger.spider_errors
-        return 0 if ledger.is_whole and (is_clean or not strict) else 1
+        has_errors = ledger.errored or ledger.spider_errors or ledger.receiver_errors or ledger.requests.unhandled
+        is_sound = ledger.is_whole and not ledger.requests.have_all_failed
+        return 0 if is_sound and not (strict and (has_errors or not ledger.scraped)) else 1

@@ -16,6 +16,7 @@ from twscrape.job.work import Work
 # Counted for a store that cannot take items back, from the start of a run until its clean end.
 EXPOSED = "exposed"
 _OF_ONE_RUN = ("in_flight", "buffered", EXPOSED)
+SCHEDULED, ANSWERED, WAITING = (json.dumps(["requests", term]) for term in ("scheduled", "answered", "waiting"))
 
 
 class Books:
@@ -44,7 +45,10 @@ class Books:
         for work in works:
             for key, count in work.share.items():
                 totals[key] += count
-        return {json.dumps(self._stored_key(key)): count for key, count in totals.items() if count}
+        return self.named(totals)
+
+    def named(self, counts: Mapping[Key, int]) -> dict[str, int]:
+        return {json.dumps(self._stored_key(key)): count for key, count in counts.items() if count}
 
     def _stored_key(self, key: Key) -> Key:
         return (*key, self.run) if key[0] != "reason" and key[-1] in _OF_ONE_RUN else key
@@ -56,6 +60,8 @@ def ledger_of(totals: Mapping[str, int], is_live: Callable[[str], bool] = lambda
     ledger = Ledger()
     for key, count in [*counts.items(), *_from_version_1(counts).items()]:
         match key:
+            case ("requests", term):
+                ledger.requests.carry({term: count})
             case ("items", term):
                 ledger.carry({term: count})
             case ("items", "in_flight", run) if is_live(run):

@@ -16,7 +16,7 @@ from twscrape.base.settings import Settings
 from twscrape.http import Request
 from twscrape.job.requests import encode_request
 from twscrape.job.values import Unserializable
-from twscrape.job.work import KEY_SIZE, START_LINEAGE, Entry, Frontier, Work, make_key
+from twscrape.job.work import KEY_SIZE, START_LINEAGE, Entry, Frontier, Work, fingerprint_key
 from twscrape.scheduler import Scheduler
 from twscrape.scheduler.dupefilter import RFPDupeFilter
 
@@ -74,7 +74,7 @@ class Fingerprints:
 
     def _key(self, fingerprint: object) -> bytes:
         if fingerprint is not self._last[0]:
-            self._last = (fingerprint, make_key(str(fingerprint), b"fingerprint"))
+            self._last = (fingerprint, fingerprint_key(fingerprint))
         return self._last[1]
 
 
@@ -164,6 +164,8 @@ class Intake:
         if text is None:
             self._keep_in_memory(request, lineage, keys, parent)
             return
+        if replaces is not None:
+            replaces.is_counted = True
         if parent is self.exhausted_start and parent is not None:
             self._report_new_start_request(request)
         rank = -2 * max(-_MAX_PRIORITY, min(int(request.priority), _MAX_PRIORITY))
@@ -186,6 +188,11 @@ class Intake:
         if not is_new:
             self._job.works.finish(work)
             return
+        work.is_counted = False
+        if work.parent is not None and work.parent.is_superseded and not work.parent.is_counted:
+            work.parent.is_counted = True
+        else:
+            work.share["requests", "scheduled"] += 1
         if request in self.in_memory or request in self._job.works.running:
             request = request.copy()
         self.in_memory[request] = work

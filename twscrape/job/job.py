@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from twisted.internet.defer import Deferred, inlineCallbacks
 
 from twscrape import signals
+from twscrape.base.account import Share
 from twscrape.base.awaiting import Steps, as_deferred
 from twscrape.base.current import START, current_request
 from twscrape.base.legacy import overrides
@@ -18,8 +19,12 @@ from twscrape.http import Request
 from twscrape.job.accounts import Books, ledger_of
 from twscrape.job.checkpoints import Checkpoints
 from twscrape.job.cookies import Cookies
+from twscrape.job.failed_pages import FailedPagesFile
+from twscrape.job.failures import Failures
 from twscrape.job.intake import Intake
+from twscrape.job.journal.folder import explaining
 from twscrape.job.requests import decode_request
+from twscrape.job.suspects import GUILTY, SUSPECT, Suspects
 from twscrape.job.tracker import WorkTracker
 from twscrape.job.values import Unserializable, Values
 from twscrape.job.work import START_LINEAGE, Frontier, Work, make_key
@@ -38,13 +43,16 @@ class Job:
         pipelines: Sequence[object],
         feeds: FeedExporter | None,
         cookies: KeepsCookies | None,
+        failed_pages: FailedPagesFile | None,
     ) -> None:
         self.crawler, self.pipelines, self.feeds = crawler, pipelines, feeds
         self.values = Values(crawler.spider)
         self.cookies = Cookies(cookies, self.values)
-        self.works = WorkTracker(lambda work: self.frontier.release(work))
+        self.works = WorkTracker(self._release)
         self.current_work = self.works.current
-        self.begin = self.works.begin
+        self.suspects = Suspects(crawler, self.works)
+        self.failures = Failures(self)
+        self._failed_pages = failed_pages
         self.books = Books(self.current_work)
         self.has_failed = self._is_settling = False
         #: The items that each store held when this run began.
@@ -62,9 +70,11 @@ class Job:
     def open(self) -> Steps[None]:
         """Goes back to the last checkpoint. The pipelines and feeds open after this."""
         try:
-            record = yield self.frontier.open()
+            record = yield self.frontier.open(self.suspects.accused())
             self.stored_before = {name: each.stored for name, each in ledger_of(self.frontier.totals).stores.items()}
             self._checkpoints.restore(record)
+            with explaining(self.crawler.settings["JOBDIR"]):
+                self.suspects.watch()
         except Exception:
             yield self.frontier.close()
             raise
@@ -86,6 +96,8 @@ class Job:
         """Called after the stores have closed. From here on the crawler's ledger is the whole job's."""
         try:
             is_final = yield self._checkpoints.commit_ending(reason)
+            if is_final and self._failed_pages is not None:
+                yield from self.failures.write_to(self._failed_pages)
         finally:
             self.crawler.ledger.keep_books(None)
             yield self.frontier.close()
@@ -99,10 +111,10 @@ class Job:
             self._stop(problem)
 
     def __len__(self) -> int:
-        return len(self.frontier) + len(self.intake.fresh)
+        return len(self.frontier) + len(self.intake.fresh) + self.suspects.is_waiting
 
     def has_pending(self) -> bool:
-        return bool(self.intake.fresh) or self.frontier.has_pending()
+        return bool(self.intake.fresh) or self.suspects.is_waiting or self.frontier.has_pending()
 
     def enqueue(self, request: Request) -> bool:
         source = current_request.get()
@@ -115,10 +127,34 @@ class Job:
     def next_request(self, has_room: Callable[[str], bool]) -> Request | None:
         if self.intake.fresh:
             self.intake.flush()
-        if self.intake.in_memory and (request := self.intake.next_in_memory(has_room)):
-            return request
-        work = self.frontier.pop(has_room)
+        if self.suspects.isolated is None:
+            if self.intake.in_memory and (request := self.intake.next_in_memory(has_room)):
+                return request
+            work = self.frontier.pop(has_room)
+            if work is None or work.strikes != SUSPECT:
+                return None if work is None else self._offer(work)
+            self.suspects.isolate(work)
+        work = self.suspects.take_turn()
         return None if work is None else self._offer(work)
+
+    def begin(self, request: Request) -> bool:
+        """The engine has the request. False if it must not run, because it kills the process."""
+        work = self.works.begin(request)
+        if work is not None and work.strikes == GUILTY:
+            message = "Setting %s aside as failed: the process has died twice while handling it"
+            logger.error(message, request, extra={"spider": self.crawler.spider})
+            return False
+        self.suspects.note(request)
+        return True
+
+    def end(self, request: Request) -> Share:
+        """Where to count how the request ended."""
+        work = self.works.running.get(request)
+        if work is None or work.is_counted:  # A subclass of the scheduler handed out one of its own.
+            work = work or self.books.loose
+            work.share["requests", "scheduled"] += 1
+        work.is_counted = True
+        return work.share
 
     def supersede(self, request: Request) -> None:
         """The request's redirect or retry is about to be enqueued."""
@@ -167,6 +203,10 @@ class Job:
         if (works.acknowledged or works.offered) and not works.running and not len(self) and not self._holds_back:
             self._checkpoints.hurry()
 
+    def _release(self, work: Work) -> None:
+        self.suspects.release(work)
+        self.frontier.release(work)
+
     def _name_abandoned_stores(self) -> None:
         ledger = self.crawler.ledger
         for name, count in self.stored_before.items():
@@ -208,5 +248,11 @@ class _ItemKeys:
         self._pipeline = pipeline
 
     def add(self, digest: bytes) -> bool | Deferred[bool]:
-        job = self._job
-        return job.frontier.claim(make_key(self._pipeline, digest), job.current_work() or job.books.loose)
+        job, key = self._job, make_key(self._pipeline, digest)
+        work = job.current_work() or job.books.loose
+        work.item_keys.append(key)
+        page = job.crawler.pages.in_hand.get(current_request.get())
+        if page is not None and page.rerun is not None and key in (claimed := page.rerun.get("claimed", [])):
+            claimed.remove(key)  # For an item that a later pipeline then lost.
+            return True
+        return job.frontier.claim(key, work)

@@ -26,10 +26,11 @@ class WorkTracker:
         """The work whose outputs are being handled now. A request that has finished has none."""
         return self.running.get(current_request.get())
 
-    def begin(self, request: Request) -> None:
+    def begin(self, request: Request) -> Work | None:
         """The engine has the request, or one that a subclass of the scheduler put in its place."""
         if self.offered:
             self.running[request] = self.offered.pop(request) if request in self.offered else self.offered.popitem()[1]
+        return self.running.get(request)
 
     def run(self, work: Work, process: Callable[[], Deferred[None]]) -> Deferred[None]:
         self.running[work] = work
@@ -58,6 +59,8 @@ class WorkTracker:
                 self.held_back.add(work)
                 return
             self.held_back.discard(work)
+            if not work.is_counted:
+                work.share["requests", "skipped"] += 1
             if not self.is_frozen and not work.is_abandoned():
                 for callback in work.callbacks:
                     callback()

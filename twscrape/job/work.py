@@ -20,6 +20,10 @@ def make_key(text: str, salt: bytes = b"") -> bytes:
     return blake2b(salt + text.encode("utf-8", "surrogatepass"), digest_size=KEY_SIZE).digest()
 
 
+def fingerprint_key(fingerprint: object) -> bytes:
+    return make_key(str(fingerprint), b"fingerprint")
+
+
 class Entry(NamedTuple):
     """A stored request. A host's entries leave by lowest ``rank``, and then by lowest ``place``."""
 
@@ -31,6 +35,16 @@ class Entry(NamedTuple):
     # Identifies the request through its redirects and retries, and in every run.
     lineage: bytes
     text: str
+
+
+class FailedPage(NamedTuple):
+    #: Its line in ``FAILED_PAGES``.
+    record: str
+    #: What to queue in the next run, if it can run again, and what to take from the totals then.
+    entry: Entry | None = None
+    undo: dict[str, int] = {}
+    #: It killed the process, so it is tried again only once the job has finished.
+    is_fatal: bool = False
 
 
 class ChildKeys:
@@ -84,15 +98,8 @@ class Work:
     """
 
     __slots__ = (
-        "_children",
-        "callbacks",
-        "entry",
-        "is_superseded",
-        "lease",
-        "lineage",
-        "parent",
-        "share",
-        "unfinished",
+        *("_children", "callbacks", "entry", "failures", "is_counted", "is_superseded", "item_keys", "lease"),
+        *("lineage", "parent", "share", "strikes", "unfinished"),
     )
 
     def __init__(self, lineage: bytes, entry: Entry | None = None, parent: "Work | None" = None) -> None:
@@ -103,6 +110,12 @@ class Work:
         self._children: ChildKeys | None = None
         self.callbacks: list[Callable[[], object]] = []
         self.share = Share(int)
+        # Its request's end is in the share, or is left to the successor that took its place.
+        self.is_counted = entry is None
+        self.failures: list[FailedPage] = []
+        self.item_keys: list[bytes] = []
+        # How strongly it is suspected of killing the process.
+        self.strikes = 0
         # It ended in a redirect or a retry, which takes its place.
         self.is_superseded = False
         self.lease: Lease | None = parent.lease if parent else None
@@ -135,8 +148,8 @@ class Frontier(Protocol):
     #: The job's ledger as of the last commit, by the names in ``accounts``.
     totals: dict[str, int]
 
-    def open(self) -> dict[str, str] | Deferred[dict[str, str]]:
-        """The record that was last committed."""
+    def open(self, accused: dict[bytes, int]) -> dict[str, str] | Deferred[dict[str, str]]:
+        """Notes the strikes against these lineages, queues the failed pages again, and gives the last record."""
 
     def __len__(self) -> int: ...
 
@@ -149,7 +162,10 @@ class Frontier(Protocol):
         """May miss a key, provided that ``push`` and ``claim`` do not."""
 
     def push(self, request: Request, entry: Entry, keys: list[bytes], replaces: Work | None) -> None:
-        """Stores an entry and its keys, and removes the entry that it replaces, all or nothing."""
+        """Stores an entry and its keys, and removes the entry that it replaces, all or nothing.
+
+        One that replaces none is counted in the totals as scheduled.
+        """
 
     def pop(self, has_room: Callable[[str], bool]) -> Work | None: ...
 
@@ -164,5 +180,10 @@ class Frontier(Protocol):
 
     def commit(self, works: list[Work], record: dict[str, str]) -> Deferred[None] | None:
         """Confirms works and updates the record, all or nothing."""
+
+    def failed_pages(self) -> list[str] | Deferred[list[str]]:
+        """Their records."""
+
+    def seen_keys(self) -> list[bytes] | Deferred[list[bytes]]: ...
 
     def close(self) -> Deferred[None] | None: ...

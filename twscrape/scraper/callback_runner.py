@@ -11,9 +11,11 @@ from twisted.python.failure import Failure
 
 from twscrape import signals
 from twscrape.base.awaiting import as_deferred, is_pending, then
+from twscrape.base.current import current_request
 from twscrape.base.failures import failure_to_exc_info, stop_if_exit
 from twscrape.base.hooks import can_suspend, run_to_end
 from twscrape.base.logformatter import log_formatted
+from twscrape.base.page import GIVEN_BEFORE, Page
 from twscrape.base.protocols import Crawler, default_callback
 from twscrape.exceptions import CloseSpider, ConfigurationError, IgnoreRequest
 from twscrape.http import Request, Response
@@ -79,7 +81,7 @@ class CallbackRunner:
             crawler.engine.close_spider(crawler.spider, error.reason or "cancelled")
             return
         stop_if_exit(crawler, error)
-        crawler.ledger.count_spider_error()
+        self._count_error(error, request)
         line = self.logformatter.spider_error(_failure, request, response, crawler.spider)
         log_formatted(logger, line, crawler.spider, _failure)
         self.signals.channel(signals.spider_error).send(_failure, response, crawler.spider)
@@ -88,11 +90,23 @@ class CallbackRunner:
 
     def _call_spider(self, result: Result, request: Request) -> Any:
         if isinstance(result, Failure):
-            result.request = request  # type: ignore[attr-defined]
-            return request.errback(result) if request.errback else result
+            return self._call_errback(result, request)
         request = result.request = result.request or request
         callback = request.callback or default_callback(self.crawler.spider)
         return callback(result, **request.cb_kwargs) if has_cb_kwargs(request) else callback(result)
+
+    def _call_errback(self, failure: Failure, request: Request) -> object:
+        failure.request = request  # type: ignore[attr-defined]
+        page = self.crawler.pages.in_hand.get(request) or Page(0, None, None)
+        page.refusal = failure.value
+        output = request.errback(failure) if request.errback else failure
+        page.is_handled = not isinstance(output, Failure) and not getattr(failure, "is_discarded", False)
+        return output
+
+    def _count_error(self, error: BaseException | None, request: Request) -> None:
+        self.crawler.ledger.count_spider_error()
+        if page := self.crawler.pages.in_hand.get(request):
+            page.spider_error = page.spider_error or error
 
     def _as_outputs(self, output: object) -> Any:
         if type(output) is GeneratorType:
@@ -117,11 +131,16 @@ class CallbackRunner:
             self._hints.download_failed(self.spidermw.layers)
 
     def send_request(self, request: Request) -> None:
+        # No duplicate filter would stop this one when its page runs again. A job has its own keys for that.
+        if request.dont_filter and self.crawler.job is None:
+            page = self.crawler.pages.in_hand.get(current_request.get())
+            if page is not None and page.admit((request.method, request.url, request.body)) == GIVEN_BEFORE:
+                return
         (self.on_request or self.crawler.engine.crawl)(request)
 
     def log_bug(self, failure: Failure, request: Request) -> None:
         stop_if_exit(self.crawler, failure.value)
-        self.crawler.ledger.count_spider_error()
+        self._count_error(failure.value, request)
         details = {"exc_info": failure_to_exc_info(failure), "extra": {"spider": self.crawler.spider}}
         logger.error("Scraper bug processing %(request)s", {"request": request}, **details)
 

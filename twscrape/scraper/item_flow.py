@@ -11,9 +11,11 @@ from twisted.python.failure import Failure
 
 from twscrape import signals
 from twscrape.base.account import Share
+from twscrape.base.current import current_request
 from twscrape.base.failures import stop_if_exit
 from twscrape.base.legacy import overrides
 from twscrape.base.logformatter import LogFormatter, log_formatted
+from twscrape.base.page import GIVEN_BEFORE, Page
 from twscrape.base.protocols import Crawler
 from twscrape.exceptions import DropItem
 from twscrape.scraper.hints import Hints
@@ -23,6 +25,9 @@ from twscrape.scraper.slot import Result, Slot
 logger = logging.getLogger("twscrape.core.scraper")
 
 _ODD_KINDS = frozenset({Deferred, GeneratorType, AsyncGeneratorType, list})
+
+# An item's share of a job's ledger, its page, and its place among that page's outputs.
+Source = tuple[Share | None, Page | None, int]
 
 
 class ItemFlow:
@@ -35,6 +40,7 @@ class ItemFlow:
         self._crawler = crawler
         self._spider = crawler.spider
         self._ledger = crawler.ledger
+        self._pages = crawler.pages.in_hand
         self._formatter = crawler.logformatter
         # A formatter of the user's may raise the level of this DEBUG line.
         self._always_formats = overrides(self._formatter, LogFormatter, "scraped")
@@ -46,18 +52,22 @@ class ItemFlow:
 
     def process(self, item: object, response: Result | None) -> Deferred[object] | None:
         """Returns a Deferred only if a pipeline or a signal handler has to wait."""
+        page = self._pages.get(current_request.get())
+        place = 0 if page is None else page.admit(item)
+        if place == GIVEN_BEFORE:
+            return None
         self._slot.itemproc_size += 1
-        share = self._ledger.receive()
+        source = (self._ledger.receive(), page, place)
         if type(item) is not dict and type(item) in _ODD_KINDS:
             result = self._run_odd(item)
         else:
             result = self._chain.run(item, 0)
         pending: Deferred[Any] | None
         if type(result) is Deferred:
-            context = (item, response, share)
+            context = (item, response, source)
             pending = result.addCallbacks(self._conclude, self._item_failed, context, {}, context)
         else:
-            pending = self._conclude(result, item, response, share)
+            pending = self._conclude(result, item, response, source)
         if pending is None:
             self._slot.itemproc_size -= 1
             return None
@@ -77,32 +87,30 @@ class ItemFlow:
         self._on_progress()
         return result
 
-    def _conclude(
-        self, result: object, item: object, response: Result | None, share: Share | None
-    ) -> Deferred[Any] | None:
+    def _conclude(self, result: object, item: object, response: Result | None, source: Source) -> Deferred[Any] | None:
         if type(result) is Refusal:
-            return self._refused(result, item, response, share)
-        self._ledger.count_scraped(share)
+            return self._refused(result, item, response, source)
+        self._ledger.count_scraped(source[0])
         if self._always_formats or self._is_logging(DEBUG):
             self._log("scraped", None, result, response)
         return self._scraped.send_and_wait(result, response, self._spider)
 
     def _item_failed(
-        self, failure: Failure, item: object, response: Result | None, share: Share | None
+        self, failure: Failure, item: object, response: Result | None, source: Source
     ) -> Deferred[Any] | None:
         """No pipeline's Deferred fails here: this is one that the spider yielded as an item."""
-        return self._conclude(Refusal(type(self._spider).__name__, failure.value, failure), item, response, share)
+        return self._conclude(Refusal(type(self._spider).__name__, failure.value, failure), item, response, source)
 
-    def _refused(
-        self, refusal: Refusal, item: object, response: Result | None, share: Share | None
-    ) -> Deferred[Any] | None:
-        error = refusal.error
+    def _refused(self, refusal: Refusal, item: object, response: Result | None, source: Source) -> Deferred[Any] | None:
+        error, (share, page, place) = refusal.error, source
         if isinstance(error, DropItem):
             self._ledger.count_drop(refusal.pipeline, error, share)
             self._log("dropped", None, item, error, response)
             return self._dropped.send_and_wait(item, response, error, self._spider)
         failure = refusal.as_failure()
         self._ledger.count_error(refusal.pipeline, error, share)
+        if page is not None:
+            page.lose_item(place, refusal.pipeline, error)
         self._log("item_error", failure, item, error, response)
         self._hints.pipeline_raised(refusal.pipeline, error)
         stop_if_exit(self._crawler, error)

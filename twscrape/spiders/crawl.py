@@ -103,6 +103,8 @@ class CrawlSpider(Spider):
         return self._handle_failure(failure, rule.errback)
 
     def _handle_failure(self, failure: Failure, errback: Callback | None) -> object:
+        # Every rule's request has this errback, which is not the user's taking the failure.
+        failure.is_discarded = errback is None  # type: ignore[attr-defined]
         result = errback(failure) if errback else None
         return result if is_asynchronous(result) else arg_to_iter(result or ())
 

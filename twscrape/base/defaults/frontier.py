@@ -11,6 +11,8 @@ SCHEDULER_START_DISK_QUEUE = "scrapy.squeues.PickleFifoDiskQueue"
 DUPEFILTER_CLASS = "twscrape.scheduler.RFPDupeFilter"
 DUPEFILTER_DEBUG = False
 
+FAILED_PAGES = None
+
 JOBDIR = None
 JOBDIR_RENEW = False
 CHECKPOINT_INTERVAL = 1.0

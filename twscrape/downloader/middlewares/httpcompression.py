@@ -5,6 +5,7 @@ from typing import Any
 from twscrape import signals
 from twscrape.base.legacy import call_with_accepted
 from twscrape.base.loading import attach
+from twscrape.base.page import given_up
 from twscrape.base.protocols import Crawler, Spider
 from twscrape.base.stats import StatsCollector
 from twscrape.downloader.middlewares.base import Middleware
@@ -121,7 +122,7 @@ class HttpCompressionMiddleware(Middleware):
         message = f"Ignored response {response} because {reason}"
         logger.warning(message)
         self._count("ignored_count")
-        return IgnoreRequest(message)
+        return given_up(message, kind="too large once decompressed")
 
     def _warn_if_large(self, request: Request, response: Response, size: int) -> None:
         limit = request.meta.get("download_warnsize", self._warn_size) or 0

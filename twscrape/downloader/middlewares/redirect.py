@@ -9,6 +9,7 @@ from w3lib.url import canonicalize_url, safe_url_string
 
 from twscrape.base.hooks import accepted_names
 from twscrape.base.loading import attach
+from twscrape.base.page import given_up
 from twscrape.base.protocols import Crawler, Engine, Spider
 from twscrape.base.settings import BaseSettings
 from twscrape.downloader.middlewares.base import Middleware
@@ -143,7 +144,7 @@ def _too_many_hops(request: Request, spider: Spider) -> IgnoreRequest:
     logger.debug("Discarding %(request)s: max redirections reached", {"request": request}, extra={"spider": spider})
     if hasattr(spider, "crawler"):
         spider.crawler.stats.inc_value("redirect/max_reached")
-    return IgnoreRequest("max redirections reached")
+    return given_up("max redirections reached")
 
 
 def _exempt_revisit_from_filter(redirected: Request, request: Request, in_loop: bool) -> None:

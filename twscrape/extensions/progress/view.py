@@ -48,6 +48,9 @@ def _rows(snapshot: Snapshot) -> Iterator[tuple[str, Text]]:
         "Pages",
         _line(_speed(snapshot.pages, snapshot.page_rate), *queue, _count(snapshot.downloading, "downloading")),
     )
+    requests = ledger.requests
+    lost = [_count(requests.gone, "gone", "yellow"), _count(requests.failed, "failed", "bold red")]
+    yield "Requests", _line(_count(requests.answered, "answered"), *lost, _count(requests.waiting, "waiting"))
     not_scraped = [_count(ledger.dropped, "dropped", "yellow"), _count(ledger.in_flight, "in flight")]
     yield "Items", _line(_speed(ledger.scraped, snapshot.item_rate), *not_scraped)
     for name, store in list(ledger.stores.items())[:_MAX_STORES]:

@@ -19,10 +19,12 @@ from twisted.internet.defer import Deferred
 from twisted.internet.threads import deferToThreadPool
 
 from twscrape.http import Request
+from twscrape.job.accounts import ANSWERED, SCHEDULED, WAITING
 from twscrape.job.job import Job
 from twscrape.job.journal.backlog import Backlog
 from twscrape.job.journal.folder import JobFolder, explaining
 from twscrape.job.journal.seen import SeenTable
+from twscrape.job.suspects import SUSPECT
 from twscrape.job.work import KEY_SIZE, Entry, Work
 
 logger = logging.getLogger("twscrape.core.scheduler")
@@ -38,8 +40,13 @@ CREATE TABLE IF NOT EXISTS running (host, rank, place, lineage, text);
 CREATE TABLE IF NOT EXISTS seen (key PRIMARY KEY) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS claims (work, keys);
 CREATE TABLE IF NOT EXISTS cookies (name PRIMARY KEY, text);
+CREATE TABLE IF NOT EXISTS failed (host, rank, place, lineage, text, record, undo, is_fatal);
+CREATE TABLE IF NOT EXISTS suspects (lineage PRIMARY KEY, strikes);
 CREATE INDEX IF NOT EXISTS claims_of_work ON claims (work);
 """
+_ACCUSE = (
+    "INSERT INTO suspects VALUES (?, ?) ON CONFLICT (lineage) DO UPDATE SET strikes = max(strikes, excluded.strikes)"
+)
 
 
 def _guarded(otherwise: bool | None) -> Callable[[Method], Method]:
@@ -71,7 +78,7 @@ class Journal:
         self._db = self.folder.db
         self._execute = self._db.cursor().execute
         record = self.folder.record
-        self.totals: dict[str, int] = Counter(json.loads(record.get("ledger", "{}")))
+        self.totals = Counter[str](json.loads(record.get("ledger", "{}")))
         self._figures = Counter(json.loads(record.get("figures", "{}")))
         self._waiting, self._serial = self._figures["waiting"], self._figures["serial"]
         self._backlog = Backlog(self._db)
@@ -79,6 +86,7 @@ class Journal:
         self._out: dict[int, Entry] = {}
         self._claims: dict[Work, bytearray] = {}
         self._claims_on_disk: set[Work] = set()
+        self._strikes: dict[bytes, int] = {}
         self.is_closed = False
         try:
             with explaining(self.folder.path):
@@ -87,7 +95,12 @@ class Journal:
             self.close()
             raise
 
-    def open(self) -> dict[str, str]:
+    def open(self, accused: dict[bytes, int]) -> dict[str, str]:
+        with explaining(self.folder.path):
+            self._db.executemany(_ACCUSE, accused.items())
+            self._queue_failed_pages()
+            self._strikes = dict(self._db.execute("SELECT * FROM suspects"))
+            self._write({})
         record, extra = self.folder.record, {"spider": self.job.crawler.spider}
         if self._waiting:
             logger.info("Resuming crawl (%(queuesize)d requests scheduled)", {"queuesize": self._waiting}, extra=extra)
@@ -119,8 +132,8 @@ class Journal:
         self._serial += 1
         self._backlog.push(Entry(host, rank, step * self._serial, lineage, text))
         self._waiting += 1
-        if replaces is not None and replaces.entry is not None:
-            self._out.pop(replaces.entry.place, None)
+        if replaces is None or replaces.entry is None or not self._out.pop(replaces.entry.place, None):
+            self.totals[SCHEDULED] += 1
 
     def pop(self, has_room: Callable[[str], bool]) -> Work | None:
         return self._pop(has_room) if self._waiting else None
@@ -149,6 +162,12 @@ class Journal:
         reactor = self.job.crawler.reactor
         return deferToThreadPool(reactor, reactor.getThreadPool(), self._sync)
 
+    def failed_pages(self) -> list[str]:
+        return [record for (record,) in self._db.execute("SELECT record FROM failed")]
+
+    def seen_keys(self) -> list[bytes]:
+        return [key for (key,) in self._db.execute("SELECT key FROM seen")]
+
     def close(self) -> None:
         self.is_closed = True
         self.folder.close()
@@ -164,7 +183,20 @@ class Journal:
         self._execute("DELETE FROM claims")
         self.job.cookies.adopt(self._db.execute("SELECT name, text FROM cookies"))
         self._figures["runs"] += 1
+        if SCHEDULED not in self.totals:  # Format 1 knew only how many requests were done.
+            self.totals.update({SCHEDULED: self._figures["done"] + self._waiting, ANSWERED: self._figures["done"]})
         self._write({})
+
+    def _queue_failed_pages(self) -> None:
+        which = f"FROM failed WHERE text IS NOT NULL AND is_fatal <= {self.folder.record.get('reason') == 'finished':d}"
+        for (undo,) in self._db.execute(f"SELECT undo {which}"):
+            self.totals.subtract(json.loads(undo))
+        self._execute(f"REPLACE INTO suspects SELECT lineage, {SUSPECT} {which} AND is_fatal")
+        if count := self._execute(f"INSERT INTO waiting SELECT host, rank, place, lineage, text {which}").rowcount:
+            logger.info("Trying %s failed pages again", f"{count:,}", extra={"spider": self.job.crawler.spider})
+        self._execute(f"DELETE {which}")
+        self._waiting += count
+        self._figures["done"] -= count
 
     @_guarded(otherwise=None)
     def _pop(self, has_room: Callable[[str], bool]) -> Work | None:
@@ -173,12 +205,17 @@ class Journal:
             return None
         self._waiting -= 1
         self._out[entry.place] = entry
-        return Work(entry.lineage, entry)
+        work = Work(entry.lineage, entry)
+        work.strikes = self._strikes.get(entry.lineage, 0)
+        return work
 
     def _confirm(self, work: Work) -> None:
         if work.entry is not None and work.entry.place in self._out:
             del self._out[work.entry.place]
             self._figures["done"] += 1
+        for record, entry, undo, is_fatal in work.failures:
+            row = (*(entry or [None] * len(Entry._fields)), record, json.dumps(undo), is_fatal)
+            self._execute("INSERT INTO failed VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)
         self._claims.pop(work, None)
         if work in self._claims_on_disk:
             self._claims_on_disk.remove(work)
@@ -194,6 +231,7 @@ class Journal:
     def _write(self, record: dict[str, str]) -> None:
         now = {"waiting": self._waiting, "running": len(self._out), "serial": self._serial, "time": int(time.time())}
         figures = json.dumps({**self._figures, **now})
+        self.totals[WAITING] = self._waiting + len(self._out)
         totals = json.dumps({name: count for name, count in self.totals.items() if count})
         self.folder.write(record | {"figures": figures, "ledger": totals})
         # Reading outside a transaction would lock and unlock the file for every statement.

@@ -14,10 +14,13 @@
 --   record:NAME     hash    that worker's feed positions and spider.state
 --   cookies         hash    name -> text
 --   cookie-changes  zset    those names, by their last change
---   ledger          hash    counts of confirmed work
+--   ledger          hash    counts of confirmed work, and of the requests that were stored
+--   failed          hash    serial -> JSON of a failed page: its record, and how to queue it again
+--   suspects        hash    lineage -> strikes, for requests that a worker had in hand when it died
 
 local VERSION = 2
 local PLACE_SIZE, MIDDLE_PLACE = 16, 5e15
+local LINEAGE_SIZE, SUSPECT = 22, 1
 local TURNS, MAX_PRECEDENCE = 2 ^ 32, 2 ^ 20 - 1
 
 local prefix, call = KEYS[1], cjson.decode(ARGV[1])
@@ -37,6 +40,14 @@ local function fields(key)
   local flat, found = run('HGETALL', key), {}
   for i = 1, #flat, 2 do found[flat[i]] = flat[i + 1] end
   return found
+end
+
+local function count(name, number)
+  if run('HINCRBY', 'ledger', name, whole(number)) == 0 then run('HDEL', 'ledger', name) end
+end
+
+local function of_requests(term)
+  return '["requests", "' .. term .. '"]'
 end
 
 local meta = fields('meta')
@@ -82,6 +93,7 @@ local function save()
     end
   end
   run('HSET', 'meta', 'serial', whole(serial), 'waiting', whole(waiting), 'leased', whole(leased), 'tick', now)
+  run('HSET', 'ledger', of_requests('waiting'), whole(waiting + leased))
 end
 
 -- A delay counts from when a request is sent, which may be well after it was leased.
@@ -96,7 +108,9 @@ local function free(name, place, was_sent)
 end
 
 local function end_lease(place)
-  leased = leased - run('HDEL', 'leases:' .. session, place)
+  local ended = run('HDEL', 'leases:' .. session, place)
+  leased = leased - ended
+  return ended == 1
 end
 
 -- Workers
@@ -132,10 +146,14 @@ local TAKEN, NEW, CLAIMED_ELSEWHERE = 0, 1, 2
 local operations = {}
 
 function operations.push(name, limit, delay, rank, step, text, keys, replaced)
-  if replaced then end_lease(replaced) end
+  local is_successor = replaced and end_lease(replaced)
   for _, key in ipairs(keys) do
-    if run('SISMEMBER', 'seen', key) == 1 then return TAKEN end
+    if run('SISMEMBER', 'seen', key) == 1 then
+      if is_successor then count(of_requests('skipped'), 1) end
+      return TAKEN
+    end
   end
+  if not is_successor then count(of_requests('scheduled'), 1) end
   for _, key in ipairs(keys) do run('SADD', 'seen', key) end
   serial, waiting = serial + 1, waiting + 1
   run('ZADD', 'queue:' .. name, rank, whole(MIDDLE_PLACE + step * serial) .. text)
@@ -161,7 +179,7 @@ function operations.free(name, place, limit, delay)
   free(name, place, false)
 end
 
-function operations.commit(places, keys, counts, record)
+function operations.commit(places, keys, counts, record, failures)
   local before = leased
   for _, place in ipairs(places) do end_lease(place) end
   run('HINCRBY', 'meta', 'done', whole(before - leased))
@@ -169,8 +187,10 @@ function operations.commit(places, keys, counts, record)
     run('HDEL', 'claims', key)
     run('SADD', 'seen', key)
   end
-  for name, count in pairs(counts) do
-    if run('HINCRBY', 'ledger', name, whole(count)) == 0 then run('HDEL', 'ledger', name) end
+  for name, number in pairs(counts) do count(name, number) end
+  for _, failure in ipairs(failures) do
+    serial = serial + 1
+    run('HSET', 'failed', whole(serial), failure)
   end
   for name, text in pairs(record) do run('HSET', 'record:' .. call.name, name, text) end
 end
@@ -204,7 +224,8 @@ local function lease_from(name)
   waiting, leased = waiting - 1, leased + 1
   run('ZREM', 'ready', name)
   line_up(name)
-  return {name, member, h.delay > 0}
+  local strikes = meta.suspects and run('HGET', 'suspects', string.sub(member, PLACE_SIZE + 1, PLACE_SIZE + LINEAGE_SIZE))
+  return {name, member, h.delay > 0, tonumber(strikes or 0)}
 end
 
 local function lease(wanted)
@@ -240,6 +261,30 @@ local function cookies_since(change)
   return changes
 end
 
+local function accuse(lineage, strikes)
+  run('HSET', 'meta', 'suspects', 1)
+  run('HSET', 'suspects', lineage, math.max(strikes, run('HGET', 'suspects', lineage) or 0))
+end
+
+-- A page that killed a worker waits until the crawl has finished, or each restart would meet it again.
+local function queue_failed_pages()
+  local before, is_finished = waiting, waiting + leased == 0
+  for id, text in pairs(fields('failed')) do
+    local page = cjson.decode(text)
+    if page.text and (is_finished or not page.is_fatal) then
+      run('ZADD', 'queue:' .. page.host, 0, page.place .. page.lineage .. page.text)
+      local h = host(page.host)
+      if not h.is_measured then h.limit, h.delay = page.limit, page.delay end
+      for name, number in pairs(page.undo) do count(name, -number) end
+      if page.is_fatal then run('HSET', 'suspects', page.lineage, SUSPECT) end
+      run('HDEL', 'failed', id)
+      waiting = waiting + 1
+    end
+  end
+  run('HINCRBY', 'meta', 'done', whole(before - waiting))
+  return waiting - before
+end
+
 function calls.join()
   if not meta.id then
     meta.id = session
@@ -247,17 +292,25 @@ function calls.join()
   elseif meta.spider ~= call.spider then
     return cjson.encode({fault = 'foreign', spider = meta.spider})
   end
+  if meta.version == '1' then -- That format knew only how many requests were done.
+    count(of_requests('answered'), meta.done or 0)
+    count(of_requests('scheduled'), (meta.done or 0) + waiting + leased)
+  end
   run('HSET', 'meta', 'version', VERSION)
   keep_alive()
   local earlier = call.replaces or (call.name and run('HGET', 'names', call.name))
   if earlier and earlier ~= session then retire(earlier) end
   if call.name then run('HSET', 'names', call.name, session) end
   run('HSET', 'session:' .. session, 'number', 0)
+  for lineage, strikes in pairs(call.accused or {}) do accuse(lineage, strikes) end
+  local retried = call.accused and queue_failed_pages()
   line_up_all()
   save()
   local record = call.name and fields('record:' .. call.name) or {}
   local is_finished = serial > 0 and waiting + leased == 0 and run('ZCARD', 'workers') == 1
-  return cjson.encode({id = meta.id, record = record, is_finished = is_finished, ledger = fields('ledger')})
+  return cjson.encode({
+    id = meta.id, record = record, is_finished = is_finished, retried = retried, ledger = fields('ledger'),
+  })
 end
 
 function calls.beat()
@@ -288,6 +341,11 @@ function calls.exchange()
   })
   run('HSET', 'session:' .. session, 'number', whole(call.number), 'answer', answer)
   return answer
+end
+
+function calls.scan()
+  local found = run(call.command, call.key, call.cursor, 'COUNT', 10000)
+  return cjson.encode({cursor = found[1], found = found[2]})
 end
 
 function calls.leave()

@@ -1,5 +1,6 @@
 """Keeps a job in Redis, which leases each request to one worker until that worker confirms it or falls silent."""
 
+import json
 import logging
 from base64 import b64decode, b64encode
 from collections import deque
@@ -14,7 +15,7 @@ from twscrape.job.job import Job
 from twscrape.job.redis.outbox import Operation, Outbox
 from twscrape.job.redis.session import Session
 from twscrape.job.redis.thread import Message, RedisFault, Words
-from twscrape.job.work import Entry, Lease, Work
+from twscrape.job.work import Entry, FailedPage, Lease, Work
 
 logger = logging.getLogger("twscrape.core.scheduler")
 
@@ -52,11 +53,12 @@ class SharedFrontier:
         self._reason = ""
         self.totals = self._session.totals
 
-    def open(self) -> Deferred[dict[str, str]]:
+    def open(self, accused: dict[bytes, int]) -> Deferred[dict[str, str]]:
         self._crawler.signals.connect(self._on_sent, signals.request_reached_downloader)
         self._crawler.signals.connect(self._on_downloaded, signals.request_left_downloader)
         self._crawler.signals.connect(self._outbox.start, signals.spider_opened)
-        return self._session.join(self._job.feeds.unshareable_files() if self._job.feeds else ())
+        files = self._job.feeds.unshareable_files() if self._job.feeds else ()
+        return self._session.join(files, {_text(lineage): strikes for lineage, strikes in accused.items()})
 
     def __len__(self) -> int:
         return self._waiting + self._unanswered + len(self._leased)
@@ -121,6 +123,14 @@ class SharedFrontier:
         self._outbox.add(Operation(partial(self._commit_words, claims, record), lambda _: committed.callback(None)))
         return committed
 
+    def failed_pages(self) -> Deferred[list[str]]:
+        scanned = self._session.scan("HSCAN", "failed")
+        # A scan may give a field twice.
+        return scanned.addCallback(lambda found: [json.loads(each)["record"] for each in dict.fromkeys(found[1::2])])
+
+    def seen_keys(self) -> Deferred[list[bytes]]:
+        return self._session.scan("SSCAN", "seen").addCallback(lambda found: list(map(_key, found)))
+
     def close(self) -> Deferred[None]:
         self._outbox.stop()
         return self._session.leave(self._reason, must_answer=bool(self._reason) and not self._job.has_failed)
@@ -136,11 +146,11 @@ class SharedFrontier:
             self._job.cookies.adopt(answer["cookies"].items())
         self._waiting = answer["waiting"]
         self._is_unfinished = bool(answer["waiting"] or answer["leased"])
-        for host, member, is_delayed in answer["leases"]:
+        for host, member, is_delayed, strikes in answer["leases"]:
             place, rest = int(member[:_PLACE_SIZE]), member[_PLACE_SIZE:]
-            lineage = b64decode(rest[:_KEY_TEXT_SIZE] + "==")
+            lineage = _key(rest[:_KEY_TEXT_SIZE])
             work = Work(lineage, Entry(host, 0, place, lineage, rest[_KEY_TEXT_SIZE:]))
-            work.lease = self._lease
+            work.lease, work.strikes = self._lease, strikes
             self._leased.append(work)
             self._downloading[work] = is_delayed
 
@@ -211,7 +221,17 @@ class SharedFrontier:
         works = [work for work in claims if not work.is_abandoned()]
         places = [_place(work) for work in works if work.entry is not None]
         keys = _texts(key for work in works for key in claims[work])
-        return ["commit", places, keys, self._job.books.totals_of(works), record if self._session.keeps_record else {}]
+        failures = [self._describe(failure) for work in works for failure in work.failures]
+        record = record if self._session.keeps_record else {}
+        return ["commit", places, keys, self._job.books.totals_of(works), record, failures]
+
+    def _describe(self, failure: FailedPage) -> str:
+        page: dict[str, object] = {"record": failure.record, "undo": failure.undo, "is_fatal": failure.is_fatal}
+        if entry := failure.entry:
+            limit, delay = self._limits(entry.host)
+            page |= {"host": entry.host, "limit": limit, "delay": delay, "place": str(entry.place)}
+            page |= {"lineage": _text(entry.lineage), "text": entry.text}
+        return json.dumps(page)
 
 
 def _place(work: Work) -> str:
@@ -221,6 +241,10 @@ def _place(work: Work) -> str:
 
 def _text(key: bytes) -> str:
     return b64encode(key)[:_KEY_TEXT_SIZE].decode()
+
+
+def _key(text: str) -> bytes:
+    return b64decode(text + "==")
 
 
 def _texts(keys: Iterable[bytes]) -> list[str]:

@@ -52,13 +52,14 @@ class Session:
         return self._folder is not None
 
     @inlineCallbacks
-    def join(self, feed_files: Iterable[Path]) -> Steps[dict[str, str]]:
+    def join(self, feed_files: Iterable[Path], accused: dict[str, int]) -> Steps[dict[str, str]]:
         """Fires with this worker's last record. Fails with ConfigurationError."""
         self._take_folder()
         for path in feed_files:
             self._take_feed(path)
         try:
-            answer = self._checked((yield self._redis.call("join", self._patience, spider=self._crawler.spider.name)))
+            joined = self._redis.call("join", self._patience, spider=self._crawler.spider.name, accused=accused)
+            answer = self._checked((yield joined))
         except RedisFault as fault:
             raise ConfigurationError(str(fault)) from None
         self._has_joined = True
@@ -68,6 +69,8 @@ class Session:
             named = {"frontier_name": self._crawl_name}
             with explaining(self._folder.path):
                 self._folder.write({"crawl": answer["id"], "name": self._redis.identity["name"], "reason": ""} | named)
+        if answer["retried"]:
+            logger.info("Trying %s failed pages again", f"{answer['retried']:,}")
         if answer["is_finished"]:
             folder = " and JOBDIR" if self._folder else ""
             message = "The crawl %r in Redis has finished, so only new start requests run. %s"
@@ -85,6 +88,17 @@ class Session:
         self.number += 1
         sent = self._redis.call("exchange", number=self.number, operations=operations, wanted=wanted)
         return sent.addCallback(self._checked)
+
+    @inlineCallbacks
+    def scan(self, command: str, key: str) -> Steps[list[str]]:
+        """All of a set or hash, read in pieces so that Redis is not held up."""
+        found: list[str] = []
+        cursor = None
+        while cursor != "0":
+            answer = self._checked((yield self._redis.call("scan", command=command, key=key, cursor=cursor or "0")))
+            cursor = answer["cursor"]
+            found += answer["found"]
+        return found
 
     @inlineCallbacks
     def leave(self, reason: str, must_answer: bool) -> Steps[None]:

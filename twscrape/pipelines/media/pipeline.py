@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from contextvars import copy_context
 from typing import Any, TypedDict
 
 from twisted.internet.defer import Deferred, DeferredList
@@ -146,9 +147,20 @@ class MediaPipeline:
         else:
             self._modify_media_request(request)
             download = call_deferred(self.crawler.engine.download, request)
-        download.addCallback(
-            lambda response: call_deferred(call, self.media_downloaded, response, request, info, item=item)
-        )
+        statuses, context = [0], copy_context()
+
+        def store(response: Response) -> Deferred[object]:
+            statuses.append(getattr(response, "status", 0))
+            return call_deferred(call, self.media_downloaded, response, request, info, item=item)
+
+        def count(result: object) -> object:
+            error = result.value if isinstance(result, Failure) else None
+            context.run(self.crawler.pages.count_download, request, statuses[-1], error, is_handled=False)
+            return result
+
+        download.addCallback(store)
+        if getattr(self, "crawler", None) is not None:
+            download.addBoth(count)
         return download.addErrback(lambda failure: call_deferred(self.media_failed, failure, request, info))
 
     def _cache_result_and_execute_waiters(self, result: object, fp: bytes, info: SpiderInfo) -> None:

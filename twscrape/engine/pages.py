@@ -1,0 +1,154 @@
+"""Decides how each request has ended, counts it, and sees that a failed one can be run again."""
+
+import logging
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from twscrape.base.page import RERUN, Page
+from twscrape.base.text import hide_password
+from twscrape.exceptions import IgnoreRequest, StopDownload
+from twscrape.http import Request
+from twscrape.http.request import origin_of
+from twscrape.spiders.middlewares.httperror import HttpError
+
+if TYPE_CHECKING:
+    from twscrape.engine.crawler import Crawler
+    from twscrape.job.failed_pages import FailedPagesFile
+
+logger = logging.getLogger("twscrape.core.engine")
+
+_GONE = (404, 410)
+_MAX_DETAIL = 300
+
+
+class Trouble(NamedTuple):
+    """Why a page failed. Pages are counted by ``kind``, so that quotes nothing."""
+
+    kind: str
+    detail: str = ""
+    is_handled: bool = False
+
+
+_KILLS_THE_PROCESS = Trouble("killed the process")
+
+
+class Pages:
+    """Owns the pages that are in the Scraper, and the file of those that failed."""
+
+    def __init__(self, crawler: "Crawler") -> None:
+        self._crawler = crawler
+        self._ledger = crawler.ledger
+        self._requests = crawler.ledger.requests
+        settings = crawler.settings
+        self._path = settings["FAILED_PAGES"]
+        can_run_again = self._path or settings["JOBDIR"] or settings["FRONTIER_URL"]
+        self._key_fields = [str(name).strip() for name in settings.getlist("ITEM_KEY")] if can_run_again else None
+        self.in_hand: dict[object, Page] = {}
+
+    @cached_property
+    def file(self) -> "FailedPagesFile":
+        from twscrape.job.failed_pages import FailedPagesFile  # Most crawls never need it.
+
+        return FailedPagesFile(self._crawler, self._crawler.arguments)
+
+    def open(self, request: Request, status: int) -> Page:
+        # Taken out of the meta, which callbacks often hand on to other requests.
+        page = self.in_hand[request] = Page(status, request.meta.pop(RERUN, None), self._key_fields)
+        return page
+
+    def end(self, request: Request, page: Page) -> None:
+        self.in_hand.pop(request, None)
+        if page.is_cut_off:
+            return
+        if page.rerun is not None and "record" in page.rerun:
+            self.file.settled.add(page.rerun["record"])
+        if page.refusal is None and page.spider_error is None and page.pipeline_error is None:
+            self.count(request, "gone" if page.status in _GONE else "answered")
+        elif isinstance(ending := _ending_of(page), Trouble):
+            self._fail(request, page, ending)
+        else:
+            self.count(request, ending)
+
+    def count(self, request: Request, term: str) -> None:
+        job = self._crawler.job
+        self._requests.end(term, None if job is None else job.end(request))
+
+    def set_aside(self, request: Request) -> None:
+        self._fail(request, Page(0, request.meta.get(RERUN), None), _KILLS_THE_PROCESS)
+
+    def _fail(self, request: Request, page: Page, trouble: Trouble) -> None:
+        job = self._crawler.job
+        share = None if job is None else job.end(request)
+        keys = self._ledger.count_failed_page(trouble.kind, _host_of(request), trouble.is_handled, share)
+        record = _record(request, trouble)
+        if job is not None:
+            job.failures.keep_page(request, page, record, keys, is_fatal=trouble is _KILLS_THE_PROCESS)
+        elif self._path:
+            self.file.add(record, request, page)
+
+    def count_download(self, request: Request, status: int, error: BaseException | None, is_handled: bool) -> None:
+        """For a request that went past the scheduler. Only whoever asked for it could ask again."""
+        share, ending = self._ledger.current_share(), _ending_of_download(status, error, is_handled)
+        self._requests.schedule(share)
+        if not isinstance(ending, Trouble):
+            self._requests.end(ending, share)
+            return
+        self._ledger.count_failed_page(ending.kind, _host_of(request), is_handled, share)
+        if self._crawler.job is not None:
+            self._crawler.job.failures.keep_download(_record(request, ending))
+        elif self._path:
+            self.file.add(_record(request, ending))
+
+    def close(self, reason: str) -> None:
+        if self._path and (self._requests.failed or Path(self._path).exists()):
+            self.file.close(is_whole=reason == "finished")
+
+
+def _ending_of(page: Page) -> str | Trouble:
+    ending = _ending_of_download(page.status, page.refusal, page.is_handled and page.spider_error is None)
+    if isinstance(ending, Trouble):
+        return ending
+    if page.spider_error is not None:
+        return Trouble(f"{type(page.spider_error).__name__} in the spider", _detail(page.spider_error))
+    if page.pipeline_error is not None:
+        # The item is counted as errored, and that is what decides the exit status.
+        pipeline, error = page.pipeline_error
+        return Trouble(f"{type(error).__name__} in {pipeline}", _detail(error), is_handled=True)
+    return ending
+
+
+def _ending_of_download(status: int, error: BaseException | None, is_handled: bool) -> str | Trouble:
+    if status in _GONE:
+        return "gone"
+    if error is None:
+        return "answered"
+    if isinstance(error, HttpError) or status >= 300:
+        return Trouble(f"status {status}", "", is_handled)
+    if kind := getattr(error, "failure_kind", None):
+        return Trouble(kind, _detail(error), is_handled)
+    if isinstance(error, (IgnoreRequest, StopDownload)):
+        return "skipped"
+    return Trouble(type(error).__name__, _detail(error), is_handled)
+
+
+def _record(request: Request, trouble: Trouble) -> dict[str, object]:
+    return {
+        "url": hide_password(request.url),
+        "method": request.method,
+        "reason": trouble.kind,
+        "detail": trouble.detail,
+    }
+
+
+def _detail(error: BaseException) -> str:
+    with suppress(Exception):
+        return hide_password(str(error))[:_MAX_DETAIL]
+    return "unprintable"
+
+
+def _host_of(request: Request) -> str:
+    with suppress(ValueError):
+        return origin_of(request).host or "no host"
+    return "no host"
