@@ -51,6 +51,7 @@ def test_every_member_exists():
         "CrawlResult": crawler.result,
         "A ledger": crawler.ledger,
         "Each of its stores": crawler.ledger.store("any"),
+        "Its requests": crawler.ledger.requests,
         "Scraper": scraper,
         "Outcome": outcome,
         "DatabasePipeline": DatabasePipeline,

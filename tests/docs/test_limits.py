@@ -32,6 +32,7 @@ VERSIONS = {
     "A job's feed positions": "feeds.resume.VERSION",
     "A shared crawl in Redis": "job/redis/frontier.lua",
     "The HTTP cache": "downloader.cache.storages._FORMAT_VERSION",
+    "Failed pages": "job.failed_pages.VERSION",
     "Rejects and saved rows": "base.rejects.VERSION",
     "A table that twscrape created": "pipelines.database.table.FORMAT",
     "`--stats-json`": "cli.summary._FORMAT_VERSION",
