@@ -18,6 +18,7 @@ spider_opened = _Signal("spider_opened", "spider")
 spider_idle = _Signal("spider_idle", "spider")
 spider_closed = _Signal("spider_closed", "spider", "reason")
 spider_error = _Signal("spider_error", "failure", "response", "spider")
+expectations_missed = _Signal("expectations_missed", "spider", "missed")
 
 request_scheduled = _Signal("request_scheduled", "request", "spider")
 request_dropped = _Signal("request_dropped", "request", "spider")

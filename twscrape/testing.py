@@ -85,6 +85,7 @@ def crawl_saved(
     outcome = Outcome()
     errors: list[Failure] = []
     crawler = Crawler(spidercls, settings)
+    crawler.this_run.scope = "probe"
     handlers = dict.fromkeys(("http", "https"), _saved_site(pages, outcome.missing))
     crawler.settings.setdict({**_OFFLINE, "DOWNLOAD_HANDLERS": handlers}, priority="cmdline")
     crawler.signals.connect(lambda item: outcome.items.append(item), signals.item_scraped)

@@ -33,6 +33,8 @@ VERSIONS = {
     "A shared crawl in Redis": "job/redis/frontier.lua",
     "The HTTP cache": "downloader.cache.storages._FORMAT_VERSION",
     "Failed pages": "job.failed_pages.VERSION",
+    "The run history": "quality.history.VERSION",
+    "The webhook's message": "quality.webhook.VERSION",
     "Rejects and saved rows": "base.rejects.VERSION",
     "A table that twscrape created": "pipelines.database.table.FORMAT",
     "`--stats-json`": "cli.summary._FORMAT_VERSION",

@@ -1,8 +1,8 @@
 """Accounts for every page and item: how each request ended, and what became of an item in the pipelines and stores."""
 
 import re
-from collections import Counter
-from collections.abc import Mapping
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from twscrape.base.account import Account, Books, Key, RequestLedger, Share, StoreLedger, Term
@@ -30,6 +30,9 @@ class Ledger(Account):
         #: Of this run alone, since no work would run again to put them right.
         self.receiver_errors = 0
         self._page_failures: Reasons = Counter()
+        #: A sentence for each expectation that the run missed.
+        self.missed: list[str] = []
+        self._tallies: defaultdict[str, Counter[str]] = defaultdict(Counter)
         self.stores: dict[str, StoreLedger] = {}
         self.failures: list[str] = []
         self._reasons: dict[str, Reasons] = {term: Counter() for term in _REASONS_FIELDS}
@@ -42,6 +45,8 @@ class Ledger(Account):
         ledger.requests.carry({**data.get("requests", {}), "unhandled": data.get("unhandled_failures", 0)})
         ledger.receiver_errors = data.get("receiver_errors", 0)
         ledger._page_failures = _flat(data.get("failed_pages", {}))
+        ledger.missed += data.get("missed_expectations", ())
+        ledger._tallies.update({group: Counter(counts) for group, counts in data.get("tallies", {}).items()})
         ledger.failures += data.get("failures", ())
         for term, field in _REASONS_FIELDS.items():
             ledger._reasons[term] = _flat(data.get(field, {}))
@@ -123,6 +128,20 @@ class Ledger(Account):
     def count_spider_error(self) -> None:
         self._count("spider_errors", 1, self.current_share())
 
+    def tally(self, group: str, names: Sequence[str], share: Share | None = None) -> None:
+        """Counts one for each name. A tally is no term of a sum, but a job has it whole like them."""
+        self._tallies[group].update(names)
+        if self._books is not None:
+            for name in names:
+                self._books.post(("reason", "tallies", group, name), 1, share)
+
+    def tallies(self, group: str) -> Counter[str]:
+        return +self._tallies.get(group, Counter())
+
+    def miss(self, sentences: Sequence[str]) -> None:
+        """A later verdict replaces an earlier one."""
+        self.missed = [hide_password(sentence) for sentence in sentences]
+
     def leave_requests(self, count: int) -> None:
         self._count("requests_left", count, None)
 
@@ -135,6 +154,9 @@ class Ledger(Account):
         self.requests.carry(other.requests._figures)
         self.receiver_errors += other.receiver_errors
         self._page_failures.update(other._page_failures)
+        self.missed = self.missed or list(other.missed)
+        for group, counts in other._tallies.items():
+            self._tallies[group].update(counts)
         self.failures += [failure for failure in other.failures if failure not in self.failures]
         for term, reasons in other._reasons.items():
             self._reasons[term].update(reasons)
@@ -148,6 +170,7 @@ class Ledger(Account):
         for account in (self, self.requests, *self.stores.values()):
             account.clear()
         self._page_failures.clear()
+        self._tallies.clear()
         self._reasons = {term: Counter() for term in self._reasons}
         self.add(whole)
 
@@ -162,9 +185,11 @@ class Ledger(Account):
 
     @property
     def is_whole(self) -> bool:
-        """Whether nothing failed, the sums add up, and every store holds all that it was given."""
+        """Whether nothing failed or was missed, the sums add up, and every store holds all that it was given."""
         adds_up = self.adds_up and self.requests.adds_up
-        return adds_up and not self.failures and all(store.is_whole for store in self.stores.values())
+        return (
+            adds_up and not self.failures and not self.missed and all(store.is_whole for store in self.stores.values())
+        )
 
     def __str__(self) -> str:
         return (
@@ -186,6 +211,7 @@ class Ledger(Account):
             lines.append(f"Errors in signal receivers: {self.receiver_errors:,}")
         if self.requests_left:
             lines.append(f"Requests left in the scheduler: {self.requests_left:,}")
+        lines += [f"Missed: {sentence}" for sentence in self.missed]
         return lines + [f"Failed: {message}" for message in self.failures]
 
     def as_dict(self) -> dict[str, Any]:
@@ -200,6 +226,8 @@ class Ledger(Account):
             "receiver_errors": self.receiver_errors,
             "requests_left": self.requests_left,
             "failures": list(self.failures),
+            "missed_expectations": list(self.missed),
+            "tallies": {group: dict(counts) for group, counts in self._tallies.items()},
         }
 
     def as_stats(self) -> dict[str, int]:

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from twscrape.base.loading import ComponentManager
     from twscrape.base.logformatter import LogFormatter
     from twscrape.base.page import Page
+    from twscrape.base.run import Run
     from twscrape.base.settings import Settings
     from twscrape.base.signalmanager import SignalManager
     from twscrape.base.stats import StatsCollector
@@ -142,6 +143,7 @@ class Crawler(Protocol):
     signals: SignalManager
     stats: StatsCollector
     ledger: Ledger
+    this_run: Run
     spidercls: Any
     logformatter: LogFormatter
     request_fingerprinter: Fingerprinter

@@ -36,6 +36,7 @@ def prepare_retry(crawler: Crawler, opts: Namespace) -> None:
     settings.delete("FEEDS", priority=ABOVE_ALL)
     settings.setdict({"FEEDS": feeds, "FEED_URI": None, "JOBDIR": None, "FRONTIER_URL": None}, ABOVE_ALL)
     opts.workers = None
+    crawler.this_run.scope, crawler.this_run.crawl = "retry", records[-1]["crawl"]
     start_with(crawler, [])
     _Retry(crawler, path, records)
 
@@ -52,7 +53,7 @@ class _Retry:
 
     def _begin(self) -> None:
         file, newest = self._crawler.pages.file, {record["id"] for record in _newest(self._records)}
-        file.is_retry, file.crawl, file.seen_before = True, self._records[-1]["crawl"], self._seen
+        file.seen_before = self._seen
         file.settled.update(record["id"] for record in self._records if record["id"] not in newest)
         logger.info("Trying %s failed pages again", f"{len(self._requests):,}")
         if others := [record["url"] for record in self._records if "request" not in record]:

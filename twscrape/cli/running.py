@@ -37,6 +37,7 @@ def run_crawl(process: CrawlerProcess, crawler: Crawler, arguments: dict[str, st
 def probe_crawler(process: CrawlerProcess, spidercls: type[Spider], **overrides: object) -> Crawler:
     """A crawler for a look at a few pages, which must leave a real crawl's job and queue alone."""
     crawler = process.create_crawler(spidercls)
+    crawler.this_run.scope = "probe"
     quiet = {"JOBDIR": None, "FRONTIER_URL": None, "SCHEDULER": defaults.SCHEDULER, "LOGSTATS_INTERVAL": 0}
     for name, value in (quiet | overrides).items():
         crawler.settings.set(name, value, priority=ABOVE_ALL)

@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING
 from twisted.internet.defer import Deferred, inlineCallbacks, succeed
 
 from twscrape import signals
-from twscrape.base.awaiting import Steps, call_deferred
+from twscrape.base.awaiting import Steps, as_deferred, call_deferred
 from twscrape.base.legacy import call_with_accepted
 from twscrape.base.protocols import Scheduler, Spider
 from twscrape.feeds import FeedExporter
+from twscrape.quality.judge import Judge
 
 if TYPE_CHECKING:
     from twscrape.engine.crawler import Crawler
@@ -30,7 +31,8 @@ _hooks_of_caller: ContextVar[object] = ContextVar("hooks_of_caller", default=Non
 class Closing:
     """Owns the order in which the parts close, and those who wait for the end."""
 
-    def __init__(self, crawler: "Crawler", engine: "ExecutionEngine") -> None:
+    def __init__(self, crawler: "Crawler", engine: "ExecutionEngine", judge: Judge) -> None:
+        self._judge = judge
         self._engine = engine
         self._crawler = crawler
         self._awaited_hooks: object = None
@@ -88,14 +90,21 @@ class Closing:
         feeds = crawler.get_extension(FeedExporter)
         yield from self._attempt("Scheduler close failure", self._count_requests_left, scheduler, reason)
         yield from self._attempt("Scheduler close failure", getattr(scheduler, "settle", None), reason)
+        yield from self._attempt("Judging failure", self._judge_whole, reason)
         yield from self._attempt("Feed flush failure", feeds.flush if feeds else None)
         yield from self._attempt("Scraper close failure", self._engine.scraper.close_spider)
         yield from self._attempt("Failed pages close failure", crawler.pages.close, reason)
         yield from self._attempt("Scheduler close failure", getattr(scheduler, "close", None), reason)
         yield crawler.signals.send_catch_log_deferred(signals.spider_closed, spider=spider, reason=reason)
         yield from self._attempt("Job close failure", None if crawler.job is None else crawler.job.close, reason)
+        yield from self._attempt("Run history failure", self._judge.report, reason)
         yield from self._attempt("Stats close failure", self._close_stats, spider, reason)
         logger.info("Spider closed (%(reason)s)", {"reason": reason}, extra={"spider": spider})
+
+    def _judge_whole(self, reason: str) -> Deferred[object]:
+        job = self._crawler.job
+        whole = as_deferred(self._crawler.ledger if job is None or job.has_failed else job.whole_ledger())
+        return whole.addCallback(lambda ledger: self._judge.judge(reason, ledger))
 
     def _count_requests_left(self, scheduler: Scheduler, reason: str) -> None:
         """A job keeps its own for the next run."""

@@ -16,6 +16,7 @@ from twscrape.base.ledger import Ledger
 from twscrape.base.loading import build_from_crawler, load_object
 from twscrape.base.logformatter import LogFormatter
 from twscrape.base.protocols import UNBUILT, Fingerprinter, Reactor
+from twscrape.base.run import Run
 from twscrape.base.settings import Settings, overridden_settings
 from twscrape.base.signalmanager import SignalManager
 from twscrape.base.stats import StatsCollector
@@ -38,7 +39,7 @@ SettingsLike = Mapping[str, Any] | None
 
 logger = logging.getLogger("twscrape.crawler")
 
-_SECRET_NAME = re.compile("PASS|SECRET|TOKEN")
+_SECRET_NAME = re.compile("PASS|SECRET|TOKEN|WEBHOOK")
 _ADDRESS_NAME = re.compile("_UR[IL]$|MYSQL_OPTIONS")
 # More than hide_password takes from running text: people leave # / ? and spaces unescaped, and mistype addresses.
 _CREDENTIALS = re.compile(r"(^(?:[\w+]+:/+|(?![\w+]+:/))[^:/]*:).*(?=@)|((?:passw(?:or)?d|pwd)\W+).*", re.I | re.S)
@@ -71,7 +72,7 @@ class Crawler:
         self.logformatter: LogFormatter = UNBUILT
         self.request_fingerprinter: Fingerprinter = UNBUILT
         self.job: Job | None = None
-        self.arguments: Mapping[str, object] = {}
+        self.this_run: Run = Run()
         self.crawling = False
         self.result: CrawlResult = UNBUILT
         self._reactor = reactor
@@ -187,8 +188,8 @@ class Crawler:
         """The spider may change the settings as it is made, so nothing is built from them yet."""
         self._update_root_log_handler()
         self.reactor  # noqa: B018 (a spider's constructor may import the reactor, so ours is installed first)
-        self.arguments = kwargs
         self.spider = self._create_spider(*args, **kwargs)
+        self.this_run.name(str(self.spider.name), kwargs)
 
     def build_extensions(self) -> None:
         """Once, with the stats and all else that the settings name. Users' code knows it by Scrapy's private name."""

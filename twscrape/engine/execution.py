@@ -18,6 +18,7 @@ from twscrape.engine.pump import Pump
 from twscrape.exceptions import ConfigurationError
 from twscrape.feeds import FeedExporter
 from twscrape.http import Request, Response
+from twscrape.quality.judge import Judge
 from twscrape.scheduler import Scheduler
 from twscrape.scraper import Scraper
 
@@ -48,7 +49,8 @@ class ExecutionEngine(EngineOtherNames):
         self.scraper: Scraper = Scraper(crawler)
         self._pump: Pump = UNBUILT
         self._is_opening = False
-        self._closing = Closing(crawler, self)
+        self._judge = Judge(crawler)
+        self._closing = Closing(crawler, self, self._judge)
         if spider_closed_callback is not None:
             self._closing.when_over().addCallback(lambda _: call_deferred(spider_closed_callback, crawler.spider))
 
@@ -148,6 +150,8 @@ class ExecutionEngine(EngineOtherNames):
             yield call_deferred(self.scheduler.open, spider)
         yield self._open_job()
         self.spider = spider
+        self._judge.begin()
+        self._judge.watch()
         yield self.scraper.open_spider()
         adapt_hook(self.crawler.stats.open_spider, (), spider)()
         yield self.signals.send_catch_log_deferred(signals.spider_opened, spider=spider)

@@ -51,7 +51,7 @@ class Pages:
     def file(self) -> "FailedPagesFile":
         from twscrape.job.failed_pages import FailedPagesFile  # Most crawls never need it.
 
-        return FailedPagesFile(self._crawler, self._crawler.arguments)
+        return FailedPagesFile(self._crawler)
 
     def open(self, request: Request, status: int) -> Page:
         # Taken out of the meta, which callbacks often hand on to other requests.

@@ -9,7 +9,7 @@ import logging
 import os
 import secrets
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import datetime, timezone
 from pathlib import Path
@@ -21,7 +21,7 @@ from twscrape.exceptions import ConfigurationError
 from twscrape.http import Request
 from twscrape.job.requests import encode_request
 from twscrape.job.values import Values
-from twscrape.job.work import fingerprint_key, make_key
+from twscrape.job.work import fingerprint_key
 from twscrape.scheduler import RFPDupeFilter
 
 logger = logging.getLogger("twscrape.core.engine")
@@ -35,17 +35,14 @@ Record = dict[str, Any]
 class FailedPagesFile:
     """Owns one crawl's records in the file. A fault in writing it fails the crawl, once."""
 
-    def __init__(self, crawler: Crawler, arguments: Mapping[str, object]) -> None:
-        self._crawler = crawler
+    def __init__(self, crawler: Crawler) -> None:
+        self._crawler, self._this_run = crawler, crawler.this_run
         self.path = Path(crawler.settings["FAILED_PAGES"] or os.devnull).absolute()
-        plain = sorted((name, str(value)) for name, value in arguments.items() if isinstance(value, (str, int, float)))
-        self.crawl = make_key(json.dumps([crawler.spider.name, plain])).hex()[:16]
         self._values = Values(crawler.spider)
         self._run = secrets.token_hex(4)
         self._added: set[str] = set()
         self._is_broken = False
         #: For ``--retry``: the records whose pages have run again, and the keys that earlier runs saw.
-        self.is_retry = False
         self.settled: set[str] = set()
         self.seen_before: set[bytes] = set()
 
@@ -63,7 +60,7 @@ class FailedPagesFile:
         """Takes out the records that this run has made stale."""
         if self._crawler.job is not None:
             return
-        replaces_all = is_whole and not self.is_retry
+        replaces_all = is_whole and self._this_run.scope == "whole"
         with self._writing():
             own, others = self._parted()
             own = [
@@ -80,11 +77,11 @@ class FailedPagesFile:
 
     @property
     def _seen_path(self) -> Path:
-        return self.path.with_name(f".{self.path.name}.{self.crawl}.seen")
+        return self.path.with_name(f".{self.path.name}.{self._this_run.crawl}.seen")
 
     def _completed(self, record: Record) -> Record:
         head = {"version": VERSION, "spider": self._crawler.spider.name}
-        return head | record | {"crawl": self.crawl, "run": self._run, "seen": str(self._seen_path)}
+        return head | record | {"crawl": self._this_run.crawl, "run": self._run, "seen": str(self._seen_path)}
 
     def _keys_seen(self) -> Iterator[bytes]:
         dupefilter = getattr(self._crawler.engine.scheduler, "df", None)
@@ -99,7 +96,7 @@ class FailedPagesFile:
                 record = _parsed(line)
             except ValueError:
                 record = {}
-            if record.get("crawl") == self.crawl:
+            if record.get("crawl") == self._this_run.crawl:
                 own.append(record)
             elif line.strip():
                 others.append(line + b"\n")

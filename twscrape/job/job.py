@@ -10,6 +10,7 @@ from twscrape import signals
 from twscrape.base.account import Share
 from twscrape.base.awaiting import Steps, as_deferred
 from twscrape.base.current import START, current_request
+from twscrape.base.ledger import Ledger
 from twscrape.base.legacy import overrides
 from twscrape.base.loading import load_object
 from twscrape.base.protocols import Crawler, KeepsCookies, KeepsKeys
@@ -78,6 +79,7 @@ class Job:
         except Exception:
             yield self.frontier.close()
             raise
+        self.crawler.this_run.identity = self.frontier.identity
         self.intake.adopt_filter()
         for pipeline in self.pipelines:
             if isinstance(pipeline, KeepsKeys):
@@ -90,6 +92,10 @@ class Job:
     def settle(self) -> Deferred[None] | None:
         self._is_settling = True
         return self._checkpoints.end()
+
+    def whole_ledger(self) -> Deferred[Ledger]:
+        """As of the last checkpoint of every worker."""
+        return as_deferred(self.frontier.latest_totals()).addCallback(ledger_of, lambda run: True)
 
     @inlineCallbacks
     def close(self, reason: str) -> Steps[None]:

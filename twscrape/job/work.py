@@ -148,6 +148,10 @@ class Frontier(Protocol):
     #: The job's ledger as of the last commit, by the names in ``accounts``.
     totals: dict[str, int]
 
+    @property
+    def identity(self) -> str:
+        """The same in all runs and workers of the job, once it is open."""
+
     def open(self, accused: dict[bytes, int]) -> dict[str, str] | Deferred[dict[str, str]]:
         """Notes the strikes against these lineages, queues the failed pages again, and gives the last record."""
 
@@ -180,6 +184,8 @@ class Frontier(Protocol):
 
     def commit(self, works: list[Work], record: dict[str, str]) -> Deferred[None] | None:
         """Confirms works and updates the record, all or nothing."""
+
+    def latest_totals(self) -> dict[str, int] | Deferred[dict[str, int]]: ...
 
     def failed_pages(self) -> list[str] | Deferred[list[str]]:
         """Their records."""

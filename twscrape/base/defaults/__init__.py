@@ -7,5 +7,6 @@ from twscrape.base.defaults.feeds import *
 from twscrape.base.defaults.frontier import *
 from twscrape.base.defaults.middlewares import *
 from twscrape.base.defaults.pipelines import *
+from twscrape.base.defaults.quality import *
 from twscrape.base.defaults.spiders import *
 from twscrape.base.defaults.unused import *

@@ -23,6 +23,7 @@ from twscrape.feeds.options import configured_feeds
 from twscrape.feeds.outputs import has_content
 from twscrape.job.journal.folder import JobFolder, inspect_folder
 from twscrape.job.redis.watching import Watcher
+from twscrape.quality.judge import Judge
 
 logger = logging.getLogger("twscrape.crawler")
 
@@ -33,6 +34,7 @@ _TEMPORARY_PREFIX = "twscrape-workers-"
 
 def become_worker(crawler: Crawler, arguments: dict[str, str], folder: Path) -> None:
     crawler.make_spider(**arguments)
+    crawler.this_run.is_supervised = True
     settings = crawler.settings
     feeds = as_parts(settings, folder)
     settings.delete("FEEDS", priority=ABOVE_ALL)
@@ -45,6 +47,7 @@ class Supervisor:
         self._crawler = crawler
         self._settings = settings = crawler.settings
         self._command_line = command_line
+        self._judge = Judge(crawler)
         self._feeds = [MergedFeed(uri, options, crawler) for uri, options in configured_feeds(settings).items()]
         if not settings["FRONTIER_URL"]:
             find_redis()
@@ -135,11 +138,20 @@ class Supervisor:
     def _conclude(self) -> CrawlResult:
         reports = [folder / _STATS_FILE for folder in self._workers]
         result = combined_result(reports, self._watcher.store_names, self._watcher.ledger())
+        self._judge_whole(result)
         unsettled = [worker.name for folder, worker in self._workers.items() if not _is_settled(folder, worker)]
         for problem in [f"{', '.join(unsettled)} did not close properly"] if unsettled else self._merge():
             result.ledger.fail(f"{problem}{self._advice()}")
         self._folder.write({"reason": "" if unsettled else result.reason})
+        self._judge.record(result.reason, result.ledger)
+        self._judge.alert(result.ledger)
         return result
+
+    def _judge_whole(self, result: CrawlResult) -> None:
+        """Each worker has done so too, but one that left early saw only a part."""
+        self._crawler.this_run.identity = self._watcher.identity or self._crawler.this_run.identity
+        self._judge.begin()
+        self._judge.decide(result.reason, result.ledger, result.ledger)
 
     def _merge(self) -> list[str]:
         problems = []

@@ -79,6 +79,7 @@ class Journal:
         self._execute = self._db.cursor().execute
         record = self.folder.record
         self.totals = Counter[str](json.loads(record.get("ledger", "{}")))
+        self.identity = record.get("identity", job.crawler.this_run.identity)
         self._figures = Counter(json.loads(record.get("figures", "{}")))
         self._waiting, self._serial = self._figures["waiting"], self._figures["serial"]
         self._backlog = Backlog(self._db)
@@ -100,7 +101,7 @@ class Journal:
             self._db.executemany(_ACCUSE, accused.items())
             self._queue_failed_pages()
             self._strikes = dict(self._db.execute("SELECT * FROM suspects"))
-            self._write({})
+            self._write({"identity": self.identity})
         record, extra = self.folder.record, {"spider": self.job.crawler.spider}
         if self._waiting:
             logger.info("Resuming crawl (%(queuesize)d requests scheduled)", {"queuesize": self._waiting}, extra=extra)
@@ -161,6 +162,9 @@ class Journal:
         self._write(record)
         reactor = self.job.crawler.reactor
         return deferToThreadPool(reactor, reactor.getThreadPool(), self._sync)
+
+    def latest_totals(self) -> dict[str, int]:
+        return self.totals
 
     def failed_pages(self) -> list[str]:
         return [record for (record,) in self._db.execute("SELECT record FROM failed")]

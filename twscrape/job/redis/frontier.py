@@ -123,6 +123,14 @@ class SharedFrontier:
         self._outbox.add(Operation(partial(self._commit_words, claims, record), lambda _: committed.callback(None)))
         return committed
 
+    @property
+    def identity(self) -> str:
+        return self._session.crawl_id
+
+    def latest_totals(self) -> Deferred[dict[str, int]]:
+        scanned = self._session.scan("HSCAN", "ledger")
+        return scanned.addCallback(lambda found: dict(zip(found[::2], map(int, found[1::2]), strict=True)))
+
     def failed_pages(self) -> Deferred[list[str]]:
         scanned = self._session.scan("HSCAN", "failed")
         # A scan may give a field twice.

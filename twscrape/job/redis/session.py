@@ -43,6 +43,7 @@ class Session:
         self._held = ExitStack()
         self._has_joined = False
         self.number = 0
+        self.crawl_id = ""
         #: The crawl's ledger, as of joining and then of leaving.
         self.totals: dict[str, int] = {}
         self.live_runs: set[str] = set()
@@ -62,7 +63,7 @@ class Session:
             answer = self._checked((yield joined))
         except RedisFault as fault:
             raise ConfigurationError(str(fault)) from None
-        self._has_joined = True
+        self._has_joined, self.crawl_id = True, answer["id"]
         self._note_ledger(answer)
         self._redis.identity = self._redis.identity | {"crawl": answer["id"]}
         if self._folder is not None:

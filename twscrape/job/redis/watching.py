@@ -23,6 +23,7 @@ class Watcher:
         self._folder = folder
         self._runs = json.loads(folder.record.get("figures", "{}")).get("runs", 0) + 1
         self._next = 0.0
+        self.identity = ""
         self._live_runs: set[str] = set()
         #: The feed that each part's store belongs to.
         self.store_names: dict[str, str] = {}
@@ -45,6 +46,7 @@ class Watcher:
     def _read(self) -> dict[str, str]:
         counts = self._client.hmget(f"{self._prefix}meta", "done", "leased", "waiting")
         figures = {name: int(count or 0) for name, count in zip(("done", "running", "waiting"), counts, strict=True)}
+        self.identity = (self._client.hget(f"{self._prefix}meta", "id") or b"").decode()
         ledger = Counter[str]()
         for name, count in self._client.hgetall(f"{self._prefix}ledger").items():
             ledger[json.dumps([self.store_names.get(word, word) for word in json.loads(name)])] += int(count)
