@@ -7,6 +7,7 @@ from twscrape.compat.absent import H2DownloadHandler
 
 pytestmark = pytest.mark.once
 
+NO_EXTRAS = "import sys; sys.modules.update(dict.fromkeys(['boto3', 'google.cloud.storage', 'pyarrow.parquet']))"
 SPIDER = "import scrapy\nclass S(scrapy.Spider):\n    name = 's'\n"
 
 
@@ -41,7 +42,14 @@ def test_a_sound_project_passes_without_a_request(project, site):
         ("raise SystemExit('no')", "4: error: SystemExit: no"),
         ("    custom_settings = {'FEEDS': {'a': {\n'format': 'xls'}}}", "5: error: FEEDS: unknown feed format 'xls'"),
         ("    custom_settings = {'TWISTED_REACTOR': 'gone.R'}", "4: error: TWISTED_REACTOR: No module named 'gone'"),
-        ("    custom_settings = {'FEEDS': {'s3://b/k': {}}}", "4: error: FEEDS: twscrape does not support s3://"),
+        (
+            f"    custom_settings = {{'FEEDS': {{'s3://b/k': {{}}}}}}\n{NO_EXTRAS}",
+            "4: error: FEEDS: This needs the 's3' extra",
+        ),
+        (
+            f"    custom_settings = {{'FEEDS': {{'a.parquet': {{}}}}}}\n{NO_EXTRAS}",
+            "4: error: FEEDS: This needs the 'parq",
+        ),
         ("    custom_settings = {'ITEM_PIPELINES': {\n'proj.gone.P': 1}}", "5: error: ITEM_PIPELINES: No module"),
     ],
 )
@@ -117,11 +125,12 @@ def test_settings_are_given_with_their_lines_and_only_once(project):
     )
 
 
-def test_a_remote_media_store_is_an_error(project):
+def test_a_remote_media_store_is_an_error_only_without_its_extra(project):
     add_settings(project, "ITEM_PIPELINES = {'scrapy.pipelines.files.FilesPipeline': 1}\nFILES_STORE = 'gs://b'")
-    assert findings(project.run("doctor")) == [
-        "proj/settings.py:5: error: FILES_STORE: twscrape does not support gs:// storage"
-    ]
+    assert findings(project.run("doctor")) == []
+    project.write("proj/settings.py", f"{project.read('proj/settings.py')}\n{NO_EXTRAS}")
+    (finding,) = findings(project.run("doctor"))
+    assert finding.startswith("proj/settings.py:5: error: FILES_STORE: This needs the 'gcs' extra")
 
 
 def test_settings_that_do_not_load_are_reported(project):

@@ -35,8 +35,8 @@ UNSUPPORTED_NAMES = """
     ReceivedDataProtocol TunnelingTCP4ClientEndpoint tunnel_request_data TunnelingAgent ScrapyProxyAgent ScrapyAgent
     H2DownloadHandlerOrSubclass ScrapyH2Agent METHOD_TLS METHOD_TLSv10 METHOD_TLSv11 METHOD_TLSv12 openssl_methods
     DEFAULT_CIPHERS Slot BaseSchedulerMeta SchedulerTV HttpCacheMiddlewareTV backwards_compatibility_getattr
-    BackwardsCompatibilityMetaclass ContractFail S3FeedStorage GCSFeedStorage FTPFeedStorage build_storage IPV4_RE
-    FormRequestTypeVar DUMPS_ARGS S3FilesStore GCSFilesStore FTPFilesStore HostResolution ReppyRobotParser URLWarning
+    BackwardsCompatibilityMetaclass ContractFail build_storage IPV4_RE
+    FormRequestTypeVar DUMPS_ARGS HostResolution ReppyRobotParser URLWarning
     PortWarning PickleFifoDiskQueue PickleLifoDiskQueue MarshalFifoDiskQueue MarshalLifoDiskQueue EmbedFuncT
     KnownShellsT DEFAULT_PYTHON_SHELLS get_shell_embed_func DataAction CurlParser curl_parser safe_to_ignore_arguments
     DEPRECATION_RULES walk_callable SignalHandlerT DATADIR_CFG_SECTION get_asyncio_event_loop_policy

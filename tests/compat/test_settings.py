@@ -24,7 +24,7 @@ def crawl_with(folder, site):
     [
         ({"SCHEDULER_PRIORITY_QUEUE": "scrapy.pqueues.ScrapyPriorityQueue"}, "SCHEDULER_PRIORITY_QUEUE has no effect"),
         ({"DOWNLOAD_HANDLERS": {"http": H2, "https": H2}}, "does not support HTTP/2"),
-        ({"AWS_ACCESS_KEY_ID": "k", "AWS_SECRET_ACCESS_KEY": "hush"}, "AWS_SECRET_ACCESS_KEY have no effect"),
+        ({"MAIL_USER": "me", "MAIL_PASS": "hush"}, "MAIL_PASS, MAIL_USER have no effect"),
         ({"MAIL_HOST": "m", "STATSMAILER_RCPTS": ["a@b"]}, "does not support mail"),
         ({"MEMUSAGE_NOTIFY_MAIL": ["a@b"]}, "does not support mail"),
         ({"TELNETCONSOLE_ENABLED": True, "TELNETCONSOLE_PASSWORD": "hush"}, "does not support the telnet console"),
@@ -80,9 +80,9 @@ def test_a_spider_may_choose_its_reactor(crawl_with):
 
 
 def test_a_component_that_is_missing_says_so(crawl_with):
-    result = crawl_with({"ITEM_PIPELINES": {"scrapy.pipelines.files.S3FilesStore": 1}})
+    result = crawl_with({"ITEM_PIPELINES": {"scrapy.squeues.PickleFifoDiskQueue": 1}})
     assert result.returncode == 1
-    assert "twscrape does not support scrapy.pipelines.files.S3FilesStore: feeds and media go" in result.stderr
+    assert "twscrape does not support scrapy.squeues.PickleFifoDiskQueue: the scheduler has" in result.stderr
 
 
 @pytest.mark.parametrize("version", ["2.11.2", "2.17.0"])

@@ -10,6 +10,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from pyarrow.parquet import ParquetFile
 
 from tests.docs.pages import PAGES, blocks, fenced
 from tests.support.processes import run
@@ -111,6 +112,22 @@ def test_a_feed_in_batches(folder, code):
 @example("docs/feeds.md", "CsvItemExporter(")
 def test_an_exporter_alone(folder, code):
     assert run_script(folder, code + "print(file.getvalue().decode())") == ["title", "Emma", ""]
+
+
+@example("docs/parquet.md", "class Books")
+def test_a_parquet_feed(folder, code):
+    run_spider(folder, code, "-O", "books.parquet")
+    table = ParquetFile(folder.path / "books.parquet").read()
+    assert list(map(str, table.schema.types)) == ["string", "decimal128(38, 2)", "list<element: string>", "date32[day]"]
+    assert list(map(str, table["price"].to_pylist())) == ["7.99", "12.50"]
+
+
+@example("docs/remote-storage.md", "FILES_STORE = ")
+def test_a_feed_and_files_on_s3(folder, s3, code):
+    code = code.replace("s3://my-bucket/", s3.uri) + f"globals().update({s3.settings})"
+    run_with_settings(folder, code, "data:,", [{"file_urls": ["data:,cover"]}])
+    (_, feed), (name, content) = sorted(s3.files().items())
+    assert (name, content) == (f"files/{json.loads(feed)['files'][0]['path']}", b"cover")
 
 
 @example("docs/pipelines.md", "class Books")

@@ -155,7 +155,7 @@ def test_the_old_settings_and_paths_as_keys(tmp_path):
 @pytest.mark.parametrize(
     ("name", "options", "cause"),
     [
-        ("s3://key:secret@bucket/out.jl", {}, r"s3://key:\*\*\*@bucket/out.jl: Unknown feed storage scheme: 's3'"),
+        ("az://key:secret@bucket/out.jl", {}, r"az://key:\*\*\*@bucket/out.jl: Unknown feed storage scheme: 'az'"),
         ("out.txt", {}, "Unknown feed format: 'txt'"),
         ("out.jl", {"batch_item_count": 5}, "batch_id"),
         ("out.jl", {"encoding": "utf-9"}, "unknown encoding: utf-9"),

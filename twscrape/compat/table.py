@@ -128,6 +128,7 @@ _OUTPUTS = {
     "extensions.debug": _at("compat.absent", "StackTraceDump Debugger"),
     "extensions.feedexport": _at("feeds", "FeedExporter FeedSlot ItemFilter FeedStorageProtocol")
     | _at("feeds", "BlockingFeedStorage FileFeedStorage StdoutFeedStorage")
+    | _at("feeds.remote", "S3FeedStorage GCSFeedStorage FTPFeedStorage")
     | _at("compat.absent", "IFeedStorage"),
     "extensions.httpcache": _all_of("downloader.cache")
     | _at("downloader.cache.policies", "parse_cachecontrol")
@@ -271,7 +272,7 @@ SHARED_PRIVATE_NAMES = {"_Any", "_DummyLock", "_InvalidOutput", "_get_handler"}
 # What to tell people about a missing name, by a word in it.
 ADVICE = {
     "mail|Mail": "send mail with smtplib or twisted.mail",
-    "S3|GCS|FTPF|s3|boto": "feeds and media go to local files, or to a storage class of your own",
+    "S3|s3|boto": "feeds and media can go to S3, but requests cannot; use a signed https: URL",
     "ontract|check": "test spiders with twscrape.testing",
     "pqueues|DiskQueue": "the scheduler has queues of its own, which take turns among hosts",
     "http2|http11|webclient": "the HTTP/1.1 client is not built on Twisted's Agent",

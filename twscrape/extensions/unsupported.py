@@ -61,11 +61,6 @@ _LACKS = (
         "MAIL_(FROM|HOST|PORT|USER|PASS|SSL|TLS)|STATSMAILER_RCPTS|MEMDEBUG_NOTIFY|MEMUSAGE_NOTIFY_MAIL",
         "twscrape does not support mail",
     ),
-    _Lack(
-        "AWS_.*|GCS_PROJECT_ID|.*_(S3|GCS)_ACL|FEED_STORAGE_FTP_ACTIVE",
-        "twscrape does not support S3, Google Cloud or FTP storage",
-        lambda settings, name: name in _DEFAULTS and _is_changed(settings, name),
-    ),
     _Lack("AJAXCRAWL_ENABLED", "twscrape does not support the retired AJAX crawling scheme"),
     _Lack("HTTPX_HTTP2_ENABLED|DOWNLOADER_HTTPCLIENTFACTORY", "twscrape does not support other HTTP clients"),
     _Lack("SPIDER_CONTRACTS", "twscrape does not support contracts"),

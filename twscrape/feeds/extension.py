@@ -4,7 +4,7 @@ import logging
 from pathlib import Path
 from typing import Any
 
-from twisted.internet.defer import Deferred, fail, gatherResults
+from twisted.internet.defer import Deferred, fail, gatherResults, succeed
 from twisted.internet.threads import deferToThreadPool
 
 from twscrape import signals
@@ -50,13 +50,19 @@ class FeedExporter:
     def slots(self) -> list[FeedSlot]:
         return [feed.slot for feed in self._feeds if feed.slot]
 
-    def open_spider(self, spider: Spider) -> None:
+    def open_spider(self, spider: Spider) -> Deferred[Any] | None:
         for feed in self._feeds:
             try:
                 self._open(feed)
             except Exception as error:
                 self._give_up_start(feed, error)
-                return
+                return None
+        return gatherResults([self._check_storage(feed) for feed in self._feeds])
+
+    def _check_storage(self, feed: Feed) -> Deferred[Any]:
+        """A remote storage can tell before the first request that its login or bucket is wrong."""
+        check = getattr(feed.slot and feed.slot.storage, "check_at_start", None)
+        return check().addErrback(lambda failure: self._give_up_start(feed, failure.value)) if check else succeed(None)
 
     def _give_up_start(self, failed: Feed, error: Exception) -> None:
         """A crawl that never began must not empty the other feeds' files."""

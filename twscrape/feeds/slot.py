@@ -86,6 +86,9 @@ class FeedSlot:
         """Finds out whether the file can be written, and takes over what is in one that is appended to."""
         if self.path:
             check_writable(self.path)
+            is_added_to = "a" in self.storage.write_mode and has_content(self.path)
+            if is_added_to and not getattr(self._spec.exporter_class, "can_append", True):
+                raise ValueError(f"a {self.format} file cannot be added to. Overwrite it (-O), or name a new one")
         if not self._is_buffered:
             return
         self.start_exporting()

@@ -227,8 +227,8 @@ def test_the_default_path_keeps_only_a_known_extension(store, tail, suffix):
 def test_a_missing_or_remote_store_is_explained():
     with pytest.raises(NotConfigured, match="FILES_STORE must name a folder"):
         build_from_crawler(FilesPipeline, make_crawler())
-    with pytest.raises(ConfigurationError, match=r"'s3://key:\*\*\*@bucket', but only local folders"):
-        FilesPipeline("s3://key:secret@bucket")
+    with pytest.raises(ConfigurationError, match=r"'az://key:\*\*\*@bucket', but there is no store for 'az'"):
+        FilesPipeline("az://key:secret@bucket")
 
 
 @inlineCallbacks

@@ -24,6 +24,7 @@ FEED_EXPORTERS_BASE = {
     "xml": "twscrape.feeds.XmlItemExporter",
     "marshal": "twscrape.feeds.MarshalItemExporter",
     "pickle": "twscrape.feeds.PickleItemExporter",
+    "parquet": "twscrape.feeds.exporters.parquet.ParquetItemExporter",
 }
 
 FEED_STORAGES: dict[str, str | type | None] = {}
@@ -31,4 +32,7 @@ FEED_STORAGES_BASE = {
     "": "twscrape.feeds.FileFeedStorage",
     "file": "twscrape.feeds.FileFeedStorage",
     "stdout": "twscrape.feeds.StdoutFeedStorage",
+    "ftp": "twscrape.feeds.remote.FTPFeedStorage",
+    "gs": "twscrape.feeds.remote.GCSFeedStorage",
+    "s3": "twscrape.feeds.remote.S3FeedStorage",
 }

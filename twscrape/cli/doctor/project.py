@@ -1,7 +1,6 @@
 """What shows when a project's settings, spiders and components are imported. Nothing is built or started."""
 
 import os
-import re
 import sys
 import traceback
 from collections.abc import Iterator, Mapping
@@ -13,6 +12,8 @@ from types import ModuleType
 from typing import NoReturn
 from unittest.mock import patch
 
+from twscrape.base.extras import require_extra
+from twscrape.base.legacy import is_built_in
 from twscrape.base.loading import load_if_present, load_object
 from twscrape.base.project import ENVVAR, closest_scrapy_cfg, get_project_settings
 from twscrape.base.settings import BaseSettings, Settings, iter_default_settings
@@ -32,7 +33,7 @@ _PATHS_AS_VALUES = ("DOWNLOAD_HANDLERS", "FEED_EXPORTERS", "FEED_STORAGES")
 _SINGLE_PATHS = [
     name for name, value in iter_default_settings() if str(value).startswith(("twscrape.", "twisted.internet.asyncio"))
 ]
-_REMOTE = re.compile(r"(s3|gs|ftp)://")
+_EXTRAS = {"s3": "s3", "gs": "gcs"}
 
 
 class _StartsACrawl(BaseException):
@@ -89,10 +90,9 @@ class Project:
     def _check_settings(self, settings: Settings, file: Path) -> None:
         for name, path in _components(settings):
             self._check_component(path, self._place_of(path if isinstance(path, str) else name, file, name), name)
-        for name, scheme in _remote_stores(settings):
-            self._add(
-                self._place_of(name, file), Severity.ERROR, f"{name}: twscrape does not support {scheme}:// storage"
-            )
+        for name, extra in _extras_needed(settings):
+            with self._reporting(self._place_of(name, file), about=f"{name}: "):
+                require_extra(extra)
         for name, unknown in _unknown_formats(settings):
             self._add(self._place_of(unknown, file, name), Severity.ERROR, f"{name}: unknown feed format {unknown!r}")
         for name, complaint in ineffective_settings(settings):
@@ -157,15 +157,20 @@ def _components(settings: BaseSettings) -> Iterator[tuple[str, str | type]]:
             yield name, settings[name]
 
 
-def _remote_stores(settings: BaseSettings) -> Iterator[tuple[str, str]]:
-    served = settings.getdict("FEED_STORAGES")
-    for name, uri in [("FEED_URI", settings["FEED_URI"]), *(("FEEDS", uri) for uri in settings["FEEDS"])]:
-        if (remote := _REMOTE.match(str(uri))) and not served.get(remote[1]):
-            yield name, remote[1]
+def _extras_needed(settings: BaseSettings) -> Iterator[tuple[str, str]]:
+    """Each setting that uses a built-in format or store, with the extra that this takes."""
+    feeds = [("FEEDS", uri, options.get("format")) for uri, options in settings.getdict("FEEDS").items()]
+    feeds += [("FEED_URI", settings["FEED_URI"], settings["FEED_FORMAT"])] if settings["FEED_URI"] else []
+    for name, uri, chosen in feeds:
+        scheme = str(uri).partition("://")[0]
+        if scheme in _EXTRAS and scheme not in settings.getdict("FEED_STORAGES"):
+            yield name, _EXTRAS[scheme]
+        if (chosen or Path(uri).suffix[1:]) == "parquet" and "parquet" not in settings.getdict("FEED_EXPORTERS"):
+            yield name, "parquet"
     for name, pipeline in (("FILES_STORE", "FilesPipeline"), ("IMAGES_STORE", "ImagesPipeline")):
-        remote = _REMOTE.match(str(settings[name]))
-        if remote and any(_lacks_store(path, pipeline, remote[1]) for _, path in _components(settings)):
-            yield name, remote[1]
+        scheme = str(settings[name]).partition("://")[0]
+        if scheme in _EXTRAS and any(_has_our_store(path, pipeline, scheme) for _, path in _components(settings)):
+            yield name, _EXTRAS[scheme]
 
 
 def _unknown_formats(settings: BaseSettings) -> Iterator[tuple[str, str]]:
@@ -174,10 +179,10 @@ def _unknown_formats(settings: BaseSettings) -> Iterator[tuple[str, str]]:
     return ((name, each) for name, each in chosen if each and not settings.getwithbase("FEED_EXPORTERS")[each])
 
 
-def _lacks_store(path: str | type, pipeline: str, scheme: str) -> bool:
+def _has_our_store(path: str | type, pipeline: str, scheme: str) -> bool:
     component = load_if_present(path)
     is_that_pipeline = any(base.__name__ == pipeline for base in getattr(component, "__mro__", ()))
-    return is_that_pipeline and scheme not in component.STORE_SCHEMES
+    return is_that_pipeline and is_built_in(component.STORE_SCHEMES.get(scheme))
 
 
 def _trail(error: BaseException) -> list[Place]:

@@ -21,18 +21,21 @@ from twscrape.base.failures import failure_to_exc_info
 from twscrape.base.items import ItemAdapter
 from twscrape.base.legacy import takes_spider_first
 from twscrape.base.logformatter import referer_str
-from twscrape.base.protocols import Crawler
+from twscrape.base.protocols import Crawler, Spider
 from twscrape.base.settings import BaseSettings
 from twscrape.base.text import hide_password
 from twscrape.exceptions import ConfigurationError, IgnoreRequest, NotConfigured
 from twscrape.http import NO_CALLBACK, Request, Response
 from twscrape.pipelines.media.pipeline import Download, FileInfo, GivenSettings, MediaPipeline, Results, settings_of
+from twscrape.pipelines.media.remote import FTPFilesStore, GCSFilesStore, RemoteFilesStore, S3FilesStore
 from twscrape.pipelines.media.results import ReadyDict, call, checksum_after, settled
 from twscrape.pipelines.media.store import FileException, FSFilesStore, StrPath, checksum_of
+from twscrape.remote.common import RemoteError
 
 logger = logging.getLogger("twscrape.pipelines.files")
 
 Info = MediaPipeline.SpiderInfo
+Store = FSFilesStore | RemoteFilesStore
 
 _SECONDS_A_DAY = 86_400
 
@@ -45,7 +48,13 @@ class FilesPipeline(MediaPipeline):
 
     MEDIA_NAME = "file"
     EXPIRES = 90
-    STORE_SCHEMES: dict[str, Callable[[str], FSFilesStore]] = {"": FSFilesStore, "file": FSFilesStore}
+    STORE_SCHEMES: dict[str, Callable[[str], Store]] = {
+        "": FSFilesStore,
+        "file": FSFilesStore,
+        "ftp": FTPFilesStore,
+        "gs": GCSFilesStore,
+        "s3": S3FilesStore,
+    }
     DEFAULT_FILES_URLS_FIELD = "file_urls"
     DEFAULT_FILES_RESULT_FIELD = "files"
 
@@ -70,7 +79,22 @@ class FilesPipeline(MediaPipeline):
 
     @classmethod
     def _build(cls, settings: BaseSettings, crawler: Crawler | None, *args: object) -> Self:
+        cls._update_stores(settings)
         return super()._build(settings, crawler, settings[cls._STORE_SETTING])
+
+    @classmethod
+    def _update_stores(cls, settings: BaseSettings) -> None:
+        for store in cls.STORE_SCHEMES.values():
+            if isinstance(store, type) and issubclass(store, RemoteFilesStore):
+                store.configure(settings, cls._STORE_SETTING)
+
+    def open_spider(self, spider: Spider | None = None) -> Any:
+        super().open_spider(spider)
+        store = getattr(self, "store", None)
+        return store.check().addErrback(self._refuse_store) if isinstance(store, RemoteFilesStore) else None
+
+    def _refuse_store(self, failure: Failure) -> NoReturn:
+        raise ConfigurationError(f"Cannot use {self._STORE_SETTING}: {failure.value}")
 
     def get_media_requests(self, item: Any, info: Info) -> list[Request]:
         return self._requests_for(item, self.files_urls_field)
@@ -131,14 +155,17 @@ class FilesPipeline(MediaPipeline):
         else:
             self.inc_stats(status)
 
-    def _get_store(self, uri: str) -> FSFilesStore:
+    def _get_store(self, uri: str) -> Store:
         scheme = uri.partition("://")[0].lower() if "://" in uri else "file"
         if scheme not in self.STORE_SCHEMES:
             raise ConfigurationError(
-                f"{self._STORE_SETTING} is {hide_password(uri)!r}, but only local folders are supported. "
-                f"Name a folder, or add a store for {scheme!r} to the pipeline's STORE_SCHEMES."
+                f"{self._STORE_SETTING} is {hide_password(uri)!r}, but there is no store for {scheme!r}. "
+                "Name a folder or an s3://, gs:// or ftp:// URI, or add a store to the pipeline's STORE_SCHEMES."
             )
-        return self.STORE_SCHEMES[scheme](uri)
+        try:
+            return self.STORE_SCHEMES[scheme](uri)
+        except ConfigurationError as error:
+            raise ConfigurationError(f"Cannot use {self._STORE_SETTING}: {error}") from None
 
     def _option(self, settings: BaseSettings, key: str, default: object) -> Any:
         return settings.get(self._key_for_pipe(key, "FilesPipeline", settings), default)
@@ -182,10 +209,11 @@ class FilesPipeline(MediaPipeline):
             self._log(logging.WARNING, "File (error): Error processing file", request, f": {error}")
             raise error
         self._log(logging.ERROR, "File (unknown-error): Error processing file", request, failure=failure)
-        if isinstance(error, OSError) and error.errno:
-            message = f"{type(self).__name__} could not write to its store: {error.strerror}"
-            if message not in self.crawler.ledger.failures:
-                self.crawler.ledger.fail(message)
+        if isinstance(error, (RemoteError, ConfigurationError)) or (isinstance(error, OSError) and error.errno):
+            # Once, since a service's reason may name the file.
+            message = f"{type(self).__name__} could not write to its store: "
+            if not any(each.startswith(message) for each in self.crawler.ledger.failures):
+                self.crawler.ledger.fail(f"{message}{getattr(error, 'strerror', None) or error}")
         raise FileException(str(error))
 
     def _log(self, level: int, event: str, request: Request, detail: str = "", failure: Failure | None = None) -> None:

@@ -1,0 +1,15 @@
+"""Libraries that only an extra installs."""
+
+from importlib import import_module
+
+from twscrape.exceptions import ConfigurationError
+
+_MODULES = {"gcs": "google.cloud.storage", "parquet": "pyarrow.parquet", "s3": "boto3"}
+
+
+def require_extra(extra: str) -> None:
+    try:
+        import_module(_MODULES[extra])
+    except ImportError as error:
+        advice = f"pip install 'twscrape-engine[{extra}]'"
+        raise ConfigurationError(f"This needs the {extra!r} extra ({error}): {advice}") from None
