@@ -14,8 +14,8 @@ from pytest_twisted import ensureDeferred
 
 from tests.scheduler.web import wait_until
 from tests.support import PlainSpider, crawl, make_crawler
+from tests.support.processes import run, run_twscrape
 from twscrape.base.loading import load_object
-from tests.support.processes import run
 from twscrape.exceptions import ConfigurationError
 from twscrape.feeds.remote import FTPFeedStorage, GCSFeedStorage, S3FeedStorage
 from twscrape.remote import gcs as gcs_calls
@@ -174,13 +174,16 @@ def test_an_error_does_not_quote_a_secret(s3):
 
 
 class Breaks(io.BytesIO):
-    """Fails once, after its first block."""
+    """Fails once, when the server has some of its first block."""
 
-    has_failed = False
+    def __init__(self, content, ftp):
+        super().__init__(content)
+        self.ftp, self.has_failed = ftp, False
 
     def read(self, size):
         if self.tell() and not self.has_failed:
             self.has_failed = True
+            wait_until(lambda: any(len(data) > len(b"old") for data in self.ftp.files().values()))
             raise OSError("cut off")
         return super().read(size)
 
@@ -188,17 +191,16 @@ class Breaks(io.BytesIO):
 def test_a_broken_ftp_upload_leaves_the_old_file(ftp):
     storage_for(ftp, "f")._store_in_thread(io.BytesIO(b"old"))
     with pytest.raises(RemoteError, match="cut off"):
-        storage_for(ftp, "f")._store_in_thread(Breaks(bytes(100_000)))
+        storage_for(ftp, "f")._store_in_thread(Breaks(bytes(100_000), ftp))
     assert ftp.files()["f"] == b"old"
 
 
 def test_a_broken_ftp_append_goes_on_where_it_stopped(ftp):
     storage_for(ftp, "f")._store_in_thread(io.BytesIO(b"old"))
     content = random.Random(1).randbytes(100_000)
-    storage, file = storage_for(ftp, "f", overwrite=False), Breaks(content)
+    storage, file = storage_for(ftp, "f", overwrite=False), Breaks(content, ftp)
     with pytest.raises(RemoteError, match="cut off"):
         storage._store_in_thread(file)
-    wait_until(lambda: len(ftp.files()["f"]) > 65_536)
     storage._store_in_thread(file)
     assert ftp.files() == {"f": b"old" + content}
 
@@ -253,16 +255,26 @@ class Plain(Spider):
     ("option", "extra"),
     [("-Oout.parquet", "parquet"), ("-Os3://b/f.jl", "s3"), ("-Ogs://b/f.jl", "gcs"), ("-sFILES_STORE=gs://b/", "gcs")],
 )
-def test_a_missing_extra_is_named(folder, option, extra):
-    folder.write("spider.py", WITHOUT_EXTRAS)
+def test_a_missing_extra_is_named(tmp_path, option, extra):
+    (tmp_path / "spider.py").write_text(WITHOUT_EXTRAS)
     pipelines = '-sITEM_PIPELINES={"twscrape.pipelines.media.FilesPipeline": 1}'
-    done = folder.run("runspider", "spider.py", option, pipelines)
+    done = run_twscrape("runspider", "spider.py", option, pipelines)
     assert (done.returncode, f"twscrape-engine[{extra}]" in done.stderr, "Traceback" in done.stderr) == (1, True, False)
 
 
 def test_local_stores_import_none_of_the_libraries(tmp_path):
     (tmp_path / "spider.py").write_text(WITHOUT_EXTRAS.replace("sys.modules.update", "print"))
     pipelines = '-sITEM_PIPELINES={"twscrape.pipelines.media.FilesPipeline": 1}'
-    done = run(sys.executable, "-Ximporttime", "-m", "twscrape", "runspider", "spider.py", "-Oa.jl", pipelines, "-sFILES_STORE=f")
+    done = run(
+        sys.executable,
+        "-Ximporttime",
+        "-m",
+        "twscrape",
+        "runspider",
+        "spider.py",
+        "-Oa.jl",
+        pipelines,
+        "-sFILES_STORE=f",
+    )
     imported = {line.split()[-1] for line in done.stderr.splitlines() if line.startswith("import time")}
     assert (done.returncode, imported & {"lxml", "boto3", "botocore", "google", "pyarrow"}) == (0, {"lxml"})

@@ -35,12 +35,13 @@ def replace(session: ftplib.FTP, path: str, file: IO[bytes]) -> None:
     draft = f"{uuid.uuid4().hex}.part"
     try:
         _send(session, f"STOR {draft}", file)
+    except ftplib.all_errors:
+        _discard(session, draft)
+        raise
+    try:
         session.rename(draft, name)
-    except ftplib.all_errors as error:
-        with suppress(*ftplib.all_errors):
-            session.delete(draft)
-        if not _is_forbidden(error):
-            raise
+    except ftplib.error_perm:
+        _discard(session, draft)
         _send(session, f"STOR {name}", file)
 
 
@@ -68,9 +69,9 @@ def stat(session: ftplib.FTP, path: str) -> dict[str, object]:
     return {"last_modified": modified.timestamp(), "checksum": digest.hexdigest()}
 
 
-def _is_forbidden(error: BaseException) -> bool:
-    """552 is a full disk, on which writing in place would destroy the old file."""
-    return isinstance(error, ftplib.error_perm) and not str(error).startswith("552")
+def _discard(session: ftplib.FTP, name: str) -> None:
+    with suppress(*ftplib.all_errors):
+        session.delete(name)
 
 
 def _send(session: ftplib.FTP, command: str, file: IO[bytes], start: int = 0) -> None:

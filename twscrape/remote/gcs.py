@@ -27,7 +27,7 @@ def open_bucket(name: str, project: str | None) -> Any:
 def probe(bucket: Any, name: str, timeout: float) -> bool:
     """Whether the object is known to exist. Raises ConfigurationError for a wrong login or bucket."""
     from google.api_core.exceptions import Forbidden, NotFound, Unauthorized
-    from google.auth.exceptions import RefreshError
+    from google.auth.exceptions import GoogleAuthError, TransportError
 
     try:
         return any(
@@ -37,8 +37,8 @@ def probe(bucket: Any, name: str, timeout: float) -> bool:
         return False
     except NotFound:
         raise ConfigurationError(f"Google Cloud Storage has no bucket {bucket.name!r}") from None
-    except (Unauthorized, RefreshError) as error:
-        if getattr(error, "retryable", False):
+    except (Unauthorized, GoogleAuthError) as error:
+        if isinstance(error, TransportError) or getattr(error, "retryable", False):
             raise
         raise ConfigurationError(f"Google Cloud Storage refuses the credentials: {error.args[0]}") from None
 
