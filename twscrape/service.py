@@ -17,7 +17,7 @@ from twscrape.base.project import get_project_settings
 from twscrape.base.protocols import Reactor
 from twscrape.base.settings import Settings
 from twscrape.engine import Crawler, CrawlerRunner, CrawlResult
-from twscrape.engine.logs import PasswordHidingFormatter, log_versions
+from twscrape.engine.logs import SafeFormatter, log_versions
 from twscrape.exceptions import ConfigurationError
 from twscrape.spiders import Spider
 
@@ -120,7 +120,7 @@ def _send_logs_to_twisted(settings: Settings) -> None:
     """Unless the program has set up the standard library's logging itself."""
     if settings.getbool("LOG_ENABLED") and not logging.root.handlers:
         handler = _ToTwistedLog()
-        handler.setFormatter(PasswordHidingFormatter())
+        handler.setFormatter(SafeFormatter())
         logging.root.addHandler(handler)
         logging.root.setLevel(log_level(settings))
         if settings["LOG_FILE"]:

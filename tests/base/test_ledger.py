@@ -118,6 +118,8 @@ def test_what_another_run_buffered_is_lost_only_if_that_run_is_dead(is_live, fig
     ("text", "shown"),
     [
         ("mysql://me:p@ss@db/x and redis://:pw@h", "mysql://me:***@db/x and redis://:***@h"),
+        ("Missing scheme in request url: //me:pw@host/", "Missing scheme in request url: //me:***@host/"),
+        ("ftp://me@shop.example:pw@host/", "ftp://me@shop.example:***@host/"),
         ("http://host:80/to/a@b.example", "http://host:80/to/a@b.example"),
     ],
 )

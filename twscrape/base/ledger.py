@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from twscrape.base.account import Account, Books, Key, RequestLedger, Share, StoreLedger, Term
-from twscrape.base.text import hide_password
+from twscrape.base.text import hide_password, one_line
 
 # Messages often quote the item, which would make every reason unique.
 _MAX_REASONS = 200
@@ -202,7 +202,10 @@ class Ledger(Account):
         lines += [f"  {count:,} failed at {host}: {kind}" for (kind, host), count in self.failed_pages.most_common(top)]
         lines.append(f"Items: {self}")
         for term, reasons in self._reasons.items():
-            lines += [f"  {count:,} {term} in {name}: {reason}" for (name, reason), count in reasons.most_common(top)]
+            lines += [
+                f"  {count:,} {term} in {name}: {one_line(reason)}"
+                for (name, reason), count in reasons.most_common(top)
+            ]
         for name, store in self.stores.items():
             lines += [f"{name}: {store}", *(f"  {note}" for note in store.notes)]
         if self.spider_errors:

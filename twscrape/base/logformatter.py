@@ -7,10 +7,11 @@ import os
 from typing import TYPE_CHECKING, Any
 
 from twisted.python.failure import Failure
+from twisted.python.reflect import safe_str
 
 from twscrape.base.failures import failure_to_exc_info
 from twscrape.base.settings import BaseSettings
-from twscrape.base.text import hide_password
+from twscrape.base.text import hide_password, one_line
 from twscrape.exceptions import ConfigurationError
 
 if TYPE_CHECKING:
@@ -83,7 +84,15 @@ def log_formatted(
     logger: logging.Logger, line: LogFormatterResult | None, spider: Spider, failure: Failure | None = None
 ) -> None:
     if line is not None:
-        logger.log(*logformatter_adapter(line), exc_info=failure_to_exc_info(failure), extra={"spider": spider})
+        level, message, *args = logformatter_adapter(line)
+        args = [_defused(each) if type(each) is dict else each for each in args]
+        logger.log(level, message, *args, exc_info=failure_to_exc_info(failure), extra={"spider": spider})
+
+
+def _defused(args: dict[str, Any]) -> dict[str, Any]:
+    """An error's message may quote a page, which must not start a line of the log, whoever's handler writes it."""
+    texts = {name: safe_str(args[name]) for name in ("exception", "errmsg") if name in args}
+    return args | {name: line for name, text in texts.items() if (line := one_line(text)) != text}
 
 
 def _line(level: int, msg: str, **args: object) -> LogFormatterResult:

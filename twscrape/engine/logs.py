@@ -4,9 +4,11 @@ import logging
 import logging.config
 import os
 import platform
+import re
 import sys
+import traceback
 from collections.abc import Mapping
-from copy import deepcopy
+from copy import copy, deepcopy
 from importlib.metadata import version
 from typing import Any
 
@@ -16,7 +18,7 @@ from twscrape import __version__, _speedups
 from twscrape.base.logformatter import log_level
 from twscrape.base.private_api import stop_printing_critical_events
 from twscrape.base.settings import BaseSettings, Settings
-from twscrape.base.text import hide_password
+from twscrape.base.text import escape_controls, hide_password
 from twscrape.exceptions import ConfigurationError
 
 logger = logging.getLogger("twscrape.utils.log")
@@ -28,6 +30,9 @@ DEFAULT_LOGGING: dict[str, Any] = {
     "loggers": {"scrapy": {"level": "DEBUG"}, "twisted": {"level": "ERROR"}},
 }
 _UNEDITED_LOGGING = deepcopy(DEFAULT_LOGGING)
+
+# But for an item, which follows "Dropped:" at the margin.
+_LINE_AT_MARGIN = re.compile(r"\n(?!\s|\Z|\{['}]|\w+\()")
 
 _root_handler: logging.Handler | None = None
 _to_stdlib = STDLibLogObserver("twisted")
@@ -65,11 +70,31 @@ class StreamLogger:
         return False
 
 
-class PasswordHidingFormatter(logging.Formatter):
-    """Covers what users' own messages and tracebacks quote, too."""
+class SafeFormatter(logging.Formatter):
+    """Hides passwords, and keeps the text that a warning or error quotes from passing for a record of its own.
+
+    It covers users' own messages and tracebacks too.
+    """
 
     def format(self, record: logging.LogRecord) -> str:
+        if record.exc_info and record.exc_text:
+            record = copy(record)
+            record.exc_text = None  # Another handler's formatter left it there.
         return hide_password(super().format(record))
+
+    def formatMessage(self, record: logging.LogRecord) -> str:
+        if record.levelno >= logging.WARNING:
+            record.message = _indented(record.message)
+        return super().formatMessage(record)
+
+    def formatException(self, ei: Any) -> str:
+        parts = traceback.format_exception(*ei)
+        # The sentences between chained exceptions begin with a line end.
+        return "".join(part if part.startswith("\n") else _indented(part) for part in parts).removesuffix("\n")
+
+
+def _indented(text: str) -> str:
+    return _LINE_AT_MARGIN.sub("\n    ", escape_controls(text))
 
 
 def configure_logging(settings: Mapping[Any, Any] | None = None, install_root_handler: bool = True) -> None:
@@ -143,7 +168,7 @@ def _get_handler(settings: BaseSettings) -> logging.Handler:
             raise ConfigurationError(f"Cannot write LOG_FILE {path}: {error.strerror}") from None
     else:
         handler = logging.StreamHandler() if settings.getbool("LOG_ENABLED") else logging.NullHandler()
-    handler.setFormatter(PasswordHidingFormatter(settings["LOG_FORMAT"], settings["LOG_DATEFORMAT"]))
+    handler.setFormatter(SafeFormatter(settings["LOG_FORMAT"], settings["LOG_DATEFORMAT"]))
     handler.setLevel(log_level(settings))
     if settings.getbool("LOG_SHORT_NAMES"):
         handler.addFilter(TopLevelFormatter(["twscrape"]))
