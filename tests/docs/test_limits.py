@@ -14,7 +14,7 @@ LIMITS = {
     "robots.txt": "downloader.middlewares.robotstxt._MAX_PARSED_BYTES",
     "Characters searched for `<base>` and a meta refresh": "http.pages._HEAD_LENGTH",
     "Characters read as a price, integer or availability": "pipelines.cleaning.text._MAX_LENGTH",
-    "Nesting of a database value": "pipelines.database.values.MAX_NESTING",
+    "Nesting of a database value": "base.values.MAX_NESTING",
     "Bits in a database integer": "pipelines.database.values._MAX_INT_BITS",
     "A file for `replay`": "pipelines.database.records.MAX_FILE_SIZE",
     "Columns of a CSV feed": "feeds.exporters.csv.MAX_COLUMNS",

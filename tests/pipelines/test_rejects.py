@@ -21,7 +21,10 @@ TYPED = st.one_of(
 )
 
 
-@given(st.dictionaries(st.text(max_size=3), TYPED, max_size=5))
+NESTED = TYPED | st.lists(TYPED | st.dictionaries(st.text(max_size=1), TYPED, max_size=2), max_size=3)
+
+
+@given(st.dictionaries(st.text(max_size=3), NESTED, max_size=5))
 def test_fields_come_back_as_they_were(item):
     (line,) = encode_record("store", "reason", item).decode().splitlines()
     record = json.loads(line)

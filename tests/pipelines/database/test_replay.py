@@ -1,6 +1,8 @@
 import json
 from decimal import Decimal
+from enum import Enum
 from pathlib import Path
+from uuid import UUID
 
 import pytest
 from pytest_twisted import ensureDeferred
@@ -74,6 +76,8 @@ def test_a_typed_number_keeps_its_digits(sqlite_database, text):
         (b'{"version": 2, "rows": []}', "line 3: the record has version 2, and this twscrape reads 1"),
         (b'{"url": "c"}', "line 3: expected a record"),
         (b'{"version": 1}', 'no "item"'),
+        (b'{"version": 1, "item": {"a": 1}, "tabel": "t"}', "line 3: unknown key 'tabel'"),
+        (b'{"version": 1, "item": {"a": 1}, "price": 2}', "unknown key 'price'. Fields go inside"),
         (b'{"version": 1, "item": []}', '"item" must be a dict'),
         (b'{"version": 1, "item": {"a": 1, "a": 2}}', "'a' is given twice"),
         (b'{"version": 1, "item": {"p": "1,5"}, "types": {"p": "decimal"}}', "field 'p' holds '1,5'"),
@@ -105,3 +109,24 @@ def test_where_rows_go(sqlite_database, text):
     RejectsFile(FILE).append("out.csv", "why", {"url": "c"})
     assert replayed(DATABASE_URL="sqlite:///other.db", DATABASE_TABLE="books") == [2, 1]
     assert SqliteFile("other.db").query("SELECT * FROM books") == [*ROWS, ("c", None, None)]
+
+
+@ensureDeferred
+async def test_a_feeds_reject_is_stored_as_the_item_would_have_been(sqlite_database):
+    colour = Enum("Colour", {"RED": "red"}).RED
+    item = {"id": UUID(int=1), "colour": colour, "more": [colour, {2, 1}, b"hi", {"price": Decimal("1.10")}]}
+    await store(sqlite_database, [item], ITEM_KEY=None)
+    RejectsFile(FILE).append("out.json", "why", item)
+    assert replayed(DATABASE_TABLE="items") == [1]
+    row = (str(UUID(int=1)), "red", '["red", [1, 2], "hi", {"price": "1.10"}]')
+    assert sqlite_database.query("SELECT * FROM items") == [row, row]
+
+
+@pytest.mark.parametrize("value", [object(), [object()], [float("inf")], {1: "a", "1": "b"}, 16**5000], ids=range(5))
+def test_what_only_stands_for_a_value_is_not_stored(sqlite_database, value):
+    RejectsFile(FILE).append("out.json", "why", {"n": value})
+    assert replayed(DATABASE_TABLE="items") == [0]
+    assert records("rejects.2.jsonl")[0]["item"] == records()[0]["item"]
+    FILE.write_text(json.dumps(records()[0] | {"item": {"n": 7}}))
+    assert replayed(DATABASE_TABLE="items") == [1]
+    assert sqlite_database.query("SELECT * FROM items") == [(7,)]

@@ -12,12 +12,12 @@ from typing import TypeVar
 from twscrape.base.account import Share, StoreLedger
 from twscrape.base.protocols import Spider
 from twscrape.base.rejects import RejectsFile, encode_record
+from twscrape.base.values import Row
 from twscrape.exceptions import ConfigurationError
 from twscrape.pipelines.database.errors import DatabaseError, Unavailable, Unreachable
 from twscrape.pipelines.database.sqlite import SqliteTable
 from twscrape.pipelines.database.table import Rejected, Table
 from twscrape.pipelines.database.target import SqliteAddress, Target
-from twscrape.pipelines.database.values import Row
 
 logger = logging.getLogger("twscrape.pipelines.database")
 

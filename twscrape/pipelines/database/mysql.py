@@ -11,6 +11,7 @@ from hashlib import sha256
 from typing import Any, cast
 from uuid import uuid4
 
+from twscrape.base.values import Row
 from twscrape.pipelines.database import mysql_schema
 from twscrape.pipelines.database.errors import BadRow, DatabaseError, Unavailable
 from twscrape.pipelines.database.mysql_connection import LOCK_WAIT, MySqlConnection, ServerRefusal
@@ -24,7 +25,7 @@ from twscrape.pipelines.database.mysql_types import (
 )
 from twscrape.pipelines.database.table import OWNER_MARK, Block, Column, Rejected, Schema, Table
 from twscrape.pipelines.database.target import MySqlAddress, Target
-from twscrape.pipelines.database.values import Row, Values
+from twscrape.pipelines.database.values import Values
 
 _RECEIPTS = "_twscrape_receipts"
 _STATEMENT_SIZE = 1_000_000

@@ -9,10 +9,10 @@ from twisted.internet.defer import Deferred
 from twscrape import signals
 from twscrape.base.items import ItemAdapter
 from twscrape.base.protocols import Spider
+from twscrape.base.values import IMMUTABLE, snapshot
 from twscrape.pipelines.base import BuiltInPipeline, PipelineSettings
 from twscrape.pipelines.database.loader import Loader
 from twscrape.pipelines.database.target import SqliteAddress, Target, mysql_url
-from twscrape.pipelines.database.values import IMMUTABLE, snapshot
 from twscrape.pipelines.database.writer import BatchWriter
 
 _all_immutable = IMMUTABLE.issuperset

@@ -13,6 +13,7 @@ from twscrape.exceptions import ConfigurationError
 MAX_FILE_SIZE = 2**30
 _RECORD_START = re.compile(r"[^\s\ufeff]")  # Joined files have byte order marks in the middle.
 _SHAPE = {"item": dict, "types": dict, "store": str, "table": str, "key": list, "columns": dict}
+_KEYS = ("version", "time", "reason", *_SHAPE)
 
 
 def read_records(path: Path) -> Iterator[dict[str, Any]]:
@@ -67,6 +68,8 @@ def _checked(record: object) -> dict[str, Any]:
         raise ValueError(f"the record has version {record['version']!r}, and this twscrape reads {VERSION}")
     if "item" not in record:
         raise ValueError('the record has no "item"')
+    if unknown := [name for name in record if name not in _KEYS]:
+        raise ValueError(f'unknown key {unknown[0]!r}. Fields go inside "item"; a record may have {", ".join(_KEYS)}')
     for name, kind in _SHAPE.items():
         if name in record and not isinstance(record[name], kind):
             raise ValueError(f'"{name}" must be a {kind.__name__}, not {record[name]!r:.80}')

@@ -7,12 +7,12 @@ from typing import Any
 
 from twscrape.base.account import StoreLedger
 from twscrape.base.settings import SETTINGS_PRIORITIES, BaseSettings
+from twscrape.base.values import Row, snapshot
 from twscrape.exceptions import ConfigurationError
 from twscrape.pipelines.base import PipelineSettings
 from twscrape.pipelines.database.loader import Loader
 from twscrape.pipelines.database.records import read_records
 from twscrape.pipelines.database.target import SqliteAddress, Target, mysql_url, parse_url
-from twscrape.pipelines.database.values import Row, snapshot
 
 _RECORDED = {"DATABASE_TABLE": "table", "ITEM_KEY": "key", "DATABASE_COLUMNS": "columns"}
 _URL_SETTINGS = ("DATABASE_URL", "MYSQL_DATABASE")

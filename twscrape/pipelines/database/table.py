@@ -16,10 +16,11 @@ from itertools import groupby
 from operator import itemgetter
 from typing import NamedTuple, Protocol
 
+from twscrape.base.values import Row
 from twscrape.pipelines.base import is_blank
 from twscrape.pipelines.database.errors import BadRow, DatabaseError
 from twscrape.pipelines.database.target import Target
-from twscrape.pipelines.database.values import Row, Values, to_scalars
+from twscrape.pipelines.database.values import Values, to_scalars
 
 FORMAT = 1
 OWNER_MARK = f"Created by twscrape, format {FORMAT}"

@@ -1,75 +1,20 @@
-"""From an item's values to a database's: copied when taken, converted when written."""
+"""From an item's plain values to a database's, a column at a time."""
 
 import json
 import math
 import re
-import reprlib
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from datetime import date, datetime, time
+from collections.abc import Sequence
 from decimal import Decimal
-from enum import Enum
-from numbers import Integral
 from typing import Any
 
-from twscrape.base.items import fields_of
+from twscrape.base.values import Unstorable
 from twscrape.pipelines.database.errors import BadRow
 
-Row = dict[str, Any]
 Values = Sequence[Any]
 
-MAX_NESTING = 100
-IMMUTABLE = frozenset({str, int, float, bool, type(None), Decimal, bytes, datetime, date, time})
 _PLAIN = frozenset({str, bool, bytes, type(None)})
 _MAX_INT_BITS = 4096
 _NUMBER = re.compile(r"\s*[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d{1,17})?\s*", re.ASCII)
-
-
-@dataclass(frozen=True, repr=False)
-class Unstorable:
-    """Stands in for a value, so that its row reaches the rejects file by the usual way."""
-
-    problem: str
-    text: str
-
-    def __repr__(self) -> str:
-        return self.text
-
-
-def snapshot(fields: Mapping[str, object]) -> Row:
-    """A copy that shares nothing mutable with the item."""
-    return {name: value if type(value) in IMMUTABLE else _copy(value, ()) for name, value in fields.items()}
-
-
-def _copy(value: object, parents: tuple[int, ...]) -> object:
-    if type(value) in IMMUTABLE:
-        return value
-    if id(value) in parents or len(parents) >= MAX_NESTING:
-        return Unstorable(f"it contains itself, or is nested over {MAX_NESTING} deep", reprlib.repr(value))
-    parents = (*parents, id(value))
-    if isinstance(value, (list, tuple)):
-        return [_copy(member, parents) for member in value]
-    if isinstance(value, (set, frozenset)):
-        return sorted((_copy(member, parents) for member in value), key=repr)
-    if isinstance(value, Enum):
-        return _copy(value.value, parents)
-    if (fields := fields_of(value)) is not None:
-        return {key if type(key) is str else str(key): _copy(member, parents) for key, member in fields.items()}
-    return _copy_scalar(value)
-
-
-def _copy_scalar(value: object) -> object:
-    if isinstance(value, (bytes, bytearray, memoryview)):
-        return bytes(value)
-    if isinstance(value, datetime):
-        return datetime.combine(value.date(), value.timetz())
-    if isinstance(value, Integral):
-        return int(value)
-    if isinstance(value, float):
-        return float(value)
-    if type(value).__str__ is object.__str__:
-        return Unstorable(f"a {type(value).__name__} has no form in a database", reprlib.repr(value))
-    return str.__str__(str(value))
 
 
 class PlainValues(tuple[Any, ...]):

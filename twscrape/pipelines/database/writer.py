@@ -17,9 +17,9 @@ from twisted.python.failure import Failure
 
 from twscrape.base.account import Share, StoreLedger
 from twscrape.base.protocols import Reactor
+from twscrape.base.values import Row
 from twscrape.pipelines.database.errors import DatabaseError
 from twscrape.pipelines.database.loader import Loader, LoadReport
-from twscrape.pipelines.database.values import Row
 
 MAX_BATCHES_BEHIND = 4
 _LAST_CHANCE_SECONDS = 3
