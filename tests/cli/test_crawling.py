@@ -76,7 +76,7 @@ def test_summary_is_shown_at_any_level_and_saved_as_json(folder, runspider):
     assert (report["version"], report["spider"], report["exit_status"], report["reason"]) == (
         1,
         "numbers",
-        0,
+        1,  # Its only page has failed.
         "finished",
     )
     assert report["ledger"]["drops"] == {"Picky": {"unlucky": 1}}
@@ -95,7 +95,7 @@ def test_the_summary_of_a_job_says_what_it_covers(runspider):
 def test_strict_says_why_it_fails(runspider):
     assert "Failed" not in runspider("--strict").stderr
     assert runspider("--strict", "-a", "count=0").stderr.endswith("Failed: --strict, and there were no items\n")
-    assert runspider("--strict", "-a", "fault=callback").stderr.endswith("Failed: --strict, and there were errors\n")
+    assert runspider("--strict", "-a", "fault=callback").stderr.endswith("Failed: every page failed\n")
 
 
 def test_asyncio_does_not_announce_itself(runspider):
@@ -186,10 +186,14 @@ def test_summary_says_why_pages_gave_nothing(folder, site):
         """,
     )
     lines = folder.run("runspider", "lost.py", "-L", "CRITICAL").stderr.splitlines()
-    assert lines[2:] == [
+    assert lines[1:] == [
+        "Pages: 3 scheduled = 0 answered + 1 gone + 1 failed + 1 skipped + 0 waiting",
+        "  1 failed at x: UnsupportedURLSchemeError",
+        "Items: 0 received = 0 scraped + 0 dropped + 0 errored + 0 in flight",
         "Download errors: UnsupportedURLSchemeError (1)",
         "Responses ignored for their status: 404 (1)",
         "Requests not sent: 1 forbidden by robots.txt",
+        "The failed pages are in failed-pages.jsonl. To run them again, add: --retry failed-pages.jsonl",
     ]
 
 
@@ -197,4 +201,4 @@ def test_pdb_opens_where_a_callback_raised(folder):
     folder.write("spiders/numbers_file.py", SPIDER)
     done = folder.run("runspider", "spiders/numbers_file.py", "-a", "fault=callback", "--pdb", input="p n * 111\nc\n")
     assert "(Pdb) 222" in done.stdout
-    assert done.returncode == 0
+    assert done.stderr.endswith("Failed: every page failed\n")

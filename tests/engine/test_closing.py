@@ -93,6 +93,8 @@ PLACES = ["start", "download", "input", "callback", "generator", "async generato
 @ensureDeferred
 async def test_what_is_not_an_exception_still_ends_in_a_clean_close(place, error, reason, status, caplog):
     crawler, _ = await crawl(acting(place, raising(error)))
+    if reason == "finished" and place in PLACES[1:6]:  # The only page has failed.
+        status = 1
     assert (crawler.result.reason, crawler.result.exit_status(), crawler.spider.closes) == (reason, status, 1)
     assert (crawler.ledger.in_flight, crawler.engine.scraper.slot.active_size) == (0, 0)
     assert type(error).__name__ in caplog.text and "bug" not in caplog.text

@@ -43,7 +43,9 @@ def test_the_second_run_brings_exactly_the_missing_items(tree, mode):
 def test_a_page_that_fails_again_and_again_gives_its_items_once(tree, mode):
     tree.switch("callback-raises", 39)
     tree.crawl(*mode)
-    assert tree.crawl("--strict", RETRY, *mode).returncode == 1
+    again = tree.crawl("--strict", RETRY, *mode)
+    complaint = "Failed: --strict, and there were errors\n" if mode else "Failed: every page failed\n"
+    assert (again.returncode, again.stderr.endswith(complaint)) == (1, True)
     assert (tree.failed, tree.ledger["requests"]["failed"]) == ({39: "KeyError in the spider"}, 1)
     tree.heal()
     tree.crawl(RETRY, *mode)

@@ -109,7 +109,7 @@ def assert_finishes(folder, *options):
 def test_a_half_done_job_is_finished(folder, name):
     folder.unpack(name)
     assert_finishes(folder)
-    assert folder.crawl("shop", *JOB) == []
+    assert folder.crawl("shop", *JOB) == [11]  # A pipeline raises for its item, so it is tried again.
     assert_whole(folder)
 
 

@@ -47,7 +47,8 @@ def test_a_folder_in_use_is_refused_and_shows_its_progress(job, tmp_path):
     yield job.run(root=root)
     assert "is in use by another process" in str(refusals[0].value)
     assert shown[0] == "plain: running" and shown[2] == "Requests: 1 done, 1 in flight, 0 waiting"
-    assert shown[3].startswith("Items: 1 received = 1 scraped")
+    assert shown[3] == "Pages: 2 scheduled = 1 answered + 0 gone + 0 failed + 0 skipped + 1 waiting"
+    assert shown[4].startswith("Items: 1 received = 1 scraped")
     assert (job.names(), progress_lines(tmp_path / "job")[0]) == (["a"], "plain: finished")
 
 

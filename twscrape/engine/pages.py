@@ -21,6 +21,8 @@ logger = logging.getLogger("twscrape.core.engine")
 
 _GONE = (404, 410)
 _MAX_DETAIL = 300
+# They stop the crawl, with an exit status of their own choosing.
+_EXITS = (SystemExit, KeyboardInterrupt)
 
 
 class Trouble(NamedTuple):
@@ -110,8 +112,8 @@ def _ending_of(page: Page) -> str | Trouble:
     ending = _ending_of_download(page.status, page.refusal, page.is_handled and page.spider_error is None)
     if isinstance(ending, Trouble):
         return ending
-    if page.spider_error is not None:
-        return Trouble(f"{type(page.spider_error).__name__} in the spider", _detail(page.spider_error))
+    if (error := page.spider_error) is not None:
+        return Trouble(f"{type(error).__name__} in the spider", _detail(error), isinstance(error, _EXITS))
     if page.pipeline_error is not None:
         # The item is counted as errored, and that is what decides the exit status.
         pipeline, error = page.pipeline_error
@@ -130,7 +132,7 @@ def _ending_of_download(status: int, error: BaseException | None, is_handled: bo
         return Trouble(kind, _detail(error), is_handled)
     if isinstance(error, (IgnoreRequest, StopDownload)):
         return "skipped"
-    return Trouble(type(error).__name__, _detail(error), is_handled)
+    return Trouble(type(error).__name__, _detail(error), is_handled or isinstance(error, _EXITS))
 
 
 def _record(request: Request, trouble: Trouble) -> dict[str, object]:

@@ -67,7 +67,7 @@ def test_no_line_wraps_or_carries_a_pages_escape_codes(monkeypatch, columns):
     monkeypatch.setenv("COLUMNS", str(columns))
     monkeypatch.setenv("LINES", "24")
     lines = visible(Screen(Terminal()).draw(big_crawl())).splitlines()
-    assert len(lines) == 9
+    assert len(lines) == 10
     assert all(cell_len(line) < columns and "\x1b" not in line for line in lines)
 
 
