@@ -1,20 +1,26 @@
 """The downloader: passes each request through the middleware and its host's slot to a handler."""
 
+import logging
 from functools import partial
 from typing import Any, TypeVar
 
-from twisted.internet.defer import Deferred, fail
+from twisted.internet.defer import Deferred, fail, succeed
 from twisted.python.failure import Failure
 
 from twscrape import signals
 from twscrape.base.awaiting import as_deferred, is_deferred
 from twscrape.base.protocols import Crawler, Spider
+from twscrape.downloader.client.descriptors import socket_budget
 from twscrape.downloader.handlers import DownloadHandlers
+from twscrape.downloader.hosts.pause import Pause
+from twscrape.downloader.hosts.watch import HostWatch
 from twscrape.downloader.middleware_chain import DownloaderMiddlewareManager
 from twscrape.downloader.slot import Slot, SlotLimits
 from twscrape.exceptions import CannotResolveHostError, DownloadCancelledError
 from twscrape.http import Request, Response
 from twscrape.http.request import origin_of
+
+logger = logging.getLogger("twscrape.core.downloader")
 
 T = TypeVar("T")
 
@@ -47,6 +53,11 @@ class Downloader:
         self._reached = crawler.signals.channel(signals.request_reached_downloader)
         self._downloaded = crawler.signals.channel(signals.response_downloaded)
         self._left = crawler.signals.channel(signals.request_left_downloader)
+        self._most_sockets = socket_budget()
+        if self.total_concurrency > self._most_sockets:
+            message = "The limit of open files allows %d of the %d CONCURRENT_REQUESTS. `ulimit -n` raises it"
+            logger.warning(message, self._most_sockets, self.total_concurrency)
+        self.host_watch = HostWatch(crawler, self)
         self.handlers = DownloadHandlers(crawler)
         self.middleware = DownloaderMiddlewareManager.from_crawler(crawler)
 
@@ -67,7 +78,8 @@ class Downloader:
         return outcome.addBoth(self._conclude, request)
 
     def needs_backout(self) -> bool:
-        return 0 < self.total_concurrency <= len(self.active)
+        busy = len(self.active) - self.host_watch.held
+        return 0 < self.total_concurrency <= busy or busy >= self._most_sockets
 
     def get_slot_key(self, request: Request) -> str:
         key: str | None = request.meta.get(self.DOWNLOAD_SLOT)
@@ -86,7 +98,11 @@ class Downloader:
     def has_room(self, key: str) -> bool:
         """Whether one more request for this slot would start without queueing behind others."""
         # A request may have been scheduled under its host's name, before the address was known.
-        slot = self.slots.get((self._addresses.known(key) or key) if self.ip_concurrency else key)
+        if self.ip_concurrency:
+            key = self._addresses.known(key) or key
+        if self.host_watch.pauses and not self.host_watch.has_room(key):
+            return False
+        slot = self.slots.get(key)
         if slot is None:
             return True
         if slot.approaching and not slot.transferring and not slot.queue:
@@ -101,7 +117,22 @@ class Downloader:
     def slot_limits(self, key: str) -> tuple[int, float]:
         """The concurrency and delay that hold for a slot now, whether or not it has been used."""
         slot = self.slots.get(key) or self._new_slot(key)
-        return slot.concurrency, slot.delay
+        is_failing_at_once = self.host_watch.pauses and self.host_watch.has_given_up(key)
+        return slot.concurrency, 0 if is_failing_at_once else max(slot.delay, slot.least_delay)
+
+    def keep_apart(self, request: Request, seconds: float) -> None:
+        """Gives the request's slot a delay that neither chance nor AutoThrottle shortens."""
+        _, slot = self._get_slot(request)
+        slot.least_delay, slot.delay = seconds, max(slot.delay, seconds)
+
+    def delay_before(self, request: Request) -> float:
+        _, slot = self._get_slot(request)
+        return max(slot.lastseen + slot.download_delay() - self._now(), 0)
+
+    def send_unseen(self, request: Request) -> Deferred[Response]:
+        """Past the middlewares, the signals and the slot's queue."""
+        self._get_slot(request)[1].lastseen = self._now()
+        return self.handlers.download_request(request)
 
     def delayed_slots(self) -> dict[str, float]:
         """The delay of each slot whose next request has to wait for it."""
@@ -110,6 +141,7 @@ class Downloader:
 
     def close(self) -> Deferred[list[None]]:
         """Fails whatever is still waiting or downloading. Fires when the handlers have closed."""
+        self.host_watch.stop()
         for slot in list(self.slots.values()):
             slot.close()
             while slot.queue:
@@ -120,7 +152,7 @@ class Downloader:
         result = self.middleware.run_result_hooks(result, request)
         if is_deferred(result):
             # The slot has room already, and the middleware may be waiting for a request that needs it.
-            self._wake_engine()
+            self.wake_engine()
             return result.addBoth(self._deactivate, request)
         self.active.remove(request)
         return result
@@ -137,7 +169,7 @@ class Downloader:
         def proceed(answer: object) -> object:
             slot.approaching -= 1
             slot.is_bypassed = isinstance(answer, Response)
-            self._wake_engine()
+            self.wake_engine()
             return self._enqueue_request(request) if answer is None else answer
 
         return held.addBoth(proceed)
@@ -158,6 +190,9 @@ class Downloader:
         request.meta[self.DOWNLOAD_SLOT] = key
         if self._reached.receivers:
             self._reached.send(request, self.crawler.spider)
+        return self._take_turn(request, slot)
+
+    def _take_turn(self, request: Request, slot: Slot) -> Deferred[Response]:
         if not slot.queue and not slot.delay and len(slot.transferring) < slot.concurrency:
             return self._transfer(request, slot)
         turn: Deferred[Any] = Deferred(partial(self._leave_queue, slot))
@@ -190,21 +225,38 @@ class Downloader:
         if slot.delay == delay and slot.free_transfer_slots() > 0:
             self._start_next(slot)
         self._process_queue(slot)
-        self._wake_engine()
+        self.wake_engine()
 
     def _start_next(self, slot: Slot) -> None:
         request, turn = slot.queue.popleft()
         turn.callback(request)
 
     def _transfer(self, request: Request, slot: Slot) -> Deferred[Response]:
+        if self.host_watch.pauses and (pause := self.host_watch.pause_for(request)) is not None:
+            return self._meet_pause(request, slot, pause)
+        return self._send(request, slot)
+
+    def _meet_pause(self, request: Request, slot: Slot, pause: Pause) -> Deferred[Any]:
+        if pause.takes_as_probe(request):
+            return pause.send_probe(request, partial(self._send, request, slot))
+        if (refusal := pause.refusal(request)) is not None:
+            return succeed(self._announce_leaving(refusal, request))
+        return pause.hold().addCallbacks(self._ask_again, self._announce_leaving, (request,), errbackArgs=(request,))
+
+    def _ask_again(self, _: None, request: Request) -> Deferred[Response]:
+        return self._take_turn(request, self._get_slot(request)[1])
+
+    def _send(self, request: Request, slot: Slot) -> Deferred[Response]:
         slot.lastseen = self._now()
         slot.transferring.append(request)
         return self.handlers.download_request(request).addBoth(self._transferred, request, slot)
 
-    def _transferred(self, result: T, request: Request, slot: Slot) -> T:
+    def _transferred(self, result: object, request: Request, slot: Slot) -> Any:
         if self._downloaded.receivers and not isinstance(result, Failure):
             self._downloaded.send(result, request, self.crawler.spider)
         slot.transferring.remove(request)
+        if self.host_watch.is_on:
+            result = self.host_watch.observe(result, request)
         if slot.queue:
             self._process_queue(slot)
         return self._announce_leaving(result, request) if self._left.receivers else result
@@ -213,7 +265,7 @@ class Downloader:
         self._left.send(request, self.crawler.spider)
         return result
 
-    def _wake_engine(self) -> None:
+    def wake_engine(self) -> None:
         if getattr(self.crawler, "engine", None) is not None:
             self.crawler.engine.wake()
 

@@ -19,6 +19,8 @@ class Slot:
         self.concurrency = concurrency
         self.delay = delay
         self.randomize_delay = randomize_delay
+        # What robots.txt asks for.
+        self.least_delay = 0.0
         self.queue: deque[tuple[Request, Deferred[Request]]] = deque()
         # A list, because one Request object may be downloading twice.
         self.transferring: list[Request] = []
@@ -39,7 +41,7 @@ class Slot:
         return self.concurrency - len(self.transferring)
 
     def download_delay(self) -> float:
-        return self.delay * random.uniform(0.5, 1.5) if self.randomize_delay else self.delay
+        return max(self.delay * random.uniform(0.5, 1.5) if self.randomize_delay else self.delay, self.least_delay)
 
     def has_room(self) -> bool:
         if self.queue or (self.delay and self.approaching):

@@ -10,6 +10,7 @@ from twisted.python.failure import Failure
 
 from twscrape import signals
 from twscrape.base.awaiting import Steps, call_deferred
+from twscrape.base.protocols import hosts_of
 from twscrape.engine.request_runner import RequestRunner
 from twscrape.engine.start import StartReader
 from twscrape.exceptions import CloseSpider, DontCloseSpider
@@ -86,6 +87,8 @@ class Pump:
         yield self._time.next_turn()
         self.start.stop()
         self.runner.release_retries()
+        if hosts := hosts_of(self._engine):
+            hosts.stop()
         if self.runner.inprogress:
             self._quiet = Deferred()
             yield self._quiet

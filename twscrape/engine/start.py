@@ -12,6 +12,7 @@ from twscrape.base.awaiting import as_deferred
 from twscrape.base.coroutines import as_async_iterator
 from twscrape.base.current import START, current_request
 from twscrape.base.failures import stop_if_exit
+from twscrape.base.protocols import hosts_of
 from twscrape.exceptions import CloseSpider
 from twscrape.http import Request
 from twscrape.spiders.spider import start_outputs
@@ -138,12 +139,13 @@ class StartReader:
             return False
         if not self._scheduler.has_pending_requests():
             return True
+        if not resuming or self._queue is None:
+            return False
+        if (hosts := hosts_of(engine)) and hosts.waited_for():
+            # Requests for other hosts may come later in the stream.
+            return not 0 < self._max_waiting <= len(self._queue)
         # Requests that wait for a busy host count as if the downloader held them.
-        return (
-            resuming
-            and self._queue is not None
-            and len(self._queue) + len(engine.downloader.active) < self._concurrency
-        )
+        return len(self._queue) + len(engine.downloader.active) < self._concurrency
 
     def _report(self, error: BaseException) -> None:
         if not self._is_stopped:

@@ -38,7 +38,7 @@ class HostLine:
 
     def take(self, has_room: Callable[[str], bool]) -> str | None:
         """Removes the first host that has room."""
-        # Only a host with downloads under way can lack room, so few are ever passed over.
+        # Only a host that is downloading or paused can lack room, so few are ever passed over.
         heap, passed_over = self._heap, []
         found = None
         while heap and found is None:

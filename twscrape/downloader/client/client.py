@@ -35,7 +35,7 @@ class Client:
         self.bytes_received = crawler.signals.channel(signals.bytes_received)
         enough = max(_MIN_IDLE_CONNECTIONS, settings.getint("CONCURRENT_REQUESTS"))
         self.pool = Pool(settings.getint("DOWNLOAD_MAX_IDLE_CONNECTIONS", enough))
-        self.dialer = Dialer(crawler)
+        self.dialer = Dialer(crawler, self.pool.close)
         self.batch = Batch(crawler.reactor)
         # Every unfinished exchange. One timer, set for the earliest, is far cheaper than one each.
         self.deadlines: dict[Exchange, float] = {}

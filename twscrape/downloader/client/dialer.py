@@ -1,6 +1,7 @@
 """Opens connections: DNS, TCP, the proxy's tunnel, TLS."""
 
 import logging
+from collections.abc import Callable
 from typing import cast
 
 from OpenSSL import SSL
@@ -14,6 +15,7 @@ from twscrape.base.loading import build_from_crawler, load_setting
 from twscrape.base.private_api import skip_log_context
 from twscrape.base.protocols import Crawler
 from twscrape.downloader.client.connection import Connection
+from twscrape.downloader.client.descriptors import DescriptorQueue
 from twscrape.downloader.client.parser import ResponseParser
 from twscrape.downloader.client.route import Hop, Route
 from twscrape.downloader.client.writer import connect_bytes
@@ -27,12 +29,14 @@ _SECONDS_BEFORE_NEXT_ADDRESS = 5.0
 class Dialer:
     """Opens connections, and knows which are still open."""
 
-    def __init__(self, crawler: Crawler) -> None:
+    def __init__(self, crawler: Crawler, close_idle: Callable[[], None]) -> None:
         self._reactor = crawler.reactor
         self._addresses = crawler.address_book
         self._tls = build_from_crawler(load_setting(crawler.settings, "DOWNLOADER_CLIENTCONTEXTFACTORY"), crawler)
         self._logs_tls = crawler.settings.getbool("DOWNLOADER_CLIENT_TLS_VERBOSE_LOGGING")
         self._open: set[Connection] = set()
+        self._connecting = 0
+        self.descriptors = DescriptorQueue(self._reactor, lambda: bool(self._open or self._connecting), close_idle)
 
     def dial(self, route: Route) -> Deferred[Connection]:
         """Fires with a connection that is ready for a request. Cancelling leaves no socket behind."""
@@ -57,6 +61,8 @@ class Dialer:
 
     async def _connect_to_any(self, route: Route) -> Connection:
         hop = route.proxy or route.site
+        if self._addresses.known(hop.host) is None:
+            await self.descriptors.turn()  # A look-up that lacks a descriptor says that the name has no address.
         addresses = await self._addresses.look_up(hop.host)
         for address in addresses[:-1]:
             try:
@@ -65,11 +71,16 @@ class Dialer:
                 continue
         return await self._connect(route, addresses[-1], hop.port, None)
 
-    def _connect(self, route: Route, address: str, port: int, timeout: float | None) -> Deferred[Connection]:
+    async def _connect(self, route: Route, address: str, port: int, timeout: float | None) -> Connection:
+        await self.descriptors.turn()
         attempt = _Attempt(route)
         # Twisted takes None for no timeout, though its annotation leaves that out.
         attempt.connector = self._reactor.connectTCP(address, port, attempt, cast(float, timeout), route.bind_address)
-        return attempt.connected.addCallback(self._track)
+        self._connecting += 1
+        try:
+            return await attempt.connected.addCallback(self._track)
+        finally:
+            self._connecting -= 1
 
     def _track(self, connection: Connection) -> Connection:
         skip_log_context(self._reactor, connection.transport)

@@ -226,7 +226,7 @@ class Exchange:
         del client.deadlines[self]
         if not self._parser.done:
             connection.abort()
-        elif self._parser.reusable and connection.reusable:
+        elif self._parser.reusable and connection.reusable and not client.dialer.descriptors.is_short():
             client.pool.put(connection, client.now())
         else:
             connection.close()

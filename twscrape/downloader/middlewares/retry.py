@@ -1,4 +1,5 @@
 import logging
+import math
 import random
 import time
 from collections.abc import Iterable
@@ -66,6 +67,12 @@ def _log_level(level: int | str) -> int:
     if not isinstance(number, int):
         raise ConfigurationError(f"Invalid give-up log level: {level!r}")
     return number
+
+
+def wait_asked_for(response: Response, settings: BaseSettings) -> float:
+    """The seconds of a ``Retry-After``, within what the settings allow."""
+    longest = min(settings.getfloat("RETRY_AFTER_MAX"), float(settings["HOST_PAUSE_MAX"] or 0) or math.inf)
+    return max(min(_retry_after(response), longest), 0)
 
 
 def _retry_after(response: Response) -> float:
@@ -153,7 +160,7 @@ class RetryMiddleware(Middleware):
 
     @staticmethod
     def _obey_server(retry: Request, response: Response, settings: BaseSettings) -> None:
-        asked = min(_retry_after(response), settings.getfloat("RETRY_AFTER_MAX"))
+        asked = wait_asked_for(response, settings)
         if "cached" in response.flags:
             retry.meta.pop("twscrape_delay", None)
         elif asked > retry.meta.get("twscrape_delay", 0):

@@ -20,6 +20,10 @@ class RobotParser(ABC):
     def allowed(self, url: str | bytes, user_agent: str | bytes) -> bool:
         """May `user_agent` fetch `url`?"""
 
+    def crawl_delay(self, user_agent: str | bytes) -> float | None:
+        """The seconds that `user_agent` is asked to leave between requests."""
+        return None
+
 
 class _LibraryParser(RobotParser):
     def __init__(self, robotstxt_body: bytes, spider: Spider | None) -> None:
@@ -44,6 +48,9 @@ class ProtegoRobotParser(_LibraryParser):
     def allowed(self, url: str | bytes, user_agent: str | bytes) -> bool:
         return self.rp.can_fetch(to_unicode(url), to_unicode(user_agent))
 
+    def crawl_delay(self, user_agent: str | bytes) -> float | None:
+        return self.rp.crawl_delay(to_unicode(user_agent))
+
 
 class PythonRobotParser(_LibraryParser):
     def _parse(self, text: str) -> None:
@@ -54,6 +61,9 @@ class PythonRobotParser(_LibraryParser):
 
     def allowed(self, url: str | bytes, user_agent: str | bytes) -> bool:
         return self.rp.can_fetch(to_unicode(user_agent), to_unicode(url))
+
+    def crawl_delay(self, user_agent: str | bytes) -> float | None:
+        return float(self.rp.crawl_delay(to_unicode(user_agent)) or 0)
 
 
 class RerpRobotParser(_LibraryParser):
@@ -67,3 +77,6 @@ class RerpRobotParser(_LibraryParser):
 
     def allowed(self, url: str | bytes, user_agent: str | bytes) -> bool:
         return bool(self.rp.is_allowed(to_unicode(user_agent), to_unicode(url)))
+
+    def crawl_delay(self, user_agent: str | bytes) -> float | None:
+        return float(self.rp.get_crawl_delay(to_unicode(user_agent)) or 0)

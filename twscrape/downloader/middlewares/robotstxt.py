@@ -16,6 +16,7 @@ from twscrape.http.request import origin_of
 logger = logging.getLogger("twscrape.downloadermiddlewares.robotstxt")
 
 _MAX_PARSED_BYTES = 2 << 20  # four times what RFC 9309 asks of a crawler
+_MAX_CRAWL_DELAY = 60
 
 
 class RobotsTxtMiddleware(Middleware):
@@ -36,6 +37,8 @@ class RobotsTxtMiddleware(Middleware):
         self._robotstxt_useragent = settings["ROBOTSTXT_USER_AGENT"]
         self._parserimpl = load_setting(settings, "ROBOTSTXT_PARSER")
         self._parserimpl.from_crawler(crawler, b"")  # a missing library should stop the start
+        self._obeys_delay = settings.getbool("ROBOTSTXT_CRAWL_DELAY")
+        self._slowed: set[str] = set()
         self._parsers: dict[str, RobotParser | None] = {}
         self._waiting: dict[str, list[Deferred[RobotParser | None]]] = {}
 
@@ -63,6 +66,18 @@ class RobotsTxtMiddleware(Middleware):
             )
             self.crawler.stats.inc_value("robotstxt/forbidden")
             raise IgnoreRequest("Forbidden by robots.txt")
+        if self._obeys_delay and rp is not None and hasattr(rp, "crawl_delay"):
+            self._slow_down(request, rp.crawl_delay(agent) or 0)
+
+    def _slow_down(self, request: Request, asked: float) -> None:
+        if not asked > 0:
+            return
+        seconds, netloc = min(asked, _MAX_CRAWL_DELAY), origin_of(request).netloc
+        self.crawler.engine.downloader.keep_apart(request, seconds)
+        if netloc not in self._slowed:
+            self._slowed.add(netloc)
+            message = "Leaving %g s between requests to %s, whose robots.txt has Crawl-delay: %g"
+            logger.info(message, seconds, netloc, asked, extra={"spider": self.crawler.spider})
 
     def robot_parser(self, request: Request, spider: Spider | None = None) -> Deferred[RobotParser | None]:
         """Fires with the parser for the request's site, or with None if it has no rules to be had."""

@@ -3,7 +3,7 @@
 Later stages are asked first: when a pipeline is slow, the Slot fills and the downloader idles as well.
 """
 
-from twscrape.base.protocols import Engine
+from twscrape.base.protocols import Engine, hosts_of
 
 _CPU_BOUND = 0.85
 
@@ -19,7 +19,15 @@ def held_back_by(engine: Engine, busiest_hook: str | None, cpu_share: float, wai
         return "the CPU (one core is full)"
     if cpu_share + waiting_share > _CPU_BOUND:
         return "the CPU, which other processes are using"
-    return _in_scraper(engine) or _in_downloader(engine)
+    return _paused_hosts(engine) or _in_scraper(engine) or _in_downloader(engine)
+
+
+def _paused_hosts(engine: Engine) -> str | None:
+    hosts = hosts_of(engine)
+    paused = hosts.waited_for() if hosts else []
+    if not paused or engine.downloader.needs_backout():
+        return None
+    return paused[0] + (f", and {len(paused) - 1:,} more" if len(paused) > 1 else "")
 
 
 def _in_scraper(engine: Engine) -> str | None:

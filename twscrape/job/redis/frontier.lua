@@ -5,6 +5,7 @@
 --   claims          hash    key -> session, until that session confirms it
 --   queue:HOST      zset    place .. lineage .. request, by rank
 --   hosts           hash    host -> JSON of its limits and of the leases that are downloading from it
+--   answered        hash    host -> the URL of a page that it has answered
 --   ready           zset    the hosts that may be served, by priority and then by turn
 --   resting         zset    the hosts that sit out their delay, by its end
 --   workers         zset    session, by the end of its leases
@@ -179,6 +180,10 @@ function operations.free(name, place, limit, delay)
   free(name, place, false)
 end
 
+function operations.answered(name, url)
+  run('HSET', 'answered', name, url)
+end
+
 function operations.commit(places, keys, counts, record, failures)
   local before = leased
   for _, place in ipairs(places) do end_lease(place) end
@@ -245,6 +250,15 @@ local function lease(wanted)
     end
   end
   return leases
+end
+
+local function good_pages(leases)
+  local urls, asked = {}, {}
+  for _, each in ipairs(leases) do
+    if not asked[each[1]] then urls[#urls + 1] = run('HGET', 'answered', each[1]) or nil end
+    asked[each[1]] = true
+  end
+  return urls
 end
 
 -- Calls
@@ -337,7 +351,7 @@ function calls.exchange()
   save()
   local answer = cjson.encode({
     results = results, leases = leases, waiting = waiting, leased = leased, rested_in = rested and rested - now,
-    cookies = cookies_since(last[2]),
+    cookies = cookies_since(last[2]), answered = good_pages(leases),
   })
   run('HSET', 'session:' .. session, 'number', whole(call.number), 'answer', answer)
   return answer

@@ -10,6 +10,7 @@ from functools import partial
 from twisted.internet.defer import Deferred
 
 from twscrape import signals
+from twscrape.base.protocols import hosts_of
 from twscrape.http import Request
 from twscrape.job.job import Job
 from twscrape.job.redis.outbox import Operation, Outbox
@@ -37,6 +38,7 @@ class SharedFrontier:
         self._outbox = Outbox(self._session, crawler.reactor, self)
         self._concurrency = crawler.settings.getint("CONCURRENT_REQUESTS") or _UNLIMITED
         self._limits = getattr(crawler.engine.downloader, "slot_limits", lambda host: (_UNLIMITED, 0))
+        self._hosts = hosts_of(crawler.engine)
         self._lease = Lease()
         self._leased: deque[Work] = deque()
         # Works that count against their host's concurrency, and whether its delay waits for them to be sent.
@@ -57,6 +59,8 @@ class SharedFrontier:
         self._crawler.signals.connect(self._on_sent, signals.request_reached_downloader)
         self._crawler.signals.connect(self._on_downloaded, signals.request_left_downloader)
         self._crawler.signals.connect(self._outbox.start, signals.spider_opened)
+        if self._hosts is not None:
+            self._hosts.on_first_answer = self._share_answer
         files = self._job.feeds.unshareable_files() if self._job.feeds else ()
         return self._session.join(files, {_text(lineage): strikes for lineage, strikes in accused.items()})
 
@@ -146,7 +150,9 @@ class SharedFrontier:
     def wanted(self) -> int:
         engine = self._crawler.engine
         is_taking = engine.running and not engine.paused and not engine.scraper.needs_backout()
-        return max(self._concurrency - len(self._downloading), 0) if is_taking else 0
+        # Those that wait for a paused host keep its share of the leases, so that no more of its queue is taken.
+        busy = max(len(self._downloading) - (self._hosts.held if self._hosts else 0), len(self._leased))
+        return max(self._concurrency - busy, 0) if is_taking else 0
 
     def take_answer(self, answer: Message) -> None:
         if "cookies" in answer:
@@ -154,6 +160,9 @@ class SharedFrontier:
             self._job.cookies.adopt(answer["cookies"].items())
         self._waiting = answer["waiting"]
         self._is_unfinished = bool(answer["waiting"] or answer["leased"])
+        if self._hosts is not None:
+            for url in answer["answered"]:
+                self._hosts.trust(url)
         for host, member, is_delayed, strikes in answer["leases"]:
             place, rest = int(member[:_PLACE_SIZE]), member[_PLACE_SIZE:]
             lineage = _key(rest[:_KEY_TEXT_SIZE])
@@ -189,6 +198,10 @@ class SharedFrontier:
     def fail(self, problem: str) -> None:
         self._leased.clear()
         self._job.fail(problem)
+
+    def _share_answer(self, host: str, url: str) -> None:
+        """A worker that joins during an outage would otherwise take the host for one that never answered."""
+        self._outbox.add(Operation(lambda: ["answered", str(host), url]))
 
     def _share_cookies(self) -> None:
         """Once an exchange, ahead of the requests that may need them."""

@@ -1,0 +1,1 @@
+"""Notices a host in trouble, and waits for it."""
