@@ -12,6 +12,8 @@ LIMITS = {
     "A chunk's size line": "downloader.client.parser.MAX_CHUNK_LINE_SIZE",
     "Layers of compression": "downloader.middlewares.httpcompression._MAX_LAYERS",
     "robots.txt": "downloader.middlewares.robotstxt._MAX_PARSED_BYTES",
+    "Seconds of a `Crawl-delay`": "downloader.middlewares.robotstxt._MAX_CRAWL_DELAY",
+    "Hosts whose answers are remembered": "downloader.hosts.watch.MAX_HOSTS",
     "Characters searched for `<base>` and a meta refresh": "http.pages._HEAD_LENGTH",
     "Characters read as a price, integer or availability": "pipelines.cleaning.text._MAX_LENGTH",
     "Nesting of a database value": "base.values.MAX_NESTING",
