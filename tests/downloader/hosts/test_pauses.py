@@ -57,10 +57,10 @@ def test_an_outage_that_changes_its_kind_loses_nothing(phases, concurrency):
 def test_a_crawl_from_page_to_page_outlasts_it_too(kind):
     def parse(spider, response):
         yield {"url": response.url}
-        if number_of(response) < 39:
+        if number_of(response) < 119:
             yield Request(f"http://a/{number_of(response) + 1}")
 
-    assert World(outage(kind, 3, 33), pages(1), {"parse": parse}).run().items == each_once(pages(40))
+    assert World(outage(kind, 11, 41), pages(1), {"parse": parse}).run().items == each_once(pages(120))
 
 
 def test_the_retries_spent_as_it_began_are_given_back():

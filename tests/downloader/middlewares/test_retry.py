@@ -49,10 +49,13 @@ def test_a_cached_failure_is_not_waited_for():
     assert delay_after(headers={"Retry-After": "9"}, flags=["cached"]) == 0
 
 
+@pytest.mark.parametrize(
+    ("headers", "waiting"), [({}, {"RETRY_BACKOFF": 0.3}), ({"Retry-After": "0.3"}, {"HOST_PAUSE_MAX": 0})]
+)
 @ensureDeferred
-async def test_a_waiting_retry_holds_no_slot(site):
-    site.pages.update({"/": in_turn((503, {"Retry-After": "0.3"}, ""), "ok"), "/next": "ok"})
-    settings = {"CONCURRENT_REQUESTS": 1, "RETRY_PRIORITY_ADJUST": 5}
+async def test_a_waiting_retry_holds_no_slot(site, headers, waiting):
+    site.pages.update({"/": in_turn((503, headers, ""), "ok"), "/next": "ok"})
+    settings = {"CONCURRENT_REQUESTS": 1, "RETRY_PRIORITY_ADJUST": 5, **waiting}
     outcome = await fetch(Request(site.url(), priority=1), site.url("/next"), together=True, settings=settings)
     assert site.paths == ["/", "/next", "/"]
     assert [response.meta.get("twscrape_delay") for response in outcome.responses] == [None, None]

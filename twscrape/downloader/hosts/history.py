@@ -2,13 +2,15 @@
 
 import math
 from dataclasses import dataclass
+from itertools import islice
 
 from twscrape.downloader.hosts.faults import Fault
 from twscrape.http import Request
 
-FAILURES_IN_A_ROW = 5
+_FAILURES_IN_A_ROW = 5
 # After this many answers one request is evidence enough, as in a crawl that follows "next" from page to page.
-ANSWERS_TO_BE_TRUSTED = 20
+# A refused connection cannot be the page's doing, so it needs fewer.
+_ANSWERS_TO_BE_TRUSTED, _ANSWERS_BEFORE_REFUSAL = 100, 10
 # A page that always sends Retry-After must not pause its host for ever.
 _MAX_PAUSES = 30
 _MAX_DOUBTFUL_PAUSES = 2
@@ -73,10 +75,10 @@ class History:
         # A page that was failing while others were answered is probably just broken.
         if not fault.is_refusal and page.since <= self._answered_at:
             return False
-        if is_last_try and self.answers >= ANSWERS_TO_BE_TRUSTED and fault.status != 500:
-            return fault.is_refusal or self.good_url is not None
+        if is_last_try and self._is_enough_alone(fault):
+            return True
         fresh = (each for each in self._row if fault.is_refusal or each.since > self._answered_at)
-        return sum(1 for _ in zip(fresh, range(FAILURES_IN_A_ROW), strict=False)) == FAILURES_IN_A_ROW
+        return len(list(islice(fresh, _FAILURES_IN_A_ROW))) == _FAILURES_IN_A_ROW
 
     def refund(self) -> None:
         """The failures since the last answer were the host's."""
@@ -88,6 +90,11 @@ class History:
         for page in self._row:
             page.pauses += 1
             page.doubtful_pauses += is_doubtful
+
+    def _is_enough_alone(self, fault: Fault) -> bool:
+        if fault.is_refusal:
+            return self.answers >= _ANSWERS_BEFORE_REFUSAL
+        return self.answers >= _ANSWERS_TO_BE_TRUSTED and fault.status != 500 and self.good_url is not None
 
 
 def settle_retries(request: Request, page: FailingPage, is_excused: bool) -> None:

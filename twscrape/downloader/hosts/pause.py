@@ -78,7 +78,7 @@ class Pause:
         self._first_page: FailingPage | None = None
         self._interval = _FIRST_INTERVAL
         self._timer: IDelayedCall | None = None
-        self._reminder = LoopingCall(lambda: self._log(logging.INFO, "Still waiting for %s", self))
+        self._reminder = LoopingCall(lambda: self._log(logging.INFO, "Still waiting for %s", str(self)))
         self._reminder.clock = crawler.reactor
         self._is_probe_due = self._is_good_pages_turn = self._is_stopped = False
         self._probes: dict[Request, Deferred[Response] | None] = {}

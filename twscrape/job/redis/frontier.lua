@@ -364,6 +364,7 @@ end
 
 function calls.leave()
   retire(session)
+  if waiting + leased == 0 then run('DEL', 'answered') end
   line_up_all()
   save()
   return cjson.encode({ledger = fields('ledger'), live = run('ZRANGEBYSCORE', 'workers', now, '+inf')})
