@@ -3,6 +3,7 @@
 import ftplib
 import io
 import logging
+import os
 import random
 import socket
 import sys
@@ -171,6 +172,16 @@ def test_an_error_does_not_quote_a_secret(s3):
     with pytest.raises(RemoteError, match="Invalid header value") as error:
         storage._store_in_thread(io.BytesIO())
     assert "hush" not in "".join(traceback.format_exception(error.value))
+
+
+def test_an_error_does_not_quote_the_id_of_an_upload(site, monkeypatch):
+    session = f"{os.environ['STORAGE_EMULATOR_HOST']}/upload?upload_id=hush"  # The port that refuses.
+    site.pages["/upload/storage/v1/b/bucket/o"] = (200, {"Location": session}, "")
+    monkeypatch.setenv("STORAGE_EMULATOR_HOST", site.url(""))
+    storage = GCSFeedStorage("gs://bucket/f", None, None)
+    storage.timeout = 0.5
+    with pytest.raises(RemoteError, match=r"upload_id=\*\*\*"):
+        storage._store_in_thread(io.BytesIO(bytes(9 << 20)))
 
 
 class Breaks(io.BytesIO):

@@ -14,6 +14,8 @@ _URI = re.compile(
     r"[\w+.-]+://(?:(?P<user>[^/:]*)(?::(?P<password>.*?))?@)??"
     r"(?P<host>[^/:@\[\]]+|\[[0-9a-fA-F:.]+\])(?::(?P<port>\d{1,5}))?(?P<path>/.*)?"
 )
+# Whoever has the id of an upload to Google can finish it without logging in.
+_UPLOAD_ID = re.compile(r"(?<=upload_id=)[\w-]+")
 
 
 class RemoteError(OSError):
@@ -50,7 +52,7 @@ def reporting(*secrets: str | None) -> Iterator[None]:
     except (RemoteError, ConfigurationError):
         raise
     except Exception as error:
-        text = f"{type(error).__name__}: {error}"
+        text = _UPLOAD_ID.sub("***", f"{type(error).__name__}: {error}")
         for word in " ".join(filter(None, secrets)).split():
             text = text.replace(word, "***")
         raise RemoteError(" ".join(text.split())) from None
