@@ -32,7 +32,6 @@ def test_legacy_encodings_read_as_in_a_browser(text, codec, label):
 
 
 def test_an_undeclared_east_asian_page_is_recognised():
-    pytest.importorskip("w3lib", minversion="2.6")
     text = "<p>这是一个没有声明编码的中文网页</p>"
     assert HtmlResponse(URL, body=text.encode("gbk")).text == text
 

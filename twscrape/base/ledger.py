@@ -13,6 +13,8 @@ _MAX_REASONS = 200
 _MAX_REASON_LENGTH = 80
 _QUOTED_DETAIL = re.compile(r"(?::\s|[\n{<\[(]|https?://).*", re.DOTALL)
 _REASONS_FIELDS = {"dropped": "drops", "errored": "errors"}
+# Groups of the tallies.
+_SKIPPED_RECORDS, _DOUBTS = "skipped_records", "doubts"
 
 Reasons = Counter[tuple[str, str]]
 
@@ -67,6 +69,16 @@ class Ledger(Account):
     def failed_pages(self) -> Reasons:
         """By kind of failure and host."""
         return +self._page_failures
+
+    @property
+    def skipped_records(self) -> Counter[str]:
+        """The rows and entries of files that spiders could not read, by reason."""
+        return self.tallies(_SKIPPED_RECORDS)
+
+    @property
+    def doubts(self) -> Counter[str]:
+        """The pages and files that were read by a guess, by reason."""
+        return self.tallies(_DOUBTS)
 
     def store(self, name: str) -> StoreLedger:
         if name not in self.stores:
@@ -127,6 +139,12 @@ class Ledger(Account):
 
     def count_spider_error(self) -> None:
         self._count("spider_errors", 1, self.current_share())
+
+    def skip_record(self, reason: str) -> None:
+        self.tally(_SKIPPED_RECORDS, [reason], self.current_share())
+
+    def doubt(self, reason: str) -> None:
+        self.tally(_DOUBTS, [reason], self.current_share())
 
     def tally(self, group: str, names: Sequence[str], share: Share | None = None) -> None:
         """Counts one for each name. A tally is no term of a sum, but a job has it whole like them."""
@@ -208,6 +226,10 @@ class Ledger(Account):
             ]
         for name, store in self.stores.items():
             lines += [f"{name}: {store}", *(f"  {note}" for note in store.notes)]
+        for heading, counts in (("Records skipped", self.skipped_records), ("Doubts about pages", self.doubts)):
+            if counts:
+                lines.append(f"{heading}: {counts.total():,}")
+                lines += [f"  {count:,} for {reason}" for reason, count in counts.most_common(top)]
         if self.spider_errors:
             lines.append(f"Errors in the spider: {self.spider_errors:,}")
         if self.receiver_errors:
@@ -225,6 +247,7 @@ class Ledger(Account):
             "requests": self.requests.figures(),
             "failed_pages": _nested(self.failed_pages),
             "unhandled_failures": self.requests.unhandled,
+            "skipped_records": self.skipped_records.total(),
             "spider_errors": self.spider_errors,
             "receiver_errors": self.receiver_errors,
             "requests_left": self.requests_left,
@@ -239,6 +262,8 @@ class Ledger(Account):
             figures["requests_left"] = self.requests_left
         for term, reasons in self._reasons.items():
             figures |= {f"{term}/{name}/{reason}": count for (name, reason), count in reasons.items()}
+        for group in (_SKIPPED_RECORDS, _DOUBTS):
+            figures |= {f"{group}/{reason}": count for reason, count in self.tallies(group).items()}
         for name, store in self.stores.items():
             figures |= {f"stores/{name}/{term}": count for term, count in store.figures().items()}
         return {f"ledger/{key}": count for key, count in figures.items()}

@@ -66,7 +66,9 @@ def _strict_complaint(result: CrawlResult) -> str:
     ledger = result.ledger
     if not ledger.scraped:
         return "no items"
-    return "errors" if ledger.errored or ledger.spider_errors or ledger.receiver_errors else "failed pages"
+    if ledger.errored or ledger.spider_errors or ledger.receiver_errors:
+        return "errors"
+    return "failed pages" if ledger.requests.unhandled else "skipped records"
 
 
 def _folded(line: str, columns: int) -> str:

@@ -15,9 +15,9 @@ class CrawlResult:
     def exit_status(self, strict: bool = False) -> int:
         """1 if anything was lost or failed to close, or if every page failed.
 
-        ``strict`` adds a failed page that no errback took, errors in the user's code, and no items.
+        ``strict`` adds a failed page that no errback took, errors in the user's code, skipped records, and no items.
         """
         ledger = self.ledger
         has_errors = ledger.errored or ledger.spider_errors or ledger.receiver_errors or ledger.requests.unhandled
         is_sound = ledger.is_whole and not ledger.requests.have_all_failed
-        return 0 if is_sound and not (strict and (has_errors or not ledger.scraped)) else 1
+        return 0 if is_sound and not (strict and (has_errors or ledger.skipped_records or not ledger.scraped)) else 1

@@ -3,21 +3,16 @@
 from __future__ import annotations
 
 import json
+import logging
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 import parsel
-from w3lib.encoding import (
-    html_body_declared_encoding,
-    html_to_unicode,
-    http_content_type_encoding,
-    read_bom,
-    resolve_encoding,
-    to_unicode,
-)
+from w3lib.encoding import html_body_declared_encoding, read_bom, resolve_encoding, to_unicode
 from w3lib.html import HTML5_WHITESPACE
 
+from twscrape.base.flaws import Flaw, current_flaws, report
+from twscrape.http.encoding import charset_of, decoding_flaw, guess_encoding, guess_flaw
 from twscrape.http.pages import get_base_url
 from twscrape.http.response import LinkSource, Response
 from twscrape.http.selector import Selector, SelectorList
@@ -30,8 +25,9 @@ if TYPE_CHECKING:
     from twscrape.http.headers import HeaderSource
     from twscrape.http.request import Request
 
+logger = logging.getLogger("twscrape.http.response.text")
+
 _NONE = object()
-_EAST_ASIAN = ("gbk", "gb18030", "big5hkscs", "cp932", "euc_jp", "cp949")
 
 
 class _InvalidSelector(ValueError):
@@ -50,6 +46,7 @@ class TextResponse(Response):
     _cached_base_url: str | None = None
     _cached_selector: Selector | None = None
     _cached_decoded_json = _NONE
+    _held_flaws: tuple[Flaw, ...] = ()
 
     def __init__(
         self,
@@ -98,20 +95,26 @@ class TextResponse(Response):
 
     def _headers_encoding(self) -> str | None:
         content_types = dict.get(self.headers, b"Content-Type")
-        return _charset_of(content_types[-1]) if content_types else None
+        return charset_of(content_types[-1]) if content_types else None
 
     def _body_declared_encoding(self) -> str | None:
+        if type(self) is TextResponse and b"csv" in (self.headers.get(b"Content-Type") or b"").lower():
+            return None  # A <meta> in it is the text of a cell.
         return html_body_declared_encoding(self._body)
 
     def _body_inferred_encoding(self) -> str:
         # ASCII reads the same in any of them, but the page's links and forms go out in this one.
         if self._body.isascii():
             return "cp1252"
-        if self._body.decode(errors="ignore").encode() == self._body:
-            return "utf-8"
-        # Guesses among single-byte encodings are not trusted: they read "£51.77" as "Ł51.77".
-        guess = html_to_unicode(None, self._body)[0]
-        return guess if guess in _EAST_ASIAN else "cp1252"
+        encoding = guess_encoding(self._body)
+        self._note(guess_flaw(encoding, self.url))
+        return encoding
+
+    def _note(self, flaw: Flaw | None) -> None:
+        if flaw is not None and current_flaws.get() is not None:
+            report(flaw, logger)
+        elif flaw is not None:
+            self._held_flaws += (flaw,)
 
     @property
     def text(self) -> str:
@@ -119,7 +122,10 @@ class TextResponse(Response):
             encoding, bom = read_bom(self._body)
             if encoding is None and self._encoding:
                 encoding = resolve_encoding(self._encoding)  # As a browser does, read latin-1 as cp1252.
-            self._cached_ubody = to_unicode(self._body[len(bom or b"") :], encoding or self.encoding)
+            body, encoding = self._body[len(bom or b"") :], encoding or self.encoding
+            self._cached_ubody = to_unicode(body, encoding)
+            if "\ufffd" in self._cached_ubody:
+                self._note(decoding_flaw(body, encoding, self.url))
         return self._cached_ubody
 
     def body_as_unicode(self) -> str:
@@ -196,9 +202,16 @@ class JsonResponse(TextResponse):
     pass
 
 
-@lru_cache(maxsize=256)
-def _charset_of(content_type: bytes) -> str | None:
-    return http_content_type_encoding(content_type.decode("latin-1"))
+def report_held_flaws(response: object) -> None:
+    """Those found before the response came to the Scraper, as when a downloader middleware read its text."""
+    for flaw in getattr(response, "_held_flaws", ()):
+        report(flaw, logger)
+
+
+def stated_encoding(response: Response) -> str | None:
+    """The one that the response was made with, or else that of its Content-Type. The body has no say."""
+    given = getattr(response, "_encoding", None)
+    return (resolve_encoding(given) or given) if given else charset_of(response.headers.get(b"Content-Type") or b"")
 
 
 def _selected_hrefs(selectors: Iterable[parsel.Selector]) -> Iterator[str]:

@@ -8,9 +8,11 @@ from twisted.python.failure import Failure
 
 from twscrape.base.awaiting import as_deferred, then
 from twscrape.base.current import current_request
+from twscrape.base.flaws import Flaws, current_flaws
 from twscrape.base.loading import build_from_crawler, load_object
 from twscrape.base.protocols import Crawler
 from twscrape.http import Request
+from twscrape.http.text import report_held_flaws
 from twscrape.scraper.aliases import ScraperAliases
 from twscrape.scraper.callback_runner import CallbackRunner
 from twscrape.scraper.item_flow import ItemFlow
@@ -26,6 +28,7 @@ class Scraper(CallbackRunner, ScraperAliases):
 
     def __init__(self, crawler: Crawler, on_request: Callable[[Request], object] | None = None) -> None:
         super().__init__(crawler, on_request)
+        self._flaws = Flaws(crawler)
         self.slot: Slot | None = None
         processor = load_object(crawler.settings["ITEM_PROCESSOR"])
         self.itemproc: ItemPipelineManager = build_from_crawler(processor, crawler)
@@ -69,12 +72,14 @@ class Scraper(CallbackRunner, ScraperAliases):
 
     def _wait_for_processing(self, result: Result, request: Request, queue_dfd: Deferred[None]) -> None:
         """Runs the callback or errback, and fires the Deferred that ``enqueue_scrape`` waits for."""
-        outer = current_request.set(request)
+        outer, outer_flaws = current_request.set(request), current_flaws.set(self._flaws)
         try:
+            report_held_flaws(result)
             outcome: Deferred[None] | Failure = self._scrape(result, request)
         except BaseException:
             outcome = Failure()
         current_request.reset(outer)
+        current_flaws.reset(outer_flaws)
         then(as_deferred(outcome), queue_dfd.callback)
 
     def start_itemproc(self, item: object, *, response: Result | None) -> Deferred[None]:
