@@ -54,7 +54,7 @@ def test_a_nested_record_stays_in_its_parent():
 def test_external_entities_are_not_read(tmp_path):
     (tmp_path / "local").write_text("local")
     feed = f'<!DOCTYPE r [<!ENTITY e SYSTEM "{(tmp_path / "local").as_uri()}">]><r><item>a&e;</item></r>'
-    assert texts(xmliter_lxml(feed, "item")) == ["a"]
+    assert texts(xmliter_lxml(feed, "item")) == ["a&e;"]
 
 
 def test_a_cut_feed_is_an_error_after_its_whole_records():

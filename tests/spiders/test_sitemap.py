@@ -48,10 +48,10 @@ def test_escaped_locations_come_back_whole(locations):
     assert [entry["loc"] for entry in Sitemap(sitemap(*map(escape, locations)))] == locations
 
 
-def test_entities_are_not_expanded(tmp_path):
+def test_only_internal_entities_are_expanded(tmp_path):
     (tmp_path / "local").write_text("local")
     doctype = f'<!DOCTYPE u [<!ENTITY in "inner"><!ENTITY out SYSTEM "{(tmp_path / "local").as_uri()}">]>'
-    assert list(Sitemap(doctype.encode() + sitemap("a&in;", "b&out;"))) == [{"loc": "a"}, {"loc": "b"}]
+    assert list(Sitemap(doctype.encode() + sitemap("a&in;", "b&out;"))) == [{"loc": "ainner"}, {"loc": "b&out;"}]
 
 
 def test_a_cut_sitemap_gives_what_it_has_and_says_so(caplog):
@@ -77,7 +77,8 @@ def test_a_sitemap_is_known_by_name_or_content(body, url, cls):
 )
 def test_other_content_is_ignored_with_a_warning(body, cls, caplog):
     assert follow(body, cls=cls) == []
-    assert caplog.messages == ["Ignoring invalid sitemap: <200 http://a.test/map>"]
+    cause = "its root is <html>" if body == b"<html/>" else "it has no sitemap's XML, and no list of URLs"
+    assert caplog.messages == [f"Ignoring invalid sitemap: <200 http://a.test/map>: {cause}"]
 
 
 def test_decompression_is_bounded_by_meta_spider_or_setting(caplog):

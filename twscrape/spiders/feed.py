@@ -8,9 +8,10 @@ from typing import Any
 from twscrape.base.items import arg_to_iter
 from twscrape.base.legacy import overrides
 from twscrape.exceptions import NotSupported
-from twscrape.http import Response, Selector, TextResponse
-from twscrape.spiders.iterators import csviter, xmliter_lxml
+from twscrape.http import HtmlResponse, Response, Selector
+from twscrape.spiders.iterators import csviter, explain_no_records, logger, xml_document, xmliter_lxml
 from twscrape.spiders.outputs import awaited_outputs, is_asynchronous
+from twscrape.spiders.source import Source
 from twscrape.spiders.spider import Outputs, Spider
 
 
@@ -75,18 +76,27 @@ class XMLFeedSpider(_FeedSpider):
     def _iternodes(self, response: Response) -> Iterator[Selector]:
         prefix = self.itertag.rpartition(":")[0]
         namespace = dict(self.namespaces).get(prefix) if prefix else None
-        for node in xmliter_lxml(response, self.itertag, namespace, prefix):
+        for node in xmliter_lxml(Source.of_feed(response, logger, spider=self), self.itertag, namespace, prefix):
             self._register_namespaces(node)
             yield node
 
     def __select_nodes(self, response: Response) -> Iterable[Selector]:
         if self.iterator not in ("xml", "html"):
             raise NotSupported(f"Unsupported node iterator {self.iterator!r}: use iternodes, xml or html")
-        if not isinstance(response, TextResponse):
-            raise ValueError("Response content isn't text")
-        document = Selector(response, type=self.iterator)
+        source = Source.of_feed(response, logger, spider=self)
+        if self.iterator == "xml":
+            document = xml_document(source)
+        else:
+            document = (
+                Selector(response, type="html")
+                if isinstance(response, HtmlResponse)
+                else Selector(text=source.text(), type="html")
+            )
         self._register_namespaces(document)
-        return document.xpath(f"//{self.itertag}")
+        nodes = document.xpath(f"//{self.itertag}")
+        if not nodes and self.iterator == "xml":
+            explain_no_records(source, document.root, self.itertag)
+        return nodes
 
     def _register_namespaces(self, selector: Selector) -> None:
         for prefix, uri in self.namespaces:
@@ -104,7 +114,9 @@ class CSVFeedSpider(_FeedSpider):
         raise NotImplementedError(f"{type(self).__name__}.parse_row is not defined")
 
     def parse_rows(self, response: Response) -> Outputs:
-        rows = csviter(response, self.delimiter, self.headers, quotechar=self.quotechar)
+        rows = csviter(
+            Source.of_feed(response, logger, spider=self), self.delimiter, self.headers, quotechar=self.quotechar
+        )
         return self._parse_each(response, rows, self.parse_row)
 
     def _parse(self, response: Response, **kwargs: object) -> object:

@@ -1,43 +1,48 @@
 """Reads XML and CSV feeds one record at a time."""
 
-import csv
 import logging
-from collections import Counter
+from collections import deque
 from collections.abc import Iterator, Sequence
-from functools import partial
-from io import BytesIO, StringIO
+from itertools import chain, islice
 
 from lxml import etree
 
-from twscrape.base.text import to_unicode
-from twscrape.http import Response, Selector, TextResponse
+from twscrape.http import Selector
+from twscrape.spiders.csv_rows import SAMPLE_SIZE, Row, RowReader, count_titles, doubt_about_header
+from twscrape.spiders.source import Feed, Source
+from twscrape.spiders.xml_input import XmlInput, local_name
 
 logger = logging.getLogger("twscrape.utils.iterators")
-
-Feed = Response | str | bytes
-
-_MAX_CELL_SIZE = 2**31 - 1
 
 
 def xmliter_lxml(obj: Feed, nodename: str, namespace: str | None = None, prefix: str = "x") -> Iterator[Selector]:
     """A Selector for each element of that name, without building the whole tree.
 
     The name is as the document writes it, or the local name if ``namespace`` is given.
-    Entities are never expanded or fetched.
     """
+    source = Source.of_feed(obj, logger)
     tag = f"{{{namespace or '*'}}}{nodename.rpartition(':')[2]}"
-    for _, element in _ends_of(tag, _content(obj)):
+    events = XmlInput(source, source.text(), is_forgiving=False).events(["end"], tag)
+    has_records = False
+    for element in _elements(events, source):
         if namespace or (element.prefix or "") == nodename.rpartition(":")[0]:
             node = Selector(text=etree.tostring(element, encoding="unicode", with_tail=False), type="xml")
             if namespace:
                 node.register_namespace(prefix, namespace)
             _release(element, tag)
+            has_records = True
             yield node
+    if not has_records:
+        explain_no_records(source, events.root, nodename)
 
 
-def _ends_of(tag: str, content: str | bytes) -> etree.iterparse:
-    xml, encoding = (content.encode(), "utf-8") if isinstance(content, str) else (content, None)
-    return etree.iterparse(BytesIO(xml.lstrip()), tag=tag, encoding=encoding, resolve_entities=False, huge_tree=True)
+def _elements(events: etree.iterparse, source: Source) -> Iterator[etree.Element]:
+    try:
+        for _, element in events:
+            yield element
+    except etree.XMLSyntaxError as error:
+        error.msg = f"Cannot read the rest of {source.place(None)}: {error.msg}"
+        raise
 
 
 def _release(element: etree.Element, tag: str) -> None:
@@ -48,6 +53,30 @@ def _release(element: etree.Element, tag: str) -> None:
             del element.getparent()[0]
 
 
+def explain_no_records(source: Source, root: etree.Element, nodename: str) -> None:
+    """A feed may well be empty, so this speaks only of one whose records have nearly that name, or of a web page."""
+    wanted = nodename.rpartition(":")[2].lower()
+    near = next((element for element in root.iter("*") if local_name(element).lower() == wanted), None)
+    if near is not None:
+        message = f"no element is called {nodename!r}, but one is {near.tag!r}: set the itertag and namespaces"
+        source.doubt("no records", near.sourceline, message)
+    elif local_name(root).lower() == "html":
+        source.doubt("no records", root.sourceline, f"this is a web page, with no element called {nodename!r}")
+
+
+def xml_document(source: Source) -> Selector:
+    """The whole feed, with as much as can be made of broken markup."""
+    xml = XmlInput(source, source.text(), is_forgiving=True)
+    events = xml.events([])
+    try:
+        deque(events, maxlen=0)
+    except etree.XMLSyntaxError as error:
+        source.skip("damaged XML", error.lineno, f"this is not XML: {error.msg}")
+    else:
+        xml.report_damage(events, "feed")
+    return Selector(root=etree.Element("empty") if events.root is None else events.root, type="xml")
+
+
 def csviter(
     obj: Feed,
     delimiter: str | None = None,
@@ -55,55 +84,31 @@ def csviter(
     encoding: str | None = None,
     quotechar: str | None = None,
 ) -> Iterator[dict[str, str]]:
-    """A dict for each row, keyed by ``headers`` or else by the first row.
+    """A dict for each row, keyed by ``headers`` or else by the file's header.
 
-    Blank rows are skipped, and a row of another length is skipped with a warning.
-    ``encoding`` applies to bytes and to responses that are not text.
+    Blank rows are left out. A row of another length, or with an unclosed quote, is logged and counted as skipped.
     """
-    text = to_unicode(_content(obj), encoding).removeprefix("\ufeff")
-    reader = csv.reader(StringIO(text, newline=""), delimiter=delimiter or ",", quotechar=quotechar or '"')
-    rows = (row for row in iter(partial(_next_row, reader), None) if "".join(row).strip())
-    names = headers or _checked_header(next(rows, []), delimiter)
+    source = Source.of_feed(obj, logger, encoding)
+    rows = iter(RowReader(source, delimiter, quotechar))
+    names, rows = (headers, rows) if headers else _take_header(rows, source)
     for row in rows:
-        if len(row) == len(names):
-            yield dict(zip(names, row, strict=True))
+        if len(row.cells) == len(names):
+            yield dict(zip(names, row.cells, strict=True))
         else:
-            logger.warning(
-                "ignoring row %(csvlnum)d (length: %(csvrow)d, should be: %(csvheader)d)",
-                {"csvlnum": reader.line_num, "csvrow": len(row), "csvheader": len(names)},
-            )
+            message = f"ignoring row {row.last_line} (length: {len(row.cells)}, should be: {len(names)})"
+            source.skip("a row of another length", row.line, message)
 
 
-def _next_row(reader: Iterator[list[str]]) -> list[str] | None:
-    # The process-wide limit, 128 KB, is less than a description or an inline image can take.
-    limit = csv.field_size_limit(_MAX_CELL_SIZE)
-    try:
-        return next(reader, None)
-    finally:
-        csv.field_size_limit(limit)
-
-
-def _checked_header(names: list[str], delimiter: str | None) -> list[str]:
-    if doubt := _doubt_about(names, delimiter):
-        logger.warning("The first row, %r, is used as the header, but %s", names, doubt)
-    return names
-
-
-def _doubt_about(names: list[str], delimiter: str | None) -> str | None:
-    if not delimiter and (marks := [mark for mark in ";\t|" if mark in "".join(names[:1])]):
-        return f"{marks[0]!r} seems to separate its columns: set the delimiter"
-    if "" in names[1:-1]:
-        return "it leaves columns unnamed, as a title does: set the headers"
-    if repeated := [name for name, count in Counter(names).items() if count > 1]:
-        return f"it repeats {repeated[0]!r}, and only the last such column is kept: set the headers"
-    if any(name != name.strip() for name in names):
-        return "the spaces around its names become part of the keys"
-    return None
-
-
-def _content(obj: Feed) -> str | bytes:
-    if isinstance(obj, Response):
-        return obj.text if isinstance(obj, TextResponse) else obj.body
-    if not isinstance(obj, (str, bytes)):
-        raise TypeError(f"Object {obj!r} must be Response, str or bytes, not {type(obj).__name__}")
-    return obj
+def _take_header(rows: Iterator[Row], source: Source) -> tuple[Sequence[str], Iterator[Row]]:
+    sample = list(islice(rows, SAMPLE_SIZE))
+    if not sample:
+        source.doubt("no records", None, "the file has no header and no rows")
+        return (), rows
+    if titles := count_titles(sample):
+        above, sample = [row.cells for row in sample[:titles]], sample[titles:]
+        message = f"this is used as the header, and what is above it is taken for a title and ignored: {above!r:.200}"
+        source.doubt("a title above the header", sample[0].line, message)
+    header = sample[0]
+    if doubt := doubt_about_header(sample):
+        source.doubt("an odd header", header.line, f"{header.cells!r:.200} is used as the header, but {doubt}")
+    return header.cells, chain(sample[1:], rows)

@@ -5,17 +5,19 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from twscrape.base.settings import Settings
-from twscrape.base.text import hide_password
+from twscrape.base.flaws import Flaw, report
 from twscrape.http import Request, Response, XmlResponse
 from twscrape.http.compression import DamagedStream, DecompressionMaxSizeExceeded, gunzip, gzip_magic_number
 from twscrape.http.request import Callback
-from twscrape.spiders.sitemap_parser import Sitemap, iterloc, sitemap_urls_from_robots
+from twscrape.spiders.sitemap_parser import PAGE_LISTS, Sitemap, iterloc, sitemap_urls_from_robots
+from twscrape.spiders.source import Source, size_limit
 from twscrape.spiders.spider import Spider, as_url_list
 
 logger = logging.getLogger("twscrape.spiders.sitemap")
 
 Pattern = str | re.Pattern[str]
+
+_SIGN_OF_SITEMAP = re.compile(rb"<(?:\w+:)?(?:urlset|sitemapindex|rss|RDF|feed)[\s/>]|\A[^<]*?https?://", re.I)
 
 
 class SitemapSpider(Spider):
@@ -47,21 +49,32 @@ class SitemapSpider(Spider):
             try:
                 request = Request(response.urljoin(url), callback)
             except ValueError as error:
-                self.__warn("Ignoring the URL %r in %s: %s", hide_password(url), response, error)
+                _skip("a bad URL", response, f"Ignoring the URL {url!r} in {response}: {error}")
             else:
                 yield request
 
     def __sitemap_targets(self, response: Response) -> Iterable[tuple[str, Callback]]:
-        if response.url.endswith("/robots.txt"):
-            return [(url, self._parse_sitemap) for url in sitemap_urls_from_robots(response.body)]
-        sitemap = Sitemap(self._get_sitemap_body(response) or b"")
-        if sitemap.type == "urlset":
+        if response.url.partition("?")[0].endswith("/robots.txt"):
+            return self.__named_in_robots(response)
+        body = self._get_sitemap_body(response)
+        sitemap = Sitemap(body or b"", response.url)
+        if sitemap.type in PAGE_LISTS:
             return self._get_urls_and_callbacks_from_urlset(self.sitemap_filter(sitemap))
         if sitemap.type == "sitemapindex":
             urls = self._get_urls_from_sitemapindex(self.sitemap_filter(sitemap))
             return ((url, self._parse_sitemap) for url in urls)
-        self.__warn("Ignoring invalid sitemap: %(response)s", {"response": response})
+        if not sitemap.type and any(sitemap_urls_from_robots(response.body)):  # It was redirected to another name.
+            return self.__named_in_robots(response)
+        cause = f"its root is <{sitemap.type}>" if sitemap.type else "it has no sitemap's XML, and no list of URLs"
+        _skip("a file that is no sitemap", response, f"Ignoring invalid sitemap: {response}: {cause}")
         return ()
+
+    def __named_in_robots(self, response: Response) -> list[tuple[str, Callback]]:
+        source = Source(response.body, response.url, logger)
+        urls = list(sitemap_urls_from_robots(source.text()))
+        if not urls:
+            source.doubt("no records", None, "no line names a sitemap")
+        return [(url, self._parse_sitemap) for url in urls]
 
     def _get_urls_from_sitemapindex(self, it: Iterable[dict[str, Any]]) -> Iterator[str]:
         urls = iterloc(it, self.sitemap_alternate_links)
@@ -74,32 +87,36 @@ class SitemapSpider(Spider):
                 yield url, callback
 
     def _get_sitemap_body(self, response: Response) -> bytes | None:
-        """The XML in a response, or None if it is not a sitemap."""
+        """The sitemap in a response, whatever its type or name, or None if there is no sign of one."""
         if gzip_magic_number(response):
             return self.__unzipped(response)
         is_xml = isinstance(response, XmlResponse) or response.url.endswith((".xml", ".xml.gz"))
-        return response.body if is_xml else None
+        # Without its zeros, UTF-16 reads as ASCII.
+        return response.body if is_xml or _SIGN_OF_SITEMAP.search(response.body.replace(b"\0", b"")) else None
 
     def __unzipped(self, response: Response) -> bytes | None:
         try:
-            body = gunzip(response.body, max_size=self.__size_limit(response, "download_maxsize"))
+            body = gunzip(response.body, max_size=size_limit("download_maxsize", response, self))
         except (DamagedStream, DecompressionMaxSizeExceeded) as error:
-            self.__warn("Could not decompress all of the sitemap %s: %s", response, error)
-            return error.partial if isinstance(error, DamagedStream) else None
-        warning_size = self.__size_limit(response, "download_warnsize")
+            _skip(
+                "gzip that is damaged or too large",
+                response,
+                f"Could not decompress all of the sitemap {response}: {error}",
+            )
+            return _without_cut_url(error.partial) if isinstance(error, DamagedStream) else None
+        warning_size = size_limit("download_warnsize", response, self)
         if len(response.body) < warning_size <= len(body):
             message = "%s body size after decompression (%d B) is larger than the download warning size (%d B)."
-            self.__warn(message, response, len(body), warning_size)
+            logger.warning(message, response, len(body), warning_size, extra={"spider": self})
         return body
 
-    def __size_limit(self, response: Response, name: str) -> int:
-        """The request's meta decides, then the spider's attribute, then the setting."""
-        settings = self.settings if hasattr(self, "settings") else Settings()
-        meta = response.request.meta if response.request else {}
-        return int(meta.get(name, getattr(self, name, settings.getint(name.upper()))))
 
-    def __warn(self, message: str, *args: object) -> None:
-        logger.warning(message, *args, extra={"spider": self})
+def _without_cut_url(partial: bytes) -> bytes:
+    return partial[: max(partial.rfind(b"\n"), partial.rfind(b">")) + 1]
+
+
+def _skip(reason: str, response: Response, message: str) -> None:
+    report(Flaw("skipped", reason, response.url, message), logger)
 
 
 def regex(x: Pattern) -> re.Pattern[str]:
