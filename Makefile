@@ -31,6 +31,7 @@ benchmarks-run: .venv/tools
 	$(BIN)/python -m benchmarks.guard --once
 
 compare: .venv/tools oracles .oracles/peers/installed
+	$(BIN)/python -m benchmarks.real_pages
 	$(BIN)/python -m benchmarks.compare --chart docs/images/comparison.svg
 
 oracles: $(ORACLES)

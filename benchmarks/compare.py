@@ -12,7 +12,7 @@ from benchmarks.harness import ENGINES, SIZES, measure, serving
 HEADLINE = ["items", "pages", "shop"]
 HEADLINE_ENGINES = ["twscrape", "twscrape-pure", "scrapy-2.17", "scrapy-2.19", "tuned", "crawlee", "aiohttp", "floor"]
 STYLES = ["deferred", "async-callback", "sync-middleware", "async-middleware", "item-class"]
-USERS_CODE = [*(f"{workload}:{style}" for style in STYLES for workload in ("items", "pages")), "pages:https", "manual"]
+USERS_CODE = [*(f"{workload}:{style}" for style in STYLES for workload in ("items", "pages")), "pages:https"]
 
 
 def main():
@@ -41,7 +41,7 @@ def fastest_scrapy(case):
 def compare(case, engines, rounds, scale):
     workload, _, style = case.partition(":")
     runs = defaultdict(list)
-    with serving(tls=style == "https", dense=style == "dense") as site:
+    with serving(tls=style == "https") as site:
         for _ in range(rounds):
             for name in engines:
                 run = measure(ENGINES[name], workload, site, max(1, round(SIZES[workload] * scale)), style)

@@ -3,7 +3,7 @@
 import os
 from contextlib import ExitStack
 
-from .harness import SIZES, Engine, measure, serving
+from .harness import REAL_SIZES, SIZES, Engine, measure, serving
 
 ENGINE = Engine("twscrape", form=os.environ.get("TWSCRAPE_SPEEDUPS", "auto"))
 
@@ -35,3 +35,18 @@ class Crawl:
 
     def run(self, workload):
         return measure(ENGINE, workload, self.site, SIZES[workload] // 2)
+
+
+class RealPages:
+    params = [list(REAL_SIZES), ["lxml", "html5"]]
+    param_names = ["workload", "parser"]
+    unit, timeout = "ms", 300
+
+    def setup(self, workload, parser):
+        if (workload, parser) == ("api", "html5"):
+            raise NotImplementedError("JSON needs no tree")  # asv's way to skip
+
+    def track_cpu_a_page(self, workload, parser):
+        with serving(tls=True) as site:
+            run = measure(ENGINE, workload, site, max(1, REAL_SIZES[workload] // 4), settings={"HTML_PARSER": parser})
+        return run["cpu_seconds"] / run["pages"] * 1000

@@ -1,5 +1,6 @@
 """Runs one workload on one engine, as a process, and checks what it wrote."""
 
+import hashlib
 import json
 import os
 import subprocess
@@ -13,9 +14,11 @@ PROGRAMS = Path(__file__).with_name("programs")
 ENVIRONMENTS = Path(__file__).parents[1] / ".oracles"
 
 # The pages or listings that a run starts from, and the items that each must give.
-SIZES = {"items": 200, "pages": 10_000, "shop": 200, "manual": 1}
-ITEMS_EACH = {"items": 500, "pages": 1, "shop": 20}
-MANUAL_PAGES_AT_LEAST = 400
+SIZES = {"items": 200, "pages": 10_000, "shop": 200}
+REAL_SIZES = {"fields": 530, "loader": 530, "follow": 1, "rules": 1, "api": 500}
+ITEMS_EACH = {"items": 500, "pages": 1, "shop": 20, "fields": 1, "loader": 1, "api": 48}
+# The other workloads go where the manual's links lead.
+LINKED_PAGES_AT_LEAST = 500
 
 
 @dataclass(frozen=True)
@@ -34,11 +37,13 @@ class Engine:
         arguments = {"workload": workload, "site": site, "size": size, "style": style}
         options = [f"-a{name}={value}" for name, value in arguments.items()]
         options += [f"-s{name}={value}" for name, value in {**self.settings, **settings}.items()]
-        return [python, "-m", self.program, "runspider", PROGRAMS / "spider.py", "-O", feed, *options]
+        spider = PROGRAMS / ("real_spider.py" if workload in REAL_SIZES else "spider.py")
+        return [python, "-m", self.program, "runspider", spider, "-O", feed, *options]
 
 
 ENGINES = {
     "twscrape": Engine("twscrape", form="compiled"),
+    "twscrape-html5": Engine("twscrape", settings={"HTML_PARSER": "html5"}, form="compiled"),
     "twscrape-pure": Engine("twscrape", form="pure"),
     "scrapy-2.11": Engine("scrapy", "scrapy-2.11.2", {"CONCURRENT_ITEMS": 1}),
     "scrapy-2.17": Engine("scrapy", "scrapy-2.17.0"),
@@ -51,18 +56,17 @@ ENGINES = {
 
 
 @contextmanager
-def serving(tls=False, dense=False):
+def serving(tls=False):
     """The address of the workloads' server, which runs in a process of its own."""
     with tempfile.TemporaryDirectory() as folder:
         command = [sys.executable, PROGRAMS / "server.py", *([_certificate(folder)] if tls else [])]
-        environment = {**os.environ, "DENSE_PAGES": "1" if dense else ""}
-        with subprocess.Popen(command, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as server:
+        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as server:
             yield f"{'https' if tls else 'http'}://127.0.0.1:{int(server.stdout.readline())}"
 
 
 def measure(engine, workload, site, size=None, style="", settings=None):
-    """``items``, ``seconds``, ``cpu_seconds`` and ``peak_mb`` of one run. Raises unless every item was written."""
-    size = size or SIZES[workload]
+    """``items``, their ``digest``, ``seconds``, ``cpu_seconds`` and ``peak_mb``. Raises unless all were written."""
+    size = size or (SIZES | REAL_SIZES)[workload]
     # Scrapy does not verify certificates either.
     settings = {"DOWNLOAD_VERIFY_CERTIFICATES": False, **(settings or {})}
     environment = {**os.environ, "TWSCRAPE_SPEEDUPS": engine.form, "TLDEXTRACT_PUBLIC_SUFFIX_LIST_URLS": ""}
@@ -72,18 +76,20 @@ def measure(engine, workload, site, size=None, style="", settings=None):
         ran = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, timeout=1800)
         if ran.returncode:
             raise RuntimeError(f"{' '.join(command)} exited {ran.returncode}:\n{ran.stderr}")
-        return {"items": _checked_count(feed, workload, size), **json.loads(ran.stdout)}
+        return {**_checked_items(feed, workload, size), **json.loads(ran.stdout)}
 
 
-def _checked_count(feed, workload, size):
-    with feed.open() as lines:
-        urls = [item["url"] for item in map(json.loads, lines) if isinstance(item["price"], float)]
+def _checked_items(feed, workload, size):
+    with feed.open(encoding="utf-8") as lines:
+        items = [json.loads(line) for line in lines]
+    urls = [item["url"] for item in items if workload in REAL_SIZES or isinstance(item["price"], float)]
     is_complete = (
-        len(urls) >= MANUAL_PAGES_AT_LEAST if workload == "manual" else len(urls) == size * ITEMS_EACH[workload]
+        len(urls) == size * ITEMS_EACH[workload] if workload in ITEMS_EACH else len(urls) >= LINKED_PAGES_AT_LEAST
     )
     if not is_complete or len(set(urls)) != len(urls):
         raise RuntimeError(f"{workload} of size {size} wrote {len(urls)} items, {len(set(urls))} of them distinct")
-    return len(urls)
+    in_order = json.dumps(sorted(items, key=lambda item: item["url"]), sort_keys=True)
+    return {"items": len(items), "digest": hashlib.sha256(in_order.encode()).hexdigest()}
 
 
 def _certificate(folder):

@@ -1,12 +1,11 @@
-"""The one spider file that runs on twscrape and on Scrapy: -a workload=... -a site=... -a size=... [-a style=...]."""
+"""The synthetic workloads, which run on twscrape and on Scrapy: -a workload=... -a site=... -a size=... [-a style=...]."""
 
 import asyncio
 
 import scrapy
 import work
 from scrapy.exceptions import DropItem
-from scrapy.linkextractors import LinkExtractor
-from scrapy.spiders import CrawlSpider, Rule
+from scrapy.spiders import CrawlSpider
 from twisted.internet.defer import succeed
 
 
@@ -68,7 +67,6 @@ STYLE_SETTINGS = {
 class Workload(CrawlSpider):
     name = "workload"
     style = ""
-    rules = [Rule(LinkExtractor(allow=r"127\.0\.0\.1:\d+/manual/.*\.html$"), "parse_manual", follow=True)]
     custom_settings = {
         "CONCURRENT_REQUESTS": work.CONCURRENCY,
         "CONCURRENT_REQUESTS_PER_DOMAIN": work.CONCURRENCY,
@@ -97,9 +95,6 @@ class Workload(CrawlSpider):
             yield request
 
     def start_requests(self):
-        if self.workload == "manual":
-            yield scrapy.Request(f"{self.site}/manual/index.html")
-            return
         callback = self.parse_async if self.style == "async-callback" else self.parse_page
         for url in work.urls(self.workload, self.site, self.size):
             yield scrapy.Request(url, self.parse_listing if self.workload == "shop" else callback)
@@ -117,6 +112,3 @@ class Workload(CrawlSpider):
 
     def parse_book(self, response):
         yield work.item_of_book(response.url, response)
-
-    def parse_manual(self, response):
-        yield {"url": response.url, "title": response.css("title::text").get("untitled"), "price": "0"}

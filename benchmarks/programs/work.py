@@ -46,8 +46,9 @@ class Stopwatch:
     def __init__(self):
         self.began, self.cpu_began = time.perf_counter(), time.process_time()
 
-    def report(self):
+    def report(self, **more):
         figures = {
+            **more,
             "seconds": time.perf_counter() - self.began,
             "cpu_seconds": time.process_time() - self.cpu_began,
             "peak_mb": peak_mb(),
