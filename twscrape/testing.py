@@ -21,7 +21,9 @@ from twscrape.base.text import to_bytes
 from twscrape.engine import Crawler, CrawlResult
 from twscrape.engine.reactors import reactor_for
 from twscrape.http import HtmlResponse, Request, Response, TextResponse
+from twscrape.http.response import use_parser
 from twscrape.http.responsetypes import responsetypes
+from twscrape.http.trees import parser_named
 from twscrape.spiders import Spider
 
 __all__ = ["Outcome", "crawl_saved", "run_callback", "run_pipelines", "saved_response"]
@@ -58,9 +60,13 @@ class Outcome:
     missing: list[str] = field(default_factory=list)
 
 
-def saved_response(page: Page, url: str = "http://example.com/", **request_arguments: Any) -> Response:
+def saved_response(
+    page: Page, url: str = "http://example.com/", *, html_parser: str = "lxml", **request_arguments: Any
+) -> Response:
     """A response from a file (a Path) or a body (str or bytes). ``meta=`` and the like go to its Request."""
-    return _response_to(Request(url, **request_arguments), page)
+    response = _response_to(Request(url, **request_arguments), page)
+    use_parser(response, parser_named(html_parser))
+    return response
 
 
 def run_callback(callback: Callable[..., Any], response: Response) -> list[Any]:

@@ -1,4 +1,4 @@
-"""The synthetic workloads, which run on twscrape and on Scrapy: -a workload=... -a site=... -a size=... [-a style=...]."""
+"""The synthetic workloads, for twscrape and Scrapy: -a workload=... -a site=... -a size=... [-a style=...]."""
 
 import asyncio
 

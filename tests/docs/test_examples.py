@@ -81,6 +81,12 @@ def test_installing_the_alias(folder, code):
     assert run_script(folder, code + "print(scrapy.__version__)") == ["2.17.0"]
 
 
+@example("docs/selectors.md", "copied")
+def test_a_copied_selector_matches_on_html5(code):
+    pytest.importorskip("turbohtml", reason="needs Python 3.11")
+    exec(code, {})
+
+
 @example("docs/scraper.md", "class KeepWhatFailed")
 def test_a_middleware_rescues_a_failed_page(folder, code):
     number, rescued = sorted(run_spider(folder, code, *PRINT), key=len)

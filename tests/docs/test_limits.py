@@ -15,6 +15,8 @@ LIMITS = {
     "Seconds of a `Crawl-delay`": "downloader.middlewares.robotstxt._MAX_CRAWL_DELAY",
     "Hosts whose answers are remembered": "downloader.hosts.watch.MAX_HOSTS",
     "Characters searched for `<base>` and a meta refresh": "http.pages._HEAD_LENGTH",
+    "Nesting of a page on [`html5`](selectors.md)": "http.trees.MAX_HTML5_DEPTH",
+    'Queries that `HTML_PARSER = "compare"` lists': "http.trees.MAX_DIFFERENCES",
     "Characters read as a price, integer or availability": "pipelines.cleaning.text._MAX_LENGTH",
     "Nesting of a database value": "base.values.MAX_NESTING",
     "Bits in a database integer": "pipelines.database.values._MAX_INT_BITS",

@@ -7,7 +7,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from twscrape.http import HtmlResponse, JsonResponse, Selector, SelectorList, XmlResponse
-from twscrape.http.queries import SMALL_PAGE
 
 MARKUP = [
     *("<div class='a b'>", "<div class=ab id=x>", "<p class=' a\t'>", "<p id=x class=b>", "<a href=h class=a-b>"),
@@ -45,7 +44,7 @@ def test_queries_equal_parsel(text, kind):
 
 
 def test_a_large_page_gives_the_same_results():
-    assert page("<p class=a>1</p>" * SMALL_PAGE).css("p.a::text").getall() == ["1"] * SMALL_PAGE
+    assert page("<p class=a>1</p>" * 65536).css("p.a::text").getall() == ["1"] * 65536
 
 
 def test_variables_and_namespaces():

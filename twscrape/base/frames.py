@@ -9,7 +9,7 @@ _STANDARD_LIBRARY = sysconfig.get_path("stdlib")
 _OURS = ("<", os.path.dirname(os.path.dirname(__file__)) + os.sep, "twscrape" + os.sep)
 _OUR_LIBRARIES = re.compile(
     r"(?:-packages|^src)[/\\](?:twisted|zope|OpenSSL|cryptography|service_identity|idna|attr|lxml|cssselect|parsel"
-    r"|w3lib|itemadapter|itemloaders|protego|rich|PIL)[/\\]"
+    r"|w3lib|itemadapter|itemloaders|turbohtml|protego|rich|PIL)[/\\]"
 )
 
 

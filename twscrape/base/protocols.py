@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from twscrape.base.timeslice import TimeSlice
     from twscrape.downloader.slot import Slot as DownloadSlot
     from twscrape.http import Request, Response
+    from twscrape.http.trees.document import Parser
     from twscrape.scheduler import Scheduler as StockScheduler
     from twscrape.scraper.slot import Slot as ScraperSlot
 else:
@@ -181,6 +182,8 @@ class Crawler(Protocol):
     def time_slice(self) -> TimeSlice: ...
     @property
     def address_book(self) -> AddressBook: ...
+    @property
+    def html_parser(self) -> Parser: ...
 
 
 class AddressBook(Protocol):

@@ -76,7 +76,7 @@ _PAGES = {
     "http.response.xml": _at("http", "XmlResponse"),
     "link": _at("http", "Link"),
     "linkextractors": _all_of("http.linkextractors"),
-    "linkextractors.lxmlhtml": _all_of("http.linkextractors") | _at("http.linkparser", "XHTML_NAMESPACE"),
+    "linkextractors.lxmlhtml": _all_of("http.linkextractors") | _at("http.trees.lxml_tree", "XHTML_NAMESPACE"),
     "linkextractors.sgml": _at("http.linkextractors", SgmlLinkExtractor="LinkExtractor"),
     "responsetypes": _at("http.responsetypes", "ResponseTypes responsetypes"),
     "selector": _SELECTORS,

@@ -14,6 +14,8 @@ from twscrape.base.loading import ComponentManager
 from twscrape.base.protocols import Crawler, Spider
 from twscrape.exceptions import InvalidOutput, ResponseDataLossError
 from twscrape.http import Request, Response
+from twscrape.http.response import use_parser
+from twscrape.http.trees.lxml_tree import LXML
 
 _ARGUMENTS = {
     "process_request": ("request",),
@@ -31,6 +33,7 @@ class DownloaderMiddlewareManager(ComponentManager):
     def __init__(self, *middlewares: object, crawler: Crawler | None = None) -> None:
         self._hooks: dict[str, list[Hook]] = {name: [] for name in _ARGUMENTS}
         self._hook_names: dict[Hook, str] = {}
+        self._html_parser = getattr(crawler, "html_parser", LXML)
         super().__init__(*middlewares, crawler=crawler)
 
     def _add_middleware(self, mw: object) -> None:
@@ -95,6 +98,7 @@ class DownloaderMiddlewareManager(ComponentManager):
         return self._invalid(hook, "None, Response or Request", answer)
 
     def _pass_response(self, hooks: Iterator[Hook], request: Request, response: Response) -> object:
+        use_parser(response, self._html_parser)
         try:
             for hook in hooks:
                 result = hook(request, response)

@@ -29,6 +29,8 @@ from twscrape.engine.execution import ExecutionEngine
 from twscrape.engine.pages import Pages
 from twscrape.engine.reactors import reactor_for
 from twscrape.engine.result import CrawlResult
+from twscrape.http.trees import parser_named
+from twscrape.http.trees.document import Parser
 from twscrape.spiders import Spider
 
 if TYPE_CHECKING:
@@ -87,6 +89,10 @@ class Crawler:
     @cached_property
     def pages(self) -> Pages:
         return Pages(self)
+
+    @cached_property
+    def html_parser(self) -> Parser:
+        return parser_named(self.settings["HTML_PARSER"])
 
     @cached_property
     def time_slice(self) -> TimeSlice:

@@ -1,6 +1,8 @@
 """Requests that submit form data, optionally filled in from a page's form."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 from urllib.parse import urlencode, urljoin, urlsplit
 
@@ -12,8 +14,10 @@ from w3lib.html import strip_html5_whitespace
 from twscrape.base.text import to_bytes
 from twscrape.http.pages import get_base_url
 from twscrape.http.request import Request
-from twscrape.http.selector import Selector
+from twscrape.http.selector import Selector, read_node
 from twscrape.http.text import TextResponse
+from twscrape.http.trees.document import Node, Tree
+from twscrape.http.trees.lxml_tree import LXML, LxmlTree
 
 FormData = Mapping[Any, Any] | Iterable[tuple[Any, Any]]
 _Field = tuple[Any, Any]
@@ -55,7 +59,9 @@ class FormRequest(Request):
     ) -> Self:
         """Submit a form of *response*. *formdata* overrides its fields; None leaves one out."""
         xpath = formxpath if formcss is None else css2xpath(formcss)
-        form = _find_form(response, formname, formid, xpath, formnumber)
+        # Not response.selector: that may be XML, or edited by the spider.
+        page = Selector(response, type="html")
+        form = read_node(page, partial(_read_form, response, formname, formid, xpath, formnumber), "the form").element
         fields = _fill_in(form, formdata, None if dont_click else _clicked(form, clickdata))
         url = _submission_url(form, get_base_url(response), kwargs.pop("url", None))
         method = kwargs.pop("method", form.method)
@@ -78,12 +84,48 @@ def _encode(formdata: FormData, encoding: str) -> str:
     return urlencode(fields)
 
 
+@dataclass
+class _Form:
+    """Two trees agree on a form if they would send the same."""
+
+    contents: list[object]
+    element: FormElement = field(compare=False, repr=False)
+
+
+def _read_form(
+    response: TextResponse, name: str | None, id_: str | None, xpath: str | None, number: int, tree: Tree, root: Node
+) -> _Form:
+    find = partial(_find_form, response, name, id_, xpath, number)
+    if isinstance(tree, LxmlTree):
+        form = find(root)
+    else:
+        form = _with_its_fields(find, tree.copy([root], "")[1][root], response)
+    controls = [(each.get("name"), each.get("value")) for each in form.iter("input", "button") if _submits(each)]
+    return _Form([form.get("action"), form.method, *_own_fields(form), *controls], form)
+
+
+def _with_its_fields(
+    find: Callable[[HtmlElement], FormElement], root: HtmlElement, response: TextResponse
+) -> FormElement:
+    """A browser empties a form that stands between a table's rows, and yet sends its fields. lxml leaves them in."""
+    emptied = [form for form in root.iter("form") if not len(form)]
+    if not emptied:
+        return find(root)
+    as_written = LXML.parse(response).root
+    try:
+        form = find(root)
+    except ValueError:
+        return find(as_written)
+    if form not in emptied:
+        return form
+    ours, theirs = ([each for each in top.iter("form") if each.items() == form.items()] for top in (root, as_written))
+    return theirs[ours.index(form)] if len(ours) == len(theirs) else form
+
+
 def _find_form(
-    response: TextResponse, name: str | None, id_: str | None, xpath: str | None, number: int
+    response: TextResponse, name: str | None, id_: str | None, xpath: str | None, number: int, root: HtmlElement
 ) -> FormElement:
     """The form picked by the first of *name*, *id_*, *xpath* and *number* that applies."""
-    # Parsed afresh as HTML: the response's own tree may be XML, or edited by the spider.
-    root = Selector(response, type="html").root
     forms = root.xpath("//form")
     if not forms:
         raise ValueError(f"No <form> element found in {response}")

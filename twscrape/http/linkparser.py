@@ -5,23 +5,24 @@ from collections.abc import Callable, Iterable, Iterator
 from operator import attrgetter
 from urllib.parse import urljoin
 
-from lxml import etree
 from lxml.html import HtmlElement
 from w3lib.html import HTML5_WHITESPACE
 
 from twscrape.base.text import hide_password
 from twscrape.http.link import Link
 from twscrape.http.pages import get_base_url
-from twscrape.http.selector import Selector
+from twscrape.http.selector import Selector, read_node
 from twscrape.http.shortcuts import UrlJoiner, canonical_url, is_ordinary, safe_url
 from twscrape.http.text import TextResponse
+from twscrape.http.trees.document import Node, Tree
+from twscrape.http.trees.lxml_tree import LXML, XHTML_PREFIX
 
 logger = logging.getLogger("twscrape.linkextractors.lxmlhtml")
 
-XHTML_NAMESPACE = "http://www.w3.org/1999/xhtml"
-
-_XHTML_PREFIX = f"{{{XHTML_NAMESPACE}}}"
 _url_key = attrgetter("url")
+
+# An attribute's value, with its element's text and rel.
+_Found = tuple[str, str, str | None]
 
 
 class NameSet:
@@ -65,35 +66,53 @@ class LxmlParserLinkExtractor:
     def _extract_links(
         self, selector: Selector, response_url: str, response_encoding: str, base_url: str
     ) -> list[Link]:
+        if getattr(self._iter_links, "__func__", None) is _ITER_LINKS:
+            found = read_node(selector, self._find, "the links")
+        else:
+            found = self._describe(LXML, self._iter_links(selector.root))
         joiner = UrlJoiner(base_url)
         links = []
-        seen: set[str] = set()
-        # A repeated value is then sure to give a link that would be dropped as a duplicate.
-        skip_repeats = self.unique and self.process_attr is _unchanged and self.link_key in (_url_key, _canonical_key)
-        for element, _, value in self._iter_links(selector.root):
-            if skip_repeats:
-                if value in seen:
-                    continue
-                seen.add(value)
+        for value, text, rel in found:
             url = self._resolve(value, joiner, response_url, response_encoding)
             if url is not None:
-                links.append(Link(url, _text_of(element), "", rel_has_nofollow(element.get("rel"))))
+                links.append(Link(url, text, "", rel is not None and rel_has_nofollow(rel)))
         return self._deduplicate_if_needed(links)
 
     def _iter_links(self, document: HtmlElement) -> Iterator[tuple[HtmlElement, str, str]]:
-        names = _listed_names(self.scan_attr)
-        scan_attr = self.scan_attr if names is None else names.__contains__
-        for element in self._iter_elements(document):
-            for name, value in element.items():
-                if scan_attr(name):
-                    yield element, name, value
+        """For subclasses, which know lxml's elements."""
+        return self._scan(LXML, document)
 
-    def _iter_elements(self, document: HtmlElement) -> Iterable[HtmlElement]:
-        tags = _listed_names(self.scan_tag)
+    def _find(self, tree: Tree, node: Node) -> list[_Found]:
+        return self._describe(tree, self._scan(tree, node))
+
+    def _describe(self, tree: Tree, scanned: Iterable[tuple[Node, str, str]]) -> list[_Found]:
+        # A repeated value is then sure to give a link that would be dropped as a duplicate.
+        skip_repeats = self.unique and self.process_attr is _unchanged and self.link_key in (_url_key, _canonical_key)
+        seen: set[str] = set()
+        found = []
+        for element, _, value in scanned:
+            if value not in seen:
+                found.append((value, tree.text(element), tree.attribute(element, "rel")))
+                if skip_repeats:
+                    seen.add(value)
+        return found
+
+    def _scan(self, tree: Tree, node: Node) -> Iterator[tuple[Node, str, str]]:
+        tags, names = _listed_names(self.scan_tag), _listed_names(self.scan_attr)
         if tags and all(tag.isalnum() for tag in tags):
-            found: Iterable[HtmlElement] = document.iter(*tags, *(_XHTML_PREFIX + tag for tag in tags))
-            return found
-        return (element for element in document.iter("*") if self.scan_tag(element.tag.removeprefix(_XHTML_PREFIX)))
+            elements = tree.elements(node, tags)
+        else:
+            everything = tree.elements(node, None)
+            elements = [each for each in everything if self.scan_tag(str(tree.tag(each)).removeprefix(XHTML_PREFIX))]
+        if names is not None and len(names) == 1 and (only := min(names)).isalnum() and only.islower():
+            for element in elements:
+                if (value := tree.attribute(element, only)) is not None:
+                    yield element, only, value
+            return
+        for element in elements:
+            for name, value in tree.attributes(element):
+                if self.scan_attr(name):
+                    yield element, name, value
 
     def _resolve(self, value: str, joiner: UrlJoiner, page_url: str, encoding: str) -> str | None:
         """The escaped, absolute URL for an attribute's value, or None to leave it out."""
@@ -122,6 +141,9 @@ class LxmlParserLinkExtractor:
         return list(first.values())
 
 
+_ITER_LINKS = vars(LxmlParserLinkExtractor)["_iter_links"]
+
+
 def _unchanged(url: str) -> str:
     return url
 
@@ -132,8 +154,3 @@ def _canonical_key(link: Link) -> tuple[str, str]:
 
 def rel_has_nofollow(rel: str | None) -> bool:
     return rel is not None and "nofollow" in rel.lower().replace(",", " ").split()
-
-
-def _text_of(element: HtmlElement) -> str:
-    text: str = etree.tostring(element, method="text", encoding="unicode", with_tail=False)
-    return text

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, cast
 
 from parsel import Selector
+from typing_extensions import Self
 
 from twscrape.base.text import hide_password
 from twscrape.exceptions import NotSupported
@@ -14,6 +15,8 @@ from twscrape.http.link import Link
 from twscrape.http.message import Message
 from twscrape.http.request import Callback, Cookies, Request
 from twscrape.http.shortcuts import UrlJoiner
+from twscrape.http.trees.document import Parser
+from twscrape.http.trees.lxml_tree import LXML
 
 if TYPE_CHECKING:
     from ipaddress import IPv4Address, IPv6Address
@@ -44,6 +47,7 @@ class Response(Message):
 
     # Defaults on the class cost a new response nothing.
     _joiner: UrlJoiner | None = None
+    _parser: Parser = LXML
 
     def __init__(
         self,
@@ -113,6 +117,12 @@ class Response(Message):
     def __repr__(self) -> str:
         return f"<{self.status} {hide_password(self.url)}>"
 
+    def replace(self, *args: object, cls: type[Message] | None = None, **kwargs: object) -> Self:
+        """A new response like this one, apart from the given arguments and class."""
+        response = super().replace(*args, cls=cls, **kwargs)
+        use_parser(response, self._parser)
+        return response
+
     def urljoin(self, url: str) -> str:
         """The absolute form of *url*, as a link on this page."""
         joiner = self._joiner
@@ -170,6 +180,11 @@ class Response(Message):
         if not isinstance(urls, Iterable):
             raise TypeError("'urls' argument must be an iterable")
         return (self.follow(url, *args, **kwargs) for url in urls)
+
+
+def use_parser(response: Response, parser: Parser) -> None:
+    if parser is not LXML:
+        response._parser = parser
 
 
 def _untied(attribute: str) -> AttributeError:

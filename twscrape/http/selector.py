@@ -1,35 +1,35 @@
-"""parsel's selectors, able to take a response and quicker on the common queries."""
+"""parsel's selectors, able to take a response and to select from either of its trees."""
 
-from __future__ import annotations
-
-import logging
 import weakref
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import parsel
-from lxml import etree, html
+from lxml import etree
 
 from twscrape.http.pages import get_base_url
-from twscrape.http.queries import SMALL_PAGE, compile_css, compile_xpath
+from twscrape.http.trees.document import VALUE_TYPES, Document, Node, Tree
+from twscrape.http.trees.lxml_tree import LXML, XML
 
 if TYPE_CHECKING:
     from twscrape.http.text import TextResponse
 
-logger = logging.getLogger("twscrape.selector")
+T = TypeVar("T")
 
-_SHORTEST_TOO_DEEP = 2000 * len("<b>")
 _NAMESPACES = dict(parsel.Selector._default_namespaces)
-_HTML_PARSER = html.HTMLParser(recover=True, encoding="utf-8", huge_tree=True)
+_NOT_SET = parsel.selector._NOT_SET
+# For the elements that parsel parsed, or that a user passed in.
+_LOOSE = {"html": Document(LXML, None, "", True), "xml": Document(XML, None, "", True)}
+_new = object.__new__
 
 
 class SelectorList(parsel.SelectorList["Selector"]):
     """The results of a query."""
 
-    def css(self, query: str) -> SelectorList:
+    def css(self, query: str) -> "SelectorList":
         return type(self)([found for selector in self for found in selector.css(query)])
 
-    def xpath(self, xpath: str, namespaces: Mapping[str, str] | None = None, **kwargs: object) -> SelectorList:
+    def xpath(self, xpath: str, namespaces: Mapping[str, str] | None = None, **kwargs: object) -> "SelectorList":
         results = [selector.xpath(xpath, namespaces=namespaces, **kwargs) for selector in self]
         return type(self)([found for result in results for found in result])
 
@@ -41,26 +41,39 @@ class SelectorList(parsel.SelectorList["Selector"]):
 
 
 class Selector(parsel.Selector):
-    """Selects from a response, or from whatever parsel's Selector takes."""
+    """Selects from a response, or from whatever parsel's Selector takes.
+
+    A node of a tree has a document to answer for it. Text, JSON and a subclass's queries are left to parsel.
+    """
+
+    __slots__ = ("__dict__", "_document", "_node")
 
     selectorlist_cls = SelectorList  # type: ignore[assignment]
 
+    _document: Document | None
+    _node: Node
     # Defaults on the class cost a query's results nothing.
-    _response: TextResponse | weakref.ref[TextResponse] | None = None
+    _response: "TextResponse | weakref.ref[TextResponse] | None" = None
+    _namespaces: dict[str, str] | None = None
     _huge_tree = True
     _text = None
-    _is_small_page = False
 
     def __init__(
         self,
-        response: TextResponse | None = None,
+        response: "TextResponse | None" = None,
         text: str | None = None,
         type: str | None = None,
-        root: object = parsel.selector._NOT_SET,
+        root: object = _NOT_SET,
         **kwargs: Any,
     ) -> None:
         if response is not None and text is not None:
             raise ValueError(f"{self.__class__.__name__}.__init__() received both response and text")
+        if response is not None and root is _NOT_SET and _is_usual_html(response, type, kwargs):
+            self._document = document = response._view()
+            self._node, self._response, self.type, self._expr = document.root, response, "html", None
+            if kwargs or self._default_namespaces != _NAMESPACES:
+                self._namespaces = {**self._default_namespaces, **(kwargs.get("namespaces") or {})}
+            return
         if text is not None:
             response = _blank_page(text, type)
         if response is not None:
@@ -68,37 +81,67 @@ class Selector(parsel.Selector):
             kwargs.setdefault("base_url", get_base_url(response))
         self._response = response
         super().__init__(text=text, type=type, root=root, **kwargs)
+        if isinstance(getattr(self, "_node", None), etree._Element):
+            self._document = _LOOSE[self.type]
 
     @classmethod
-    def of_page(cls, response: TextResponse) -> Selector:
+    def of_page(cls, response: "TextResponse") -> "Selector":
         """``Selector(response)`` for the response itself to keep."""
-        root = _parse_html(response) if response._markup == "html" else None
-        selector = cls(response) if root is None else _adopt(root, "html", None)
-        selector._is_small_page = len(response.body) <= SMALL_PAGE
+        if response._markup == "html":
+            document = response._view()
+            selector = _selectors([document.root], document, "html", None)[0]
+        else:
+            selector = cls(response)
         # A cycle would keep every page's tree in memory until the next garbage collection.
         selector._response = weakref.ref(response)
         return selector
 
     @property
-    def response(self) -> TextResponse | None:
+    def response(self) -> "TextResponse | None":
         held = self._response
         return held() if isinstance(held, weakref.ref) else held
 
     @response.setter
-    def response(self, response: TextResponse | None) -> None:
+    def response(self, response: "TextResponse | None") -> None:
         self._response = response
 
+    @property
+    def root(self) -> Any:
+        """The selected value, or the element as one of lxml's."""
+        return self._node if self._document is None else self._document.lxml(self._node)
+
+    @root.setter
+    def root(self, root: Any) -> None:
+        self._node, self._document = root, None
+
+    @property
+    def namespaces(self) -> dict[str, str]:
+        if self._namespaces is None:
+            self._namespaces = _NAMESPACES.copy()
+        return self._namespaces
+
+    @namespaces.setter
+    def namespaces(self, namespaces: dict[str, str]) -> None:
+        self._namespaces = namespaces
+
     def css(self, query: str) -> SelectorList:
-        if self._is_plain():
-            expression, evaluate = compile_css(query, self.type, self._is_small_page)
-            if evaluate is not None:
-                return self._select(evaluate, expression, {})
-        return super().css(query)  # type: ignore[return-value]
+        document = self._document
+        if document is None or type(self) is not Selector or self._namespaces not in (None, _NAMESPACES):
+            return super().css(query)  # type: ignore[return-value]
+        expression = self._css2xpath(query)
+        return _selectors(document.css(self._node, query, expression), document, self.type, expression)
 
     def xpath(self, query: str, namespaces: Mapping[str, str] | None = None, **kwargs: object) -> SelectorList:
-        if namespaces is None and self._is_plain() and (evaluate := compile_xpath(query)) is not None:
-            return self._select(evaluate, query, kwargs)
-        return super().xpath(query, namespaces, **kwargs)  # type: ignore[return-value]
+        document, own = self._document, self._namespaces
+        if document is None or type(self) is not Selector:
+            return super().xpath(query, namespaces, **kwargs)  # type: ignore[return-value]
+        if own is None or own == _NAMESPACES:
+            return _selectors(document.xpath(self._node, query, namespaces, kwargs), document, self.type, query)
+        found = document.xpath(self._node, query, {**own, **(namespaces or {})}, kwargs)
+        results = _selectors(found, document, self.type, query)
+        for result in results:
+            result._namespaces = _NAMESPACES | own
+        return results
 
     def jmespath(self, query: str, **kwargs: object) -> SelectorList:
         # A whole page is parsed as HTML even if it is JSON, and parsel would then find nothing.
@@ -106,20 +149,9 @@ class Selector(parsel.Selector):
             return page.jmespath(query, **kwargs)
         return super().jmespath(query, **kwargs)  # type: ignore[return-value]
 
-    def _is_plain(self) -> bool:
-        return type(self) is Selector and isinstance(self.root, etree._Element) and self.namespaces == _NAMESPACES
-
-    def _select(self, evaluate: etree.XPath, expression: str, variables: dict[str, object]) -> SelectorList:
-        try:
-            found = evaluate(self.root, **variables)
-        except etree.XPathError as error:
-            raise ValueError(f"XPath error: {error} in {expression}") from None
-        results = SelectorList()
-        for node in found if type(found) is list else (found,):
-            results.append(_adopt(node, self.type, expression))
-        return results
-
     def get(self) -> Any:
+        if self._document is not None:
+            return self._document.read(self._node, _markup, "the markup")
         root = self.root
         if type(root) is str:
             return root
@@ -131,43 +163,61 @@ class Selector(parsel.Selector):
     extract = get
     select = xpath  # its name before Scrapy 1.0
 
+    def __bool__(self) -> bool:
+        return (self._document is not None and type(self) is Selector) or bool(self.get())
+
+    @property
+    def attrib(self) -> dict[str, str]:
+        return super().attrib if self._document is None else self._document.read(self._node, _attributes, "attrib")
+
+    def drop(self) -> None:
+        if self._document is None:
+            super().drop()
+        else:
+            self._document.drop(self._node)
+
     def remove(self) -> None:
         """The older ``drop()``, which takes the text that follows the element with it."""
         self.root.getparent().remove(self.root)
 
 
-def _adopt(node: object, markup: str, query: str | None) -> Selector:
-    selector = object.__new__(Selector)
-    selector.root = node
-    selector.type = markup
-    selector.namespaces = _NAMESPACES.copy()
-    selector._expr = query
-    return selector
+def read_node(selector: parsel.Selector, reader: Callable[[Tree, Node], T], purpose: str) -> T:
+    """What *reader* makes of the selector's node, in the tree that holds it."""
+    document: Document | None = getattr(selector, "_document", None)
+    if document is None:
+        return reader(LXML, selector.root)
+    return document.read(selector._node, reader, purpose)  # type: ignore[attr-defined]
 
 
-def _blank_page(text: str | bytes, markup: str | None) -> TextResponse:
+def _markup(tree: Tree, node: Node) -> str:
+    return tree.markup(node)
+
+
+def _attributes(tree: Tree, node: Node) -> dict[str, str]:
+    return dict(tree.attributes(node))
+
+
+def _selectors(nodes: list[Node], document: Document, markup: str, query: str | None) -> SelectorList:
+    results = SelectorList()
+    for node in nodes:
+        selector = _new(Selector)
+        selector._node = node
+        selector._document = None if type(node) in VALUE_TYPES else document
+        selector.type = markup
+        selector._expr = query
+        results.append(selector)
+    return results
+
+
+def _is_usual_html(response: object, markup: str | None, options: Mapping[str, object]) -> bool:
+    is_html = getattr(response, "_markup", None) == "html" and markup in (None, "html")
+    return is_html and options.keys() <= {"namespaces"}
+
+
+def _blank_page(text: str | bytes, markup: str | None) -> "TextResponse":
     from twscrape.http.text import HtmlResponse, XmlResponse  # they import this module
 
     if not isinstance(text, str | bytes):
         raise TypeError(f"text argument should be of type str, got {type(text)}")
     page_class = XmlResponse if markup == "xml" else HtmlResponse
     return page_class("about:blank", body=text, encoding="utf-8")
-
-
-def _parse_html(response: TextResponse) -> html.HtmlElement | None:
-    """The page's tree, or None if it has no elements. parsel would set up a parser each time."""
-    text = response.text.strip()
-    # The search is many times quicker than a replace() that finds nothing.
-    source = (text.replace("\x00", "") if "\x00" in text else text).encode()
-    if not source:
-        return None
-    root = etree.fromstring(source, _HTML_PARSER, base_url=get_base_url(response))
-    if len(source) > _SHORTEST_TOO_DEEP:
-        _warn_if_cut(response)
-    return root
-
-
-def _warn_if_cut(response: TextResponse) -> None:
-    last = _HTML_PARSER.error_log.last_error
-    if last is not None and last.message.startswith("Excessive depth"):
-        logger.warning("%s is nested too deeply at line %d: selectors find nothing after that", response, last.line)

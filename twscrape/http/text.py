@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import logging
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import parsel
 from w3lib.encoding import html_body_declared_encoding, read_bom, resolve_encoding, to_unicode
@@ -15,7 +15,8 @@ from twscrape.base.flaws import Flaw, current_flaws, report
 from twscrape.http.encoding import charset_of, decoding_flaw, guess_encoding, guess_flaw
 from twscrape.http.pages import get_base_url
 from twscrape.http.response import LinkSource, Response
-from twscrape.http.selector import Selector, SelectorList
+from twscrape.http.selector import Selector, SelectorList, read_node
+from twscrape.http.trees.document import Document, Node, Tree
 
 if TYPE_CHECKING:
     from ipaddress import IPv4Address, IPv6Address
@@ -28,10 +29,15 @@ if TYPE_CHECKING:
 logger = logging.getLogger("twscrape.http.response.text")
 
 _NONE = object()
+_OF_THE_TREE = ("_cached_selector", "_first_view", "_parser")
 
 
 class _InvalidSelector(ValueError):
     """The selector does not point at a link."""
+
+
+class _NoLink(NamedTuple):
+    tag: object
 
 
 class TextResponse(Response):
@@ -45,6 +51,7 @@ class TextResponse(Response):
     _cached_ubody: str | None = None
     _cached_base_url: str | None = None
     _cached_selector: Selector | None = None
+    _first_view: tuple[str, Document] | None = None
     _cached_decoded_json = _NONE
     _held_flaws: tuple[Flaw, ...] = ()
 
@@ -77,7 +84,7 @@ class TextResponse(Response):
 
     def __getstate__(self) -> dict[str, object]:
         # A parsed tree cannot be pickled.
-        return {name: value for name, value in vars(self).items() if name != "_cached_selector"}
+        return {name: value for name, value in vars(self).items() if name not in _OF_THE_TREE}
 
     @property
     def encoding(self) -> str:
@@ -145,6 +152,20 @@ class TextResponse(Response):
         if self._cached_selector is None:
             self._cached_selector = Selector.of_page(self)
         return self._cached_selector
+
+    def _view(self) -> Document:
+        """The page as it came, for a holder whose edits no other may see. It is parsed again only if it has to be."""
+        first, text = self._first_view, self.text
+        view = first[1].share() if first is not None and first[0] is text else None
+        if view is None:
+            view = self._parser.parse(self)
+            self._first_view = (text, view)
+        return view
+
+    def _body_if_utf8(self) -> bytes:
+        """The body if that is what encoding the text would give, and otherwise nothing."""
+        is_same = self.encoding == "utf-8" and type(self).text is TextResponse.text and "\ufffd" not in self.text
+        return self._body if is_same else b""
 
     def css(self, query: str) -> SelectorList:
         return self.selector.css(query)
@@ -223,14 +244,20 @@ def _selected_hrefs(selectors: Iterable[parsel.Selector]) -> Iterator[str]:
 
 
 def _selected_href(selector: parsel.Selector) -> str:
-    node = selector.root
+    try:
+        href = read_node(selector, _href_of, "the link")
+    except AttributeError:
+        raise _InvalidSelector(f"Unsupported selector: {selector}") from None
+    if isinstance(href, str):
+        return href.strip(HTML5_WHITESPACE)
+    if href.tag not in ("a", "link"):
+        raise _InvalidSelector(f"Only <a> and <link> elements are supported; got <{href.tag}>")
+    raise _InvalidSelector(f"<{href.tag}> element has no href attribute: {selector}")
+
+
+def _href_of(tree: Tree, node: Node) -> str | _NoLink:
     if isinstance(node, str):
-        return node.strip(HTML5_WHITESPACE)
-    if not hasattr(node, "tag"):
-        raise _InvalidSelector(f"Unsupported selector: {selector}")
-    if node.tag not in ("a", "link"):
-        raise _InvalidSelector(f"Only <a> and <link> elements are supported; got <{node.tag}>")
-    href: str | None = node.get("href")
-    if href is None:
-        raise _InvalidSelector(f"<{node.tag}> element has no href attribute: {selector}")
-    return href.strip(HTML5_WHITESPACE)
+        return node
+    tag = tree.tag(node)
+    href = tree.attribute(node, "href") if tag in ("a", "link") else None
+    return _NoLink(tag) if href is None else href

@@ -20,6 +20,8 @@ REFERER_ENABLED = True
 REFERRER_POLICY = "twscrape.http.referrer.DefaultReferrerPolicy"
 REFERRER_POLICIES: dict[str, str | type | None] = {}
 URLLENGTH_LIMIT = 2083
+
+HTML_PARSER = "lxml"
 DEPTH_LIMIT = 0
 DEPTH_PRIORITY = 0
 DEPTH_STATS_VERBOSE = False
@@ -37,6 +39,7 @@ EXTENSIONS_BASE = {
     "twscrape.extensions.throttle.AutoThrottle": 0,
     "twscrape.extensions.progress.Progress": 0,
     "twscrape.extensions.spelling.SpellingHints": 0,
+    "twscrape.extensions.comparison.ParserReport": 0,
     "twscrape.extensions.unsupported.UnsupportedSettings": 0,
 }
 

@@ -9,6 +9,7 @@ from twscrape.cli.command import ScrapyCommand
 from twscrape.cli.mistakes import CommandError
 from twscrape.cli.parser import positionals
 from twscrape.cli.templating import render_templatefile, string_camelcase, templates_folder
+from twscrape.http.trees import has_html5
 
 
 class Command(ScrapyCommand):
@@ -63,4 +64,5 @@ def _write(source: Path, target: Path, name: str) -> None:
     target.parent.mkdir(parents=True, exist_ok=True)
     shutil.copyfile(source, target)
     if target.suffix == ".tmpl" or target.name == "scrapy.cfg":
-        render_templatefile(target, project_name=name, ProjectName=string_camelcase(name))
+        parser = "html5" if has_html5() else "lxml"
+        render_templatefile(target, project_name=name, ProjectName=string_camelcase(name), html_parser=parser)

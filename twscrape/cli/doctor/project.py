@@ -26,6 +26,7 @@ from twscrape.engine.reactors import install_on_import
 from twscrape.exceptions import ConfigurationError
 from twscrape.extensions.spelling import misspelt_settings
 from twscrape.extensions.unsupported import ineffective_settings
+from twscrape.http.trees import has_html5, parser_named
 from twscrape.spiders import Spider, iter_spider_classes
 
 _PATHS_AS_KEYS = ("ADDONS", "DOWNLOADER_MIDDLEWARES", "EXTENSIONS", "ITEM_PIPELINES", "SPIDER_MIDDLEWARES")
@@ -34,6 +35,10 @@ _SINGLE_PATHS = [
     name for name, value in iter_default_settings() if str(value).startswith(("twscrape.", "twisted.internet.asyncio"))
 ]
 _EXTRAS = {"s3": "s3", "gs": "gcs"}
+_TRY_HTML5 = (
+    'HTML_PARSER = "html5" parses faster, and as browsers do. '
+    "One crawl with -s HTML_PARSER=compare lists the queries that it would answer differently"
+)
 
 
 class _StartsACrawl(BaseException):
@@ -67,6 +72,8 @@ class Project:
         for name, difference in differences.DEFAULTS.items():
             if not settings.getpriority(name):
                 self._add(Place(self._settings_file, 1), Severity.NOTE, difference)
+        if has_html5() and not settings.getpriority("HTML_PARSER"):
+            self._add(Place(self._settings_file, 1), Severity.NOTE, _TRY_HTML5)
         for module in modules:
             for spider in iter_spider_classes(module):
                 self._check_spider(spider, settings.copy(), _file_of(module) or self._settings_file)
@@ -88,6 +95,8 @@ class Project:
             self._check_settings(settings, file)
 
     def _check_settings(self, settings: Settings, file: Path) -> None:
+        with self._reporting(self._place_of("HTML_PARSER", file)):
+            parser_named(settings["HTML_PARSER"])
         for name, path in _components(settings):
             self._check_component(path, self._place_of(path if isinstance(path, str) else name, file, name), name)
         for name, extra in _extras_needed(settings):
