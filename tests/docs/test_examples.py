@@ -14,6 +14,7 @@ from pyarrow.parquet import ParquetFile
 
 from tests.docs.pages import PAGES, blocks, fenced
 from tests.support.processes import run
+from twscrape.http import HtmlResponse
 
 # tests/cli/test_tutorial.py and tests/test_testing.py take every Python block of these.
 RUN_ELSEWHERE = ("docs/tutorial.md", "docs/commands.md")
@@ -74,6 +75,16 @@ def test_the_first_spider_finds_the_priced_books(folder, shop, code):
     assert len([url for url in books if "/books/" in url]) == 480
     third = books[f"{shop.url}books/3"]
     assert (third["title"].strip(), third["price"]) == ("The Last Harbour", " £ 26.11 ")
+
+
+@example("docs/pipelines.md", "json_ld")
+def test_reading_offers_from_json_ld(code):
+    names = {}
+    exec(code, names)
+    product = {"@type": "Product", "offers": [{"@type": "Offer", "price": "9.50", "availability": "InStock"}]}
+    body = f'<script type="application/ld+json">{json.dumps(product)}</script>'
+    page = HtmlResponse("http://shop.test/", body=body.encode())
+    assert list(names["parse"](page)) == [{"price": "9.50", "in_stock": "InStock"}]
 
 
 @example("docs/coming-from-scrapy.md", "compat.install()")

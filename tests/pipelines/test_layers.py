@@ -84,6 +84,8 @@ def test_clean_skips_fields_that_an_item_class_does_not_declare():
         ("text", b"\xff", "!not_utf8"),
         ("price", ["\n", 4.5], Decimal("4.5")),
         ("price", [], "!missing"),
+        ("price", "Save $4", "!not_a_price"),
+        ("money", "Save $4", Decimal(4)),
         ("availability", ["\n", "Sold out\n"], False),
         ("availability", "", "!missing"),
         ("url", [" http://shop/a b/é?q=1#top\n"], "http://shop/a%20b/%C3%A9?q=1#top"),

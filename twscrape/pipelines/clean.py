@@ -1,23 +1,26 @@
 """The first built-in pipeline: repair the form of values, and never invent one."""
 
 import copy
-from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 from twscrape.base.items import ItemAdapter
 from twscrape.base.protocols import Spider
 from twscrape.exceptions import ConfigurationError
 from twscrape.pipelines.base import BuiltInPipeline, PipelineSettings, is_blank, load_callable
-from twscrape.pipelines.cleaning.availability import AvailabilityReader
-from twscrape.pipelines.cleaning.prices import parse_int, parse_price
-from twscrape.pipelines.cleaning.text import Unreadable, clean_text, clean_url
-
-Cleaner = Callable[[Any], Any]
+from twscrape.pipelines.clean_kinds import KINDS, Cleaner, decimal_separator
+from twscrape.pipelines.cleaning.text import Unreadable
 
 _HINTS = {
     "ambiguous": " If the doubt is between 1.234 and 1234, set CLEAN_DECIMAL_SEPARATOR.",
     "not_money": " It has no currency that is known here; a callable in CLEAN_FIELDS can read it.",
+    "not_a_price": " It is a saving or a threshold; the kind 'money' reads those.",
+    "ambiguous_date": " State the order of day, month and year: set CLEAN_DATE_ORDER to DMY, MDY or YMD.",
+    "not_a_date": " There is no such day, or it contradicts CLEAN_DATE_ORDER.",
+    "no_whole_date": " It needs a day, a month and a year, and no other number.",
+    "no_time": " The kind 'date' reads a day alone.",
+    "no_time_zone": " Set CLEAN_TIMEZONE to the site's zone, such as Europe/Berlin or UTC.",
+    "unknown_time_zone": " An abbreviation such as CST is read only if it belongs to CLEAN_TIMEZONE.",
+    "clock_change": " In CLEAN_TIMEZONE the clocks skip or repeat that time.",
     "relative_url": " Use response.urljoin(), or set CLEAN_BASE_URL.",
     "unknown_phrase": " Extend CLEAN_IN_STOCK_PHRASES or CLEAN_OUT_OF_STOCK_PHRASES.",
 }
@@ -27,11 +30,11 @@ class CleanPipeline(BuiltInPipeline):
     """Cleans ``CLEAN_FIELDS``. What is missing or unreadable becomes None, and is counted."""
 
     def _configure(self, options: PipelineSettings) -> None:
-        kinds = _built_in_kinds(options)
+        decimal_separator(options)  # A wrong one is refused even if no field needs it.
         fields = options.mapping("CLEAN_FIELDS")
         self._currency_fields = options.mapping("CLEAN_CURRENCY_FIELDS")
-        self._prices = {field for field, kind in fields.items() if kind == "price"}
-        self._cleaners = [(field, _cleaner(field, kind, kinds)) for field, kind in fields.items()]
+        self._prices = {field for field, kind in fields.items() if kind in ("price", "money")}
+        self._cleaners = [(field, _cleaner(field, kind, options)) for field, kind in fields.items()]
         if stray := self._currency_fields.keys() - self._prices:
             raise ConfigurationError(
                 f"CLEAN_CURRENCY_FIELDS names {min(stray)!r}, which is not a price in CLEAN_FIELDS"
@@ -84,22 +87,6 @@ class CleanPipeline(BuiltInPipeline):
             self._note(stat, message, field, raw, reason, _HINTS.get(reason, ""))
 
 
-def _built_in_kinds(options: PipelineSettings) -> dict[str, Cleaner]:
-    separator = options["CLEAN_DECIMAL_SEPARATOR"] or None
-    if separator not in (None, ".", ","):
-        raise options.refusal("CLEAN_DECIMAL_SEPARATOR", "'.' or ','")
-    kinds: dict[str, Cleaner] = {
-        "price": partial(parse_price, decimal_separator=separator) if separator else parse_price,
-        "int": partial(parse_int, decimal_separator=separator),
-        "url": partial(clean_url, base=options["CLEAN_BASE_URL"]),
-        "availability": AvailabilityReader(
-            filter(str.strip, options.names("CLEAN_IN_STOCK_PHRASES")),
-            filter(str.strip, options.names("CLEAN_OUT_OF_STOCK_PHRASES")),
-        ),
-    }
-    return {"text": clean_text} | {name: _unwrapping(clean) for name, clean in kinds.items()}
-
-
 def _unwrapping(clean: Cleaner) -> Cleaner:
     """Item loaders wrap every value in a list."""
 
@@ -112,10 +99,11 @@ def _unwrapping(clean: Cleaner) -> Cleaner:
     return clean_one
 
 
-def _cleaner(field: str, kind: object, kinds: dict[str, Cleaner]) -> Cleaner:
-    if isinstance(kind, str) and kind in kinds:
-        return kinds[kind]
-    function = load_callable(kind, f"CLEAN_FIELDS[{field!r}]", f"{', '.join(kinds)} or a callable")
+def _cleaner(field: str, kind: object, options: PipelineSettings) -> Cleaner:
+    if isinstance(kind, str) and kind in KINDS:
+        built_in = KINDS[kind](options)
+        return built_in if kind == "text" else _unwrapping(built_in)
+    function = load_callable(kind, f"CLEAN_FIELDS[{field!r}]", f"{', '.join(KINDS)} or a callable")
 
     def clean(value: object) -> object:
         try:

@@ -2,6 +2,7 @@ from contextlib import suppress
 from decimal import Decimal
 
 import pytest
+from babel.numbers import format_compact_decimal
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -165,3 +166,137 @@ def test_the_shortcut_equals_the_general_way(text, separator):
 )
 def test_int(value, expected):
     assert repr(outcome(parse_int, value)) == repr(expected)
+
+
+def amount_or_none(parse, text):
+    found = outcome(parse, text)
+    return None if isinstance(found, str) else str(found[0] if parse is parse_price else found)
+
+
+AMONG_WORDS = {
+    "letters that are no magnitude": {
+        "£40 B&B": "40",
+        "$18 M/XL": "18",
+        "$12 K-Cup pods": "12",
+        "€30 M & L": "30",
+        "$18 M": None,
+        "$18 M Blue": None,
+        "$18M/L": None,
+        "$7 B grade": None,
+        "¥500 千葉県産": None,
+        "$60 K Gold": None,
+    },
+    "magnitudes": {
+        "£3.4trn": "3400000000000",
+        "$1.5 M": "1500000",
+        "$50 K": "50000",
+        "$80k/yr": "80000",
+        "3 M€": "3000000",
+        "1,250 Mrd. €": "1250000000",
+        "$2,500 million": "2500000000",
+        "1,200万円": "12000000",
+        "2,500 M€": None,
+        "$3.1T": None,
+        "$3.1 T": None,
+        "1,25 Bio. €": None,
+        "$4qn": None,
+        "R$ 5 mi": None,
+        "₹2 lakh crore": None,
+        "$5 bill": None,
+    },
+    "words that touch a price": {
+        "$4.99ea": "4.99",
+        "$4.99each": "4.99",
+        "£950pcm": "950",
+        "$19.99USD": "19.99",
+        "$19.99Sale": "19.99",
+        "$9.5 per kg": "9.5",
+        "¥9.9包邮": "9.9",
+        "$19.99Add to cart": "19.99",
+        "12,50 netto €": "12.50",
+    },
+    "three places": {
+        "$0.125 each": "0.125",
+        "£1.375 per metre": "1.375",
+        "$4.250 each": "4.250",
+        "$2,400 per oz": "2400",
+        "$1.375/ft": None,
+        "1,375 €/kg": None,
+        "£1.375": None,
+        "$19.990": "19990",
+        "$150.000 per night": "150000",
+        "1.200 € / Monat": "1200",
+        "3.400 €/m²": "3400",
+        "1.250 €/Stück": "1250",
+        "€1,200 per month": "1200",
+    },
+    "savings and thresholds": {
+        **dict.fromkeys(["You save: £4.50", "$15 off", "Save up to $30", "Sie sparen 5,00 €", "Économisez 10 €"]),
+        **dict.fromkeys(["20 € Rabatt", "500円引き", "立减20元", "Free shipping over $35", "Under £20", "$5 coupon"]),
+        **dict.fromkeys(["Versandkostenfrei ab 29 €", "You save $4 (20%)", "$4 off (20%)", "Скидка 300 ₽"]),
+        "Save 20% $8": "8",
+        "$8 (20% off)": "8",
+        "$8 20% off": "8",
+        "Discount price: $8": "8",
+        "From $8": "8",
+        "Was $12": "12",
+        "Shipping: $4.99": "4.99",
+        "$8 Free shipping": "8",
+        "$8 Save 20%": "8",
+        "ab 8 €": "8",
+    },
+    "no currency": {
+        **dict.fromkeys(["3.75 kg", "Rating: 4.80", "Version 2.10", "Ref: 12345", "4.80 ★", "#10.25", '15.60"']),
+        **dict.fromkeys(["Phone: 020 555", "Gewicht: 1,25", "12.00 noon", "6.50 ft", "型号：1200"]),
+        "Our price 12.50": "12.50",
+        "Prix : 12,50": "12.50",
+        "12.50 incl. VAT": "12.50",
+        "12,50 TTC": "12.50",
+        "价格：128": "128",
+        "12,50 ZŁ": "12.50",
+        "SR 12.50": "12.50",
+        "Now 9.99": "9.99",
+        "4,99 / kg": "4.99",
+    },
+}
+
+
+@pytest.mark.parametrize("cases", AMONG_WORDS.values(), ids=AMONG_WORDS)
+def test_prices_among_words(cases):
+    assert {text: amount_or_none(parse_price, text) for text in cases} == cases
+
+
+COUNTS = {
+    **dict.fromkeys(["8K monitor", "18k gold", "Resolution: 4K", "5K run", "2 dozen", "3 লাখ", "4 B&W"]),
+    "4K": "4000",
+    "12K followers": "12000",
+    "Views: 3k": "3000",
+    "2K+ bought": "2000",
+    "7 хил.": "7000",
+    "3 करोड़": "30000000",
+    "5 шт.": "5",
+    "16GB": "16",
+    "1.2万人付款": "12000",
+    "3 Tische": "3",
+    "2 bins": "2",
+}
+
+
+def test_counts_among_words():
+    assert {text: amount_or_none(parse_int, text) for text in COUNTS} == COUNTS
+
+
+# Miles, tonnes, east, north, kilometres and short billions.
+READ_AS_IN_ENGLISH = {"mi", "t", "t.", "E", "N", "kM", "bn", "Bn"}
+LANGUAGES = """en de fr es it pt nl pl cs sk sl hr sr bg ru uk ro hu el tr sv da nb fi et lt lv ca
+    he ar fa hi bn ta th vi id zh zh_Hant ja ko"""
+
+
+@pytest.mark.parametrize("style", ["short", "long"])
+def test_no_languages_word_for_thousands_or_millions_is_overlooked(style):
+    numbers = [factor * 10**power for factor in (2, 5) for power in range(3, 13)]
+    texts = {
+        format_compact_decimal(n, format_type=style, locale=code): n for code in LANGUAGES.split() for n in numbers
+    }
+    misread = [text for text, number in texts.items() if amount_or_none(parse_int, text) not in (None, str(number))]
+    assert {text.split()[-1] for text in misread} <= READ_AS_IN_ENGLISH

@@ -32,23 +32,30 @@ MAGNITUDES = {
     word: power
     for power, words in {
         2: "百",
-        3: "k thousand tsd tys tis тыс тис 千 천 rb ribu nghìn ngàn هزار ألف",
+        3: "k thousand tsd tys tis тыс тис хил χιλ हज़ार हजार 千 천 rb ribu nghìn ngàn هزار ألف",
         4: "万 萬 만",
-        5: "lakh lakhs lac lacs",
+        5: "lakh lakhs lac lacs लाख",
         6: "m mm mn mln million millions millionen mio млн 百万 百萬 백만 juta jt triệu ล้าน مليون میلیون",
-        7: "cr crore crores 千万 千萬 천만",
+        7: "cr crore crores करोड़ 千万 千萬 천만",
         8: "亿 億 억",
         9: "b bn billion mrd mld млрд tỷ",
-        12: "trillion 万亿 兆 조",
+        12: "tn trn trillion трлн 万亿 兆 조",
     }.items()
     for word in words.split()
 }
 #: Also metres, bytes, credits and more, so these count only in a sum of money.
 DOUBTFUL_MAGNITUDES = frozenset({"m", "mm", "b", "cr"})
-#: Words that scale a number by an amount that depends on the language: "mil" is 1,000 or 1,000,000.
+#: From languages in which a comma never groups thousands.
+DECIMAL_COMMA_MAGNITUDES = frozenset("tsd tys tis тыс тис хил χιλ mio millionen млн mrd mld млрд трлн".split())
+#: Words that scale a number by an amount that is not known here, or that depends on the language: "mil" is 1,000
+#: or 1,000,000.
 UNKNOWN_MAGNITUDE = re.compile(
-    r"\s*(?:(?:mil|mila|mille|bin|mkr|tkr|hundreds?|thousands|tausend|duizend|tusen|ezer)\b"
-    r"|(?:mil|bil|tril)l?(?:[ijyh][oóõãaá]|on)|тысяч|тисяч|мил+и[оа]|міль|tysi|tisí|т\.\s?р)",
+    r"\s*(?:(?:[mb]ill?|trill?|tri|mila|mille|milj|mii|mie|bin|bio|bln|bilj|mia|mds?|mlrd|mkr|tkr|mnkr|trln|tril"
+    r"|hundreds?|thousands|dozens?|grand|tausend|duizend|tusen|tusind|ezer|tuhat|tuhatta|tuh|hilj|tuis|tỉ|εκ|δισ)\b"
+    r"|(?:mil|bil|tril)l?(?:[ijyh][oóõãaáuiíją]|on|ard)|t[uū]kst|тысяч|тисяч|мил+[иј]+[оа]|міль|мілья|трил+[иь]|хиля|хиљ"
+    r"|tysi|tis[íuo]|т\.\s?р|χιλι[αά]δ|εκατομ|δισεκ|τρισ|אלף|אלפי|מיליו|מיליא|טריל|آلاف|الف|ملي|ملاي|میلی|تر[يی]ل"
+    r"|تر[يی]?ليون|هزارم|билион|milers|de mi[il]|(?:bi|mlr|mljrd|trilj|tr|mr|мил|бил|(?-i:N?T))\b(?!-)"
+    r"|अरब|खरब|क॰|अ॰|ख॰|พัน|หมื่น|แสน|十)",
     re.IGNORECASE,
 )
 
@@ -70,6 +77,16 @@ MINOR_UNIT = re.compile(
 )
 #: Fuel and power are priced to a third decimal place in any currency.
 PER_FUEL_UNIT = re.compile(r"(?:/|\b(?:per|pro|par|por|a|al|le) ) ?(?:l|lt|ltr|lit[er]\w*|gal\w*|kwh)\b", re.I)
+#: Other goods may be too, unless they are let, or sold by area.
+PER_MEASURE = re.compile(
+    r"(?:/ ?|\b(?:per|pro|par|por|je) )"
+    r"(?! |m²|mq|sq|qm|mo|me[sn]|mth|maand|[yj]|a[nñ]|w[eko]|sem|da|dí|tag|n[iaou]|p[ea]rs|pax|p\b)\w|\b(?:each|ea)\b",
+    re.IGNORECASE,
+)
+#: Signs that show a number to be money, but are too local or too loosely spelt to report.
+OTHER_SIGN = re.compile(
+    rf"KM|(?i:{_any_of({*_WORDS, *_COMMON_CODES} - {'Ft', 'R'})}|bs|gs|sr|qr|dh|da|le|lek[eë]?|birr|naira|lira|сўм|ман)"
+)
 MAGNITUDE = re.compile(
     rf"\s*({_any_of(w for w in MAGNITUDES if w >= '⺀')}"
     rf"|(?i:{_any_of(MAGNITUDES)})(?!{_LETTER}|[²³]))"

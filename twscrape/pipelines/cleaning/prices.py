@@ -10,7 +10,8 @@ import re
 import unicodedata
 from decimal import Decimal
 
-from twscrape.pipelines.cleaning import currencies
+from twscrape.pipelines.cleaning import currencies, labels
+from twscrape.pipelines.cleaning.magnitudes import split_magnitude
 from twscrape.pipelines.cleaning.text import Unreadable, as_text, short
 
 _USUAL_PRICE = re.compile(r"\s*([£$€]?)([0-9]{1,15}\.[0-9]{2})\s*")
@@ -23,19 +24,21 @@ _GROUPED = re.compile(
     r"|[1-9]\d?(?:,\d\d)+,\d{3}"  # Lakhs and crores.
 )
 _NO_CENTS = re.compile(r"([.,])-+|:-")
-_HAS_CENTS = re.compile(r"[.,](?:\d\d)?\Z")
-_OTHER_WORD_BEFORE = re.compile(r"\b(?!(?:price|cost|total|from|now|only)\b)[^\W\d]+[ .(#]*\Z", re.IGNORECASE)
-_OTHER_WORD_AFTER = re.compile(r"\s*(?!(?:each|per|only|incl?|excl?)\b)[^\W\d]", re.IGNORECASE)
+_ENGLISH_RATE = re.compile(r" ?(?:USD )?(?:per|each|ea)\b", re.IGNORECASE)
+_DOLLARS_AND_POUNDS = ("$", "US$", "USD", "£", "GBP")
+_EUROS = ("€", "EUR")
 
 
-def parse_price(value: object, decimal_separator: str | None = None) -> tuple[Decimal, str | None]:
-    """Return the exact amount and the currency as it is written, or raise Unreadable."""
+def parse_price(
+    value: object, decimal_separator: str | None = None, any_sum: bool = False
+) -> tuple[Decimal, str | None]:
+    """Return the exact amount and the currency as it is written. ``any_sum`` admits savings and thresholds."""
     if type(value) is str:
         if decimal_separator != "," and (usual := _USUAL_PRICE.fullmatch(value)):
             return Decimal(usual[2]), usual[1] or None
     elif isinstance(value, (int, float, Decimal)) and not isinstance(value, bool):
         return _finite(Decimal(str(value))), None
-    return _read(as_text(value), decimal_separator, whole=False)
+    return _read(as_text(value), decimal_separator, whole=False, any_sum=any_sum)
 
 
 def parse_int(value: object, decimal_separator: str | None = None) -> int:
@@ -56,28 +59,52 @@ def _finite(amount: Decimal) -> Decimal:
     return amount
 
 
-def _read(text: str, separator: str | None, *, whole: bool) -> tuple[Decimal, str | None]:
+def _read(text: str, separator: str | None, *, whole: bool, any_sum: bool = True) -> tuple[Decimal, str | None]:
     before, number, after = _only_number(_normalized(text), keep_percentages=whole)
     if no_cents := _NO_CENTS.match(after):
         number, after = number + (no_cents[1] or ""), after[no_cents.end() :]
     prefix = currencies.CURRENCY_BEFORE.search(before)
-    power, after = _magnitude(after, prefix[1] if prefix else None)
+    magnitude, after = split_magnitude(before, number, after, prefix[1] if prefix else None)
     beside = prefix or currencies.CURRENCY_AFTER.match(after)
     found = beside or currencies.CURRENCY_ANYWHERE.search(f"{before}|{after}")
     currency = found[1] if found else None
     _check_neighbours(before, after, has_prefix=prefix is not None)
     if not whole:
         _check_is_plain_money(before, prefix, after)
-    if not (whole or beside or _HAS_CENTS.search(number)):
-        _check_counts_nothing_else("" if currency else before, after)
-    grouping = "," if power or (whole and not currency) else _grouping_marks(currency, after)
-    digits = _scaled(*_split(number, separator, grouping), power)
+    if not (whole or beside):
+        labels.check_is_money("" if currency else before, after)
+    if not any_sum:
+        labels.check_is_price(before[: prefix.start()] if prefix else before, after)
+    if magnitude:
+        grouping, decimal = _marks_with_magnitude(magnitude, is_currency_after=bool(beside and not prefix))
+    else:
+        grouping, decimal = (",", "") if whole and not currency else _marks(currency, prefix is not None, after)
+    digits = _scaled(*_split(number, separator, grouping, decimal), currencies.MAGNITUDES.get(magnitude, 0))
     return Decimal(_sign(before, prefix, after) + digits), currency
 
 
-def _grouping_marks(currency: str | None, after: str) -> str:
-    may_have_three_places = currency in currencies.THREE_DECIMALS or currencies.PER_FUEL_UNIT.search(after)
-    return "" if may_have_three_places or not currency else ".,"
+def _marks(currency: str | None, is_prefix: bool, after: str) -> tuple[str, str]:
+    """Before a last three digits: the marks that surely group thousands, and those that surely do not."""
+    if not currency or currency in currencies.THREE_DECIMALS:
+        return "", ""
+    is_rate = currencies.PER_MEASURE.search(after)
+    is_fuel = currencies.PER_FUEL_UNIT.search(after)
+    if is_rate and currency in _DOLLARS_AND_POUNDS:  # Pesos share the sign, but not the English.
+        return "" if is_fuel else ",", "." if is_prefix and _ENGLISH_RATE.match(after) else ""
+    if is_fuel:
+        return "", ""
+    if is_rate and currency in _EUROS:
+        return "" if is_prefix else ".", ""
+    return "," if currency == "£" and is_prefix else ".,", ""
+
+
+def _marks_with_magnitude(magnitude: str, *, is_currency_after: bool) -> tuple[str, str]:
+    if magnitude in currencies.DECIMAL_COMMA_MAGNITUDES:
+        return "", ","
+    may_be_continental = magnitude in ("mln", "juta", "jt", "triệu", "tỷ") or (
+        is_currency_after and magnitude.isascii()
+    )
+    return "" if may_be_continental else ",", ""
 
 
 def _normalized(text: str) -> str:
@@ -105,19 +132,6 @@ def _only_number(text: str, *, keep_percentages: bool) -> tuple[str, str, str]:
     return text[: numbers[0].start()], numbers[0][0], text[numbers[0].end() :]
 
 
-def _magnitude(after: str, prefix: str | None) -> tuple[int, str]:
-    is_rupees = prefix in ("₹", "Rs", "INR", "PKR")
-    if not (match := currencies.MAGNITUDE.match(after)):
-        if currencies.UNKNOWN_MAGNITUDE.match(after) or (is_rupees and after.split()[:1] == ["L"]):
-            raise Unreadable("unknown_magnitude")
-        return 0, after
-    word, rest = match[1].lower(), after[match.end() :]
-    is_money = is_rupees if word == "cr" else prefix or currencies.CURRENCY_AFTER.match(rest)
-    if word in currencies.DOUBTFUL_MAGNITUDES and not is_money:
-        raise Unreadable("ambiguous")
-    return currencies.MAGNITUDES.get(word, 0), rest
-
-
 def _check_neighbours(before: str, after: str, *, has_prefix: bool) -> None:
     in_a_word = not has_prefix and before[-1:].isascii() and before[-1:].isalpha()
     if in_a_word or after.lstrip("., ")[:1].isnumeric():
@@ -132,17 +146,13 @@ def _check_is_plain_money(before: str, prefix: re.Match[str] | None, after: str)
         raise Unreadable("ambiguous")
 
 
-def _check_counts_nothing_else(before: str, after: str) -> None:
-    """With neither a currency nor cents, "Pack of 6" and "30 days" are no prices."""
-    if _OTHER_WORD_BEFORE.search(before) or _OTHER_WORD_AFTER.match(after):
-        raise Unreadable("not_money")
-
-
-def _split(number: str, separator: str | None, grouping: str) -> tuple[str, str]:
-    """Return the whole and the fractional digits. ``grouping`` has the marks that break a tie."""
+def _split(number: str, separator: str | None, grouping: str, decimal: str) -> tuple[str, str]:
+    """Return the whole and the fractional digits. ``grouping`` and ``decimal`` have the marks that break a tie."""
     marks = "٫" if "٫" in number else separator or ".,"
     readings = {mark: found for mark in marks if (found := _reading(number, mark))}
     if len(set(readings.values())) > 1:
+        if number[-4] in decimal:
+            return readings[number[-4]]
         readings = {mark: found for mark, found in readings.items() if mark not in number}
         if number[-4] not in grouping:
             raise Unreadable("ambiguous")

@@ -9,6 +9,7 @@ from w3lib.url import safe_url_string
 
 # Joiners and direction marks stay: they carry meaning in emoji and in several scripts.
 _INVISIBLE = re.compile("[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\xad\u200b\u2060\ufeff]")
+_ACCENTS = re.compile("[\u0300-\u036f]")
 _MAX_LENGTH = 1000
 
 
@@ -33,7 +34,7 @@ def as_text(value: object) -> str:
 
 
 def short(text: str) -> str:
-    """Bounds the work of the patterns that read prices and availability."""
+    """Bounds the work of the patterns that read prices, availability and dates."""
     if len(text) > _MAX_LENGTH:
         raise Unreadable("too_long")
     return text
@@ -46,6 +47,12 @@ def clean_text(value: object) -> str:
     if not text:
         raise Unreadable("missing")
     return text if text.isascii() else unicodedata.normalize("NFC", text)
+
+
+def folded(text: str) -> str:
+    """The text without case or accents, which shops leave out of capitals."""
+    bare = _ACCENTS.sub("", unicodedata.normalize("NFKD", text).casefold())
+    return unicodedata.normalize("NFC", bare).replace("’", "'").replace("ı", "i")
 
 
 def clean_url(value: object, base: str | None = None) -> str:
