@@ -1,5 +1,6 @@
 """Runs every Python example of the manual as a reader would. An example that no test asks for fails the suite."""
 
+import gzip
 import json
 import shlex
 import sqlite3
@@ -64,6 +65,17 @@ def run_with_settings(folder, code, url, output, *options):
 def query(path, sql):
     with closing(sqlite3.connect(path)) as database:
         return database.execute(sql).fetchall()
+
+
+@example("docs/reading-files.md", "class Stock")
+def test_the_stock_file_gives_its_rows_and_the_summary_shown(folder, code):
+    feed = folder.path / "stock.csv.gz"
+    feed.write_bytes(gzip.compress(b'Stock list\nsku,title\nK1,"Jug\nK2,Bowl\n'))
+    folder.write("spider.py", code.replace("https://example.com/stock.csv.gz", feed.as_uri()))
+    done = folder.run("runspider", "spider.py", "--strict", *PRINT)
+    assert (done.returncode, json.loads(done.stdout)) == (1, {"sku": "K2", "title": "Bowl"})
+    assert blocks("docs/reading-files.md", "text")[0] in done.stderr
+    assert "Failed: --strict, and there were skipped records" in done.stderr
 
 
 @example("README.md", "class Books")

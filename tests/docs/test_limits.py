@@ -17,6 +17,7 @@ LIMITS = {
     "Characters searched for `<base>` and a meta refresh": "http.pages._HEAD_LENGTH",
     "Nesting of a page on [`html5`](selectors.md)": "http.trees.MAX_HTML5_DEPTH",
     'Queries that `HTML_PARSER = "compare"` lists': "http.trees.MAX_DIFFERENCES",
+    "Times that a CSV file is read again after unclosed quotes": "spiders.csv_rows._MAX_READINGS",
     "Nesting of a database value": "base.values.MAX_NESTING",
     "Characters in a JSON-LD script": "http.jsonld.MAX_SCRIPT_LENGTH",
     "Characters read as a number, availability or date": "pipelines.cleaning.text._MAX_LENGTH",

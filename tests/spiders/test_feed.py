@@ -1,4 +1,5 @@
 import csv
+import gzip
 import io
 
 import pytest
@@ -12,7 +13,7 @@ from twisted.internet.task import deferLater
 from tests.spiders.pages import page
 from tests.support import crawl
 from twscrape.exceptions import NotSupported
-from twscrape.http import Response, TextResponse, XmlResponse
+from twscrape.http import HtmlResponse, Response, TextResponse, XmlResponse
 from twscrape.spiders import CSVFeedSpider, XMLFeedSpider
 from twscrape.spiders.iterators import csviter, xmliter_lxml
 
@@ -70,6 +71,9 @@ def test_a_cut_feed_is_an_error_after_its_whole_records():
         'id,name\n1,"é, b"\n2,c',
         '\ufeffid,name\r\n1,"é, b"\r\n2,c\r\n',
         'id,name\r1,"é, b"\r2,c\r',
+        'id,name\n1,"é, b"\n2,c\n\x1a',
+        "\ufeffsep=;\r\nid;name\r\n1;é, b\r\n2;c",
+        '"sep=,",\nid,name\n1,"é, b"\n2,c',
         '\n,\nid,name\n\n1,"é, b"\n2,c\n,\n \n',
     ],
 )
@@ -94,6 +98,11 @@ def test_written_values_come_back_whole(values):
         ("Report,,\na,b,c\n", "leaves columns unnamed"),
         ("a,a\n1,2\n", "repeats 'a'"),
         ("a, b\n1, 2\n", "spaces around its names"),
+        ("a,b,\n1,2,\n", "trailing delimiter"),
+        ("a,b\nTotal,2\n", "line 2: this seems to hold totals"),
+        ("a,b\na,b\n", "line 2: this repeats the header"),
+        ('a,b\n1,"12" pipe\n', "line 2: text follows a closing quote"),
+        ("<!DOCTYPE html>\n<p>Log in\n", "seems to be HTML"),
     ],
 )
 def test_doubtful_csv_is_reported(text, warning, caplog):
@@ -189,3 +198,139 @@ def test_a_deferred_from_a_plain_method_is_refused_clearly():
 
     with pytest.raises(TypeError, match="must be async def"):
         list(Deferring("rows").parse_rows(page("id\n1", cls=TextResponse)))
+
+
+@pytest.mark.parametrize("title", ["Stock list\n", "Stock list,\n,\n", "Stock list\nMade on 1 May\n\n"])
+def test_a_title_above_the_header_is_ignored_and_reported(title, caplog):
+    assert list(csviter(page(title + 'id,name\n1,"é, b"\n2,c'))) == ROWS
+    assert f"http://a.test/page, line {title.count(chr(10)) + 1}: this is used as the header" in caplog.text
+
+
+def test_a_narrow_header_is_no_title():
+    assert list(csviter("name\nJug\nBowl, large\nCup\nPan")) == [{"name": name} for name in ("Jug", "Cup", "Pan")]
+    assert list(csviter("name\nJug,1\nBowl,2\nCup,3")) == []
+
+
+@pytest.mark.parametrize(
+    ("text", "warning"),
+    [("id,price\n,EUR\nK1,3\nK2,4", "line 2: this seems to hold units"), ("Stock\na;b\n1;2\n3;4", "';' seems to")],
+)
+def test_what_only_later_rows_show_is_reported(text, warning, caplog):
+    assert len(list(csviter(text))) == 3
+    assert warning in caplog.text
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("bad", ['9,"Big jug', '"9,Big jug', '9,"Big ""jug""'])
+@pytest.mark.parametrize("later", ['1,"é, b"\n2,c', "2,c", ""])
+def test_an_unclosed_quote_costs_only_its_row(bad, later, end, caplog):
+    rows = list(csviter(page(f'id,name\n0,"a\nb"\n{bad}\n{later}\n3'.replace("\n", end))))
+    assert rows == [{"id": "0", "name": f"a{end}b"}, *(row for row in ROWS if f"{row['id']}," in later)]
+    quote, short = caplog.messages
+    assert quote.startswith("http://a.test/page, line 4: ignoring the row, because a quote opens")
+    assert f"line {6 + later.count(chr(10))}: ignoring row" in short
+
+
+def test_rereading_after_unclosed_quotes_is_bounded():
+    with pytest.raises(ValueError, match=r"line 2\d: too many quotes are not closed"):
+        list(csviter("a,b,c\n" + 'x",y,"z\n' * 2000))
+
+
+@pytest.mark.parametrize("cls", [Response, TextResponse, HtmlResponse])
+@pytest.mark.parametrize(
+    ("name", "codec", "warning"),
+    [
+        ("<meta charset=koi8-r>thé", "utf-8", None),
+        ("thé", "utf-16", None),
+        (
+            "Синяя чашка с золотым ободком",
+            "cp1251",
+            "http://a.test/page declares no encoding and is not UTF-8, so cp1251 was guessed",
+        ),
+    ],
+)
+def test_csv_is_decoded_zipped_or_not(name, codec, warning, cls, caplog):
+    body = f"name\n{name}".encode(codec)
+    for form in (body, gzip.compress(body)):
+        assert list(csviter(page(form, cls=cls))) == [{"name": name}]
+    assert caplog.messages == ([warning] * 2 if warning else [])
+
+
+def test_a_stated_encoding_beats_the_guess(caplog):
+    body, rows = "name\nŁ5".encode("cp1250"), [{"name": "Ł5"}]
+    assert list(csviter(body, encoding="cp1250")) == rows
+    assert list(csviter(page(body, cls=TextResponse).replace(encoding="cp1250"))) == rows
+    assert list(csviter(page(body, cls=Response, headers={"Content-Type": "a/csv; charset=cp1250"}))) == rows
+    assert caplog.messages == []
+
+
+@pytest.mark.parametrize(
+    ("body", "cause"),
+    [
+        (gzip.compress(b"id\n1\n")[:-9], "the stream ends early"),
+        (gzip.compress(b"id\n" * 1000), r"maximum \(100 B\)"),
+        (b"PK\x03\x04", "is a zip archive"),
+    ],
+    ids=["cut", "too large", "zip"],
+)
+def test_a_feed_that_cannot_be_unpacked_is_an_error(body, cause):
+    with pytest.raises(ValueError, match=f"http://a.test/page.* {cause}"):
+        list(CSVFeedSpider("rows", download_maxsize=100)._parse(page(body, cls=Response)))
+
+
+def titles(body, iterator, **attributes):
+    spider = XMLFeedSpider("nodes", iterator=iterator, **attributes)
+    spider.parse_node = lambda response, node: node.xpath("text()").getall()
+    return list(spider._parse(page(body, cls=XmlResponse)))
+
+
+@pytest.mark.parametrize("iterator", ["iternodes", "xml"])
+@pytest.mark.parametrize(
+    ("written", "read"),
+    [
+        ("&firm; cups &amp; jugs", "Mill & Sons cups & jugs"),
+        ("Th&eacute;&nbsp;&lt;1&gt;", "Thé\xa0<1>"),
+        ("R&D & co &#233;", "R&D & co é"),
+        ("<![CDATA[<meta charset=koi8-r>é&nbsp;&]]>", "<meta charset=koi8-r>é&nbsp;&"),
+    ],
+)
+def test_no_entity_takes_text_with_it(written, read, iterator, caplog):
+    feed = f'<!DOCTYPE r [<!ENTITY firm "Mill &amp; Sons">]><r><item>{written}</item><item>&amp;</item></r>'.encode()
+    assert titles(feed, iterator) == titles(gzip.compress(feed), iterator) == [read, "&"]
+    assert caplog.messages == []
+
+
+@pytest.mark.parametrize("iterator", ["iternodes", "xml"])
+@pytest.mark.parametrize(
+    ("body", "read", "warning"),
+    [
+        (b"<item>a &odd; b</item>", ["a &odd; b"], "line 3: the entity &odd; is unknown"),
+        (b"<item>th\xe9</item>", ["th\ufffd"], "line 3: the byte 0xE9 could not be decoded as utf-8"),
+        (b"<Item>a</Item>", [], "line 3: no element is called 'item', but one is 'Item'"),
+    ],
+)
+def test_doubtful_xml_is_reported(body, read, warning, iterator, caplog):
+    assert titles(b'\n<?xml version="1.0" encoding="UTF-8"?>\n<r>%b</r>' % body, iterator) == read
+    assert f"http://a.test/page, {warning}" in caplog.text
+
+
+def test_broken_markup_is_named_with_its_url_and_line(caplog):
+    feed = "<r><item>a</item>\n<b =/><item>&amp;</item></r>"
+    with pytest.raises(XMLSyntaxError, match=r"http://a.test/page: .*line 2"):
+        titles(feed, "iternodes")
+    assert titles(feed, "xml") == ["a", "&"]
+    assert titles("junk", "xml") == []
+    assert "http://a.test/page: The feed is damaged at line 2" in caplog.messages[0]
+    assert len(caplog.messages) == 2
+
+
+def test_expansion_is_bounded():
+    levels = "".join(f'<!ENTITY e{level + 1} "{f"&e{level};" * 10}">' for level in range(7))
+    with pytest.raises(XMLSyntaxError, match=r"amplification|loop"):
+        titles(f'<!DOCTYPE r [<!ENTITY e0 "text">{levels}]><r><item>&e7;</item></r>', "iternodes")
+
+
+def test_external_parameter_entities_are_not_read(tmp_path):
+    (tmp_path / "local").write_text('<!ENTITY e "local">')
+    doctype = f'<!DOCTYPE r [<!ENTITY % p SYSTEM "{(tmp_path / "local").as_uri()}">%p;<!ENTITY e "own">]>'
+    assert titles(f"{doctype}<r><item>&e;</item></r>", "iternodes") == ["&e;"]

@@ -132,3 +132,68 @@ def test_a_blank_line_after_the_byte_order_mark_is_no_damage(caplog):
 
 def test_a_comment_in_robots_txt_is_no_part_of_the_url():
     assert urls(follow(f"Sitemap: {ONE} # news", "http://a.test/robots.txt", TextResponse)) == [ONE]
+
+
+ATOM = 'xmlns="http://www.w3.org/2005/Atom"'
+FORMS = {
+    "urlset": sitemap(ONE, TWO).decode(),
+    "false declaration": '<?xml version="1.0" encoding="utf-16"?>' + sitemap(ONE, TWO).decode(),
+    "prefixed": f'<s:urlset xmlns:s="s" xmlns:i="i"><s:url><s:loc>{ONE}</s:loc><i:loc>/1.png</i:loc></s:url>'
+    f"<s:url><s:loc>{TWO}</s:loc></s:url></s:urlset>",
+    "text": f"# Pages\r\n{ONE} \r\n\r\n{TWO}",
+    "rss": f"<rss><channel><link>/</link><item><link {ATOM} rel='self' href='/no'/><link>{ONE}</link></item>"
+    f"<item><guid>{TWO}</guid></item></channel></rss>",
+    "rss 1.0": f"<r:RDF xmlns:r='r' xmlns='s'><item><link>{ONE}</link></item><item><link>{TWO}</link></item></r:RDF>",
+    "atom": f"<feed {ATOM}><link href='/'/><entry><link rel='edit' href='/no'/><link href='{ONE}'/></entry>"
+    "<entry xml:base='http://a.test/x/y/'><link rel='alternate' href='../../2'/></entry></feed>",
+}
+
+
+@pytest.mark.parametrize("cls", [Response, TextResponse, HtmlResponse, XmlResponse])
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_is_read_under_any_type(form, cls, caplog):
+    text = FORMS[form]
+    for body in (text.encode(), text.encode("utf-8-sig"), text.encode("utf-16"), gzip.compress(text.encode())):
+        assert urls(follow(body, "http://a.test/map?page=2", cls)) == [ONE, TWO]
+    assert caplog.messages == []
+
+
+def test_the_servers_charset_is_not_applied():
+    response = page(sitemap("/é"), headers={"Content-Type": "text/html; charset=koi8-r"})
+    assert urls(SitemapSpider("s")._parse_sitemap(response)) == ["http://a.test/%C3%A9"]
+
+
+@pytest.mark.parametrize(
+    "feed",
+    [
+        "<rss><channel><item><link>/1</link><pubDate>Fri, 02 May 2025 10:00:00 GMT</pubDate></item></channel></rss>",
+        "<feed><entry><link href='/1'/><updated>2025-05-02T10:00:00+00:00</updated></entry></feed>",
+    ],
+)
+def test_a_feeds_dates_are_lastmod(feed):
+    assert [entry["lastmod"] for entry in Sitemap(feed)] == ["2025-05-02T10:00:00+00:00"]
+
+
+@pytest.mark.parametrize(
+    ("body", "warning"),
+    [
+        (f"{ONE}\na.test/2", "line 2: ignoring 'a.test/2', which is not a whole URL"),
+        (f"<urlset><url><loc>{ONE}</loc></url>\n<url><LOC>{TWO}</LOC></url></urlset>", "line 2: ignoring <url>"),
+        (f"<urlset><url><loc>{TWO}</loc>\n<loc>{ONE}</loc></url></urlset>", f"line 2: ignoring '{TWO}'"),
+        (f"<rss><item><link>{ONE}</link></item>\n<item><guid>7</guid></item></rss>", "line 2: ignoring <item>"),
+    ],
+)
+def test_an_unusable_entry_is_named_with_its_line(body, warning, caplog):
+    assert urls(follow(body)) == [ONE]
+    assert f"http://a.test/map, {warning}" in caplog.text
+
+
+def test_a_cut_list_gives_no_half_of_a_url(caplog):
+    assert urls(follow(gzip.compress(f"{ONE}\n{TWO}345".encode(), compresslevel=0)[:-10])) == [ONE]
+    assert "Could not decompress all of the sitemap" in caplog.text
+
+
+@pytest.mark.parametrize("url", ["http://a.test/robots.txt?v=2", "http://a.test/moved"])
+def test_robots_txt_is_known_under_another_name(url):
+    (request,) = follow(f"User-agent: *\nSitemap: {ONE}", url, TextResponse)
+    assert (request.url, request.callback.__name__) == (ONE, "_parse_sitemap")

@@ -16,6 +16,7 @@ _MAX_CELL_SIZE = 2**31 - 1
 # Each unclosed quote has the text after it read again.
 _MAX_READINGS = 20
 _SEP_LINE = re.compile(r'"?sep=([^\r\n"])"?[,;\t]*(?:\r\n|\r|\n)', re.I)
+_TOTAL = re.compile(r"\s*(?:grand )?(?:totals?|sum):?\s*", re.I)
 _HTML = re.compile(r"\s*<(?:!doctype|html|\?xml)", re.I)
 
 
@@ -109,13 +110,25 @@ def doubt_about_header(sample: Sequence[Row]) -> str | None:
         return "this seems to be HTML or XML"
     if mark := _other_delimiter(sample):
         return f"{mark!r} seems to separate its columns: set the delimiter"
-    if "" in names[1:-1] or (names[-1] == "" and any(row.cells[-1] for row in sample)):
-        return "it leaves columns unnamed, as a title does: set the headers"
+    if "" in names[1:]:
+        return "it leaves columns unnamed, as a title or a trailing delimiter does: set the headers"
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         return f"it repeats {repeated[0]!r}, and only the last such column is kept: set the headers"
     if any(name != name.strip() for name in names):
         return "the spaces around its names become part of the keys"
     return None
+
+
+def seems_to_be_units(first: Row, rest: Sequence[Row]) -> bool:
+    """It lacks the first cell, which all the rest have, and has no digit where they all start with one."""
+    if not rest or first.cells[0] or not all(row.cells[0] and len(row.cells) == len(first.cells) for row in rest):
+        return False
+    filled = [(place, cell) for place, cell in enumerate(first.cells) if cell]
+    return all(not cell[0].isdigit() and row.cells[place][:1].isdigit() for place, cell in filled for row in rest)
+
+
+def seems_to_be_totals(last: Row) -> bool:
+    return bool(_TOTAL.fullmatch(next(cell for cell in last.cells if cell.strip())))
 
 
 def _other_delimiter(sample: Sequence[Row]) -> str | None:

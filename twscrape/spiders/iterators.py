@@ -8,7 +8,15 @@ from itertools import chain, islice
 from lxml import etree
 
 from twscrape.http import Selector
-from twscrape.spiders.csv_rows import SAMPLE_SIZE, Row, RowReader, count_titles, doubt_about_header
+from twscrape.spiders.csv_rows import (
+    SAMPLE_SIZE,
+    Row,
+    RowReader,
+    count_titles,
+    doubt_about_header,
+    seems_to_be_totals,
+    seems_to_be_units,
+)
 from twscrape.spiders.source import Feed, Source
 from twscrape.spiders.xml_input import XmlInput, local_name
 
@@ -91,12 +99,17 @@ def csviter(
     source = Source.of_feed(obj, logger, encoding)
     rows = iter(RowReader(source, delimiter, quotechar))
     names, rows = (headers, rows) if headers else _take_header(rows, source)
+    row = None
     for row in rows:
+        if row.cells == names and not headers:
+            source.doubt("a row that is no record", row.line, "this repeats the header, and is given as a row")
         if len(row.cells) == len(names):
             yield dict(zip(names, row.cells, strict=True))
         else:
             message = f"ignoring row {row.last_line} (length: {len(row.cells)}, should be: {len(names)})"
             source.skip("a row of another length", row.line, message)
+    if row and len(row.cells) == len(names) > 1 and seems_to_be_totals(row):
+        source.doubt("a row that is no record", row.line, "this seems to hold totals, and was given as a row")
 
 
 def _take_header(rows: Iterator[Row], source: Source) -> tuple[Sequence[str], Iterator[Row]]:
@@ -111,4 +124,6 @@ def _take_header(rows: Iterator[Row], source: Source) -> tuple[Sequence[str], It
     header = sample[0]
     if doubt := doubt_about_header(sample):
         source.doubt("an odd header", header.line, f"{header.cells!r:.200} is used as the header, but {doubt}")
+    if sample[1:] and seems_to_be_units(sample[1], sample[2:]):
+        source.doubt("a row that is no record", sample[1].line, "this seems to hold units, and is given as a row")
     return header.cells, chain(sample[1:], rows)

@@ -121,7 +121,7 @@ def _feed_entry(element: etree.Element) -> Entry:
 
 
 def _href(link: etree.Element) -> str:
-    href = link.get("href", "").strip()
+    href: str = link.get("href", "").strip()
     with suppress(ValueError):
         return urljoin(link.base or "", href) if href else ""
     return href
