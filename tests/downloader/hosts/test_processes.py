@@ -11,15 +11,20 @@ from tests.support import run_twscrape
 pytestmark = pytest.mark.once
 
 
-def test_a_short_outage_loses_nothing(tree, mode):  # noqa: F811
-    tree.size, began = 150, []
+def fail_for_a_second(tree, after):  # noqa: F811
+    began = []
 
     def page(request):
-        if len(tree.site.requests) > 30 and not began:
+        if len(tree.site.requests) > after and not began:
             began.append(time.monotonic())
         return (503, {}, "") if began and time.monotonic() < began[0] + 1 else tree.page(request)
 
     tree.site.pages["/"] = page
+
+
+def test_a_short_outage_loses_nothing(tree, mode):  # noqa: F811
+    tree.size = 150
+    fail_for_a_second(tree, after=30)
     result = tree.crawl("--strict", *mode)
     assert result.returncode == 0, result.stderr
     assert tree.items == tree.all_items
@@ -45,3 +50,12 @@ def test_no_page_fails_for_want_of_a_descriptor(tree):  # noqa: F811
     assert result.returncode == 0, result.stderr
     assert tree.items == tree.all_items
     assert "connections wait for their turn" in result.stderr
+
+
+def test_a_worker_that_joins_during_an_outage_waits_too(tree, redis_server):  # noqa: F811
+    shared = [f"-s{name}={value}" for name, value in redis_server.new_crawl().items()]
+    tree.size = 150
+    run_twscrape(*tree.command(*shared, "-sCLOSESPIDER_PAGECOUNT=10"), cwd=tree.folder)
+    fail_for_a_second(tree, after=0)
+    assert "Pausing 127.0.0.1" in run_twscrape(*tree.command(*shared), cwd=tree.folder).stderr
+    assert tree.ledger["requests"]["answered"] == 150
