@@ -62,6 +62,7 @@ CASES = {
         *("Availability: 2 weeks", "Minimum quantity 5", "12 reviews available", "Sold out: 40", "Out of stock: 0"),
         *("In stock online, sold out everywhere else", "Available (pre-order)", "Description: not available"),
         *("Not available for collection", "Back In Stock Notification", "Some sizes sold out", "Klarna available"),
+        *("Available in early 2031", "Back in stock in a fortnight", "Out of stock alert"),
     ],
 }
 
@@ -119,7 +120,8 @@ OTHER_LANGUAGES = {
         |Není skladem|Slut i lager|Ej i lager|Ikke på lager|Udsolgt|Ei varastossa|Нет в наличии|Немає в наявності
         |Stoc epuizat|Nu este în stoc|Nincs raktáron|Μη διαθέσιμο|TÜKENDİ|Stokta yok|В наличии: нет|无货|暂时缺货|已售罄
         |没有货|暂无现货|库存：0|库存0件|该商品已下架|在庫なし|在庫切れ|売り切れました
-        |在庫がありません|在庫：×|残り0点|完売""",
+        |在庫がありません|在庫：×|残り0点|完売
+        |暂无库存|SOLD OUT 完売""",
     None: """Bald verfügbar|Lieferbar ab 12.05.|Lieferbar in 3 Wochen|Bild nicht verfügbar|Ähnliche Artikel auf Lager
         |Fast ausverkauft|Nicht ausverkauft|Verfügbar (ab 3. Mai)|Lieferbar, jetzt vorbestellen|Bientôt disponible
         |Disponible le 12/05|Disponible en 3 couleurs|Presque épuisé|Disponible sur commande|Imagen no disponible

@@ -216,6 +216,7 @@ AMONG_WORDS = {
         "12,50 netto €": "12.50",
     },
     "three places": {
+        "$1.375 a pound": "1.375",
         "$0.125 each": "0.125",
         "£1.375 per metre": "1.375",
         "$4.250 each": "4.250",
@@ -231,6 +232,8 @@ AMONG_WORDS = {
         "€1,200 per month": "1200",
     },
     "savings and thresholds": {
+        **dict.fromkeys(["Get $10 back", "Earn $5"]),
+        "£5 Gift voucher": "5",
         **dict.fromkeys(["You save: £4.50", "$15 off", "Save up to $30", "Sie sparen 5,00 €", "Économisez 10 €"]),
         **dict.fromkeys(["20 € Rabatt", "500円引き", "立减20元", "Free shipping over $35", "Under £20", "$5 coupon"]),
         **dict.fromkeys(["Versandkostenfrei ab 29 €", "You save $4 (20%)", "$4 off (20%)", "Скидка 300 ₽"]),
@@ -246,6 +249,10 @@ AMONG_WORDS = {
         "ab 8 €": "8",
     },
     "no currency": {
+        **dict.fromkeys(["Total weight 12.50", "Tax ID: 12345", "Call now 555 123", "Delivery in 3"]),
+        "Price per kg: 4.20": "4.20",
+        "Price (incl. VAT): 4.20": "4.20",
+        "Verkaufspreis: 4,20": "4.20",
         **dict.fromkeys(["3.75 kg", "Rating: 4.80", "Version 2.10", "Ref: 12345", "4.80 ★", "#10.25", '15.60"']),
         **dict.fromkeys(["Phone: 020 555", "Gewicht: 1,25", "12.00 noon", "6.50 ft", "型号：1200"]),
         "Our price 12.50": "12.50",
@@ -267,6 +274,7 @@ def test_prices_among_words(cases):
 
 
 COUNTS = {
+    **dict.fromkeys(["4K display", "18K watch", "5 ہزار"]),
     **dict.fromkeys(["8K monitor", "18k gold", "Resolution: 4K", "5K run", "2 dozen", "3 লাখ", "4 B&W"]),
     "4K": "4000",
     "12K followers": "12000",

@@ -48,7 +48,7 @@ _UNIT = r"(?:pcs?|ea|qty|stk?|szt|uds?|un|unid|pz|ks|kpl|buc|db|шт|τεμ)"
 _ABBREVIATION_DOT = re.compile(rf"(\d ?{_UNIT}|\bapprox|\bqty)\.")
 _CLAUSE_END = re.compile(
     rf"(?:[,;.!|](?!\d)|[。、]| [-–—·•] )(?! ?(?:\d+$|(?:{_ANSWER})$|{_FROM}))"
-    r"|(?<=[\u2e80-\u9fff]) (?=[\u2e80-\u9fff]{3})"
+    r"|(?<=[\u2e80-\u9fff]) (?=[\u2e80-\u9fff]{3})|(?<=[a-z]) (?=[\u2e80-\u9fff])"
 )
 _NEGATION = re.compile(rf"{_NOT}(?: \w+){{0,3}} $|[没沒无無不未]$")
 _STATED_ANSWER = re.compile(rf" ?[:?(=,–—-]? ?({_ANSWER})\ufe0f?\)?$")
@@ -63,11 +63,13 @@ _HEDGE_AFTER = re.compile(
     rf" ?[:(]? ?(?:again )?(?:soon|shortly|again|later|from|by|(?:in|on|within) \d|\w+ (?:pre|back) ?order|to order"
     rf"|(?:up)?on request|(?:(?:in|on) )?(?:{_DATE})|alert|notif|(?:19|20)\d\d$(?<![:(] \d{{4}})(?<!stock \d{{4}})"
     r"|(?:in|at|on|within|next)(?: (?!ship|deliver|dispatch)\w+){0,3} "
-    r"(?:days|weeks?|months?|spring|summer|autumn|fall|winter|q\d|future|other|another|supplier|manufacturer)\b)| ?\?$"
+    r"(?:days|weeks?|fortnight|months?|years?|spring|summer|autumn|fall|winter|q\d|early|mid|late|20\d\d|future"
+    r"|other|another|supplier|manufacturer)\b)| ?\?$"
 )
 _SERVICE = re.compile(r" for (?:gift|rent|hire|financ)")
 _STARTS_LATER = re.compile(rf"\W*{_FROM}")
 _COLLECTION = re.compile(r" for (?:collection|pick|click)")
+_NOT_A_STATEMENT = re.compile(r" ?\?$| (?:alert|notification|(?:in|at) (?:some|other)\b)")
 _LONG_WAIT = re.compile(r" (?:again )?in (?:\w+ ){1,3}(?:weeks?|months?)$")
 _CONNECTIVE = re.compile(
     r"(?:and|but|so|at|in|on|for|to|with|until|till|due|by|because|as|now|today|here|online|only|right|currently|yet"
@@ -210,7 +212,7 @@ def _verdicts(mention: _Mention, text: str) -> list[bool | None]:
 
 def _said_of_absence(mention: _Mention) -> bool | None:
     """The verdict of a phrase such as "sold out". "Sold out until May" is plain enough."""
-    if _is_negated(mention) or re.match(r" ?\?$", mention.after) or _COLLECTION.match(mention.after):
+    if _is_negated(mention) or _NOT_A_STATEMENT.match(mention.after) or _COLLECTION.match(mention.after):
         return None
     if answer := _STATED_ANSWER.match(mention.after):
         return not _ANSWERS[answer[1]]

@@ -55,7 +55,7 @@ UNKNOWN_MAGNITUDE = re.compile(
     r"|(?:mil|bil|tril)l?(?:[ijyh][oóõãaáuiíją]|on|ard)|t[uū]kst|тысяч|тисяч|мил+[иј]+[оа]|міль|мілья|трил+[иь]|хиля|хиљ"
     r"|tysi|tis[íuo]|т\.\s?р|χιλι[αά]δ|εκατομ|δισεκ|τρισ|אלף|אלפי|מיליו|מיליא|טריל|آلاف|الف|ملي|ملاي|میلی|تر[يی]ل"
     r"|تر[يی]?ليون|هزارم|билион|milers|de mi[il]|(?:bi|mlr|mljrd|trilj|tr|mr|мил|бил|(?-i:N?T))\b(?!-)"
-    r"|अरब|खरब|क॰|अ॰|ख॰|พัน|หมื่น|แสน|十)",
+    r"|ہزار|لاکھ|کروڑ|अरब|खरब|क॰|अ॰|ख॰|พัน|หมื่น|แสน|十)",
     re.IGNORECASE,
 )
 
@@ -80,7 +80,8 @@ PER_FUEL_UNIT = re.compile(r"(?:/|\b(?:per|pro|par|por|a|al|le) ) ?(?:l|lt|ltr|l
 #: Other goods may be too, unless they are let, or sold by area.
 PER_MEASURE = re.compile(
     r"(?:/ ?|\b(?:per|pro|par|por|je) )"
-    r"(?! |m²|mq|sq|qm|mo|me[sn]|mth|maand|[yj]|a[nñ]|w[eko]|sem|da|dí|tag|n[iaou]|p[ea]rs|pax|p\b)\w|\b(?:each|ea)\b",
+    r"(?! |m²|mq|sq|qm|mo|me[sn]|mth|maand|[yj]|a[nñ]|w[eko]|sem|da|dí|tag|n[iaou]|p[ea]rs|pax|p\b)\w"
+    r"|\b(?:each|ea|lb|oz|a pound)\b",
     re.IGNORECASE,
 )
 #: Signs that show a number to be money, but are too local or too loosely spelt to report.

@@ -94,7 +94,8 @@ def _find_date(text: str, order: str | None) -> tuple[date, str, str]:
         for match in shape.finditer(text):
             name = match.groupdict().get("name")
             before, after = text[: match.start()], text[match.end() :]
-            if (name is None or name in MONTHS) and not re.search(r"\d", before + after):
+            is_span = any(word in MONTHS for word in re.findall(rf"({_WORD}) ?[-–/] ?$", before))
+            if (name is None or name in MONTHS) and not is_span and not re.search(r"\d", before + after):
                 return _only_reading(match.groupdict(), order), before, after
     raise Unreadable("no_whole_date")
 
@@ -150,7 +151,7 @@ def _time(clock: re.Match[str]) -> time:
 def _with_offset(moment: datetime, clock: re.Match[str], words: set[str]) -> datetime:
     hours, minutes = int(clock["hours"]), int(clock["minutes"] or 0)
     # "10:00-11:00" is an hour's span. Only a machine's timestamp has an offset with nothing to announce it.
-    if clock["sign"] == "-" and not (clock["second"] or re.search(r"utc|gmt|\dt\d", clock.string)):
+    if clock["sign"] == "-" and not (clock["second"] or re.search(r"utc|gmt|\dt\d| -\d{4}", clock.string)):
         raise Unreadable("several_times")
     if hours > 14 or minutes > 59 or any(len(word) > 4 for word in words):
         raise Unreadable("unknown_time_zone")

@@ -13,9 +13,10 @@ _RATE_OR_END = re.compile(r"\s*(?:\Z|[+),.;]|/ ?(?i:y|mo|an)|(?i:per|a) )")
 _SHORT_WORD = re.compile(r"(\s*)([A-Za-zÀ-ž\u0400-\u04ff]{1,4})\b(\.?)")
 _WORD = re.compile(r"[^\W\d_]")
 _COUNTED = re.compile(
-    r"view|like|follow|subscri|review|rating|vote|comment|share|sold|bought|sale|order|download|install|member|user"
-    r"|star|fan|post|play|read|visit|watch|repl|answer|point|mile|km|item|unit|piece|pcs|product|result|stock|available"
-    r"|about|over|approx|word|backer|people|student|customer|employee|salary|abonn|aufruf|bewert|verkauft|vue|avis|vend|vist|seguid|reseñ|recens",
+    r"\b(?:(?:view|like|follower|subscriber|review|rating|vote|comment|share|sale|order|download|install|member|user"
+    r"|star|fan|post|play|read|visit|visitor|replie|answer|point|mile|item|unit|piece|pc|product|result|word|backer"
+    r"|student|customer|employee|vue)s|following|watching|sold|bought|km|left|people|salary|about|over|approx|avis"
+    r"|(?:follower|abonn|aufruf|bewert|verkauft|vend[iu]|vist|seguid|reseñ|recens)\w*)\b",
     re.IGNORECASE,
 )
 # Scripts whose words for thousands and millions are not listed: from Bengali to Sinhala, and others.

@@ -24,7 +24,7 @@ _GROUPED = re.compile(
     r"|[1-9]\d?(?:,\d\d)+,\d{3}"  # Lakhs and crores.
 )
 _NO_CENTS = re.compile(r"([.,])-+|:-")
-_ENGLISH_RATE = re.compile(r" ?(?:USD )?(?:per|each|ea)\b", re.IGNORECASE)
+_ENGLISH_RATE = re.compile(r" ?(?:USD )?(?:per|each|ea|lb|oz|a pound)\b", re.IGNORECASE)
 _DOLLARS_AND_POUNDS = ("$", "US$", "USD", "£", "GBP")
 _EUROS = ("€", "EUR")
 
