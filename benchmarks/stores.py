@@ -1,16 +1,19 @@
-"""DatabasePipeline beside a commit per row and a bare ``executemany`` loop.
+"""DatabasePipeline beside a commit per row and the driver's bare bulk upsert.
 
-``python -m benchmarks.stores`` prints the comparison. Every way upserts the same dicts into
-the same empty table, with durable commits, and the rows are counted afterwards.
+``python -m benchmarks.stores [DATABASE...]`` prints the comparison. Every way upserts the same dicts into
+the same empty table, with durable commits, and the rows are counted afterwards. The ways take
+turns. CPU time is this process's, without the server's.
 """
 
 import shutil
 import sqlite3
 import statistics
+import sys
 import tempfile
 import time
 from contextlib import ExitStack, closing
 from decimal import Decimal
+from glob import glob
 from pathlib import Path
 from queue import SimpleQueue
 
@@ -48,7 +51,12 @@ class Loop(Clock):
             self._calls.get()()
 
 
-class Sqlite:
+class Database:
+    def upsert_all(self, cursor, rows):
+        cursor.executemany(self.upsert, rows)
+
+
+class Sqlite(Database):
     create = "CREATE TABLE items (url TEXT UNIQUE, title TEXT, price TEXT, stock INTEGER)"
     upsert = (
         "INSERT INTO items VALUES (?, ?, ?, ?) ON CONFLICT (url) DO UPDATE"
@@ -62,7 +70,7 @@ class Sqlite:
         self.connection.execute("PRAGMA journal_mode = WAL")
 
 
-class MariaDb:
+class MariaDb(Database):
     create = (
         "CREATE TABLE items (url VARCHAR(500) COLLATE utf8mb4_bin UNIQUE, title TEXT, price DECIMAL(10,2), stock INT)"
     )
@@ -85,7 +93,29 @@ class MariaDb:
         self.connection = stack.enter_context(pymysql.connect(host="127.0.0.1", port=server.port, **login))
 
 
-DATABASES = {"sqlite": Sqlite, "mariadb": MariaDb}
+class PostgreSql(Database):
+    create = "CREATE TABLE items (url TEXT UNIQUE, title TEXT, price NUMERIC(10,2), stock INT)"
+    upsert = (
+        "INSERT INTO items SELECT * FROM unnest(%s::text[], %s::text[], %s::numeric[], %s::int[]) ON CONFLICT (url)"
+        " DO UPDATE SET title = excluded.title, price = excluded.price, stock = excluded.stock"
+    )
+
+    def __init__(self, stack):
+        if not glob("/usr/lib/postgresql/*/bin/initdb") and not shutil.which("initdb"):
+            raise NotImplementedError("PostgreSQL is not installed")
+        import psycopg
+
+        from tests.support.postgresql import Server
+
+        self.url = stack.enter_context(Server()).new_database().url
+        self.connection = stack.enter_context(psycopg.connect(self.url))
+
+    def upsert_all(self, cursor, rows):
+        """One statement over arrays, which is faster than psycopg's ``executemany``."""
+        cursor.execute(self.upsert, list(map(list, zip(*rows, strict=True))))
+
+
+DATABASES = {"sqlite": Sqlite, "mariadb": MariaDb, "postgresql": PostgreSql}
 
 
 def build(cls, settings, reactor=None):
@@ -97,49 +127,58 @@ def build(cls, settings, reactor=None):
 def execute(database, sql):
     cursor = database.connection.cursor()
     cursor.execute(sql)
-    rows = cursor.fetchall()
+    rows = cursor.fetchall() if cursor.description else []
     database.connection.commit()
     return rows
 
 
+def clocks():
+    return time.perf_counter(), time.process_time()
+
+
+def since(start):
+    return [now - then for now, then in zip(clocks(), start, strict=True)]
+
+
 def by_hand(database, items, batch):
     cursor = database.connection.cursor()
-    start = time.perf_counter()
+    start = clocks()
     for at in range(0, len(items), batch):
         rows = [(item["url"], item["title"], str(item["price"]), item["stock"]) for item in items[at : at + batch]]
-        cursor.executemany(database.upsert, rows)
+        database.upsert_all(cursor, rows)
         database.connection.commit()
-    return time.perf_counter() - start
+    return since(start)
 
 
 def by_pipeline(database, items):
     loop = Loop()
     pipeline = build(DatabasePipeline, {"DATABASE_URL": database.url, "ITEM_KEY": "url"}, loop)
     loop.wait(pipeline.open_spider())
-    start = time.perf_counter()
+    start = clocks()
     for item in items:
         if type(result := pipeline.process_item(item)) is Deferred:
             loop.wait(result)
     loop.wait(pipeline.close_spider())
-    return time.perf_counter() - start
+    return since(start)
 
 
 WAYS = {
     "commit per row": lambda database, items: by_hand(database, items, 1),
-    "executemany": lambda database, items: by_hand(database, items, BATCH),
+    "bare bulk upsert": lambda database, items: by_hand(database, items, BATCH),
     "pipeline": by_pipeline,
     "pipeline, own table": by_pipeline,
 }
 
 
 def rows_per_second(database, way):
+    """By the clock, and by CPU time."""
     items = books(ROWS // 10 if way == "commit per row" else ROWS)
     execute(database, "DROP TABLE IF EXISTS items")
     if way != "pipeline, own table":
         execute(database, database.create)
     seconds = WAYS[way](database, items)
     assert execute(database, "SELECT COUNT(*) FROM items")[0][0] == len(items)
-    return len(items) / seconds
+    return [len(items) / each for each in seconds]
 
 
 class Stores:
@@ -154,7 +193,7 @@ class Stores:
         self.stack.close()
 
     def track_microseconds_per_row(self, name, way):
-        return 1e6 / statistics.median(rows_per_second(self.database, way) for _ in range(3))
+        return 1e6 / statistics.median(rows_per_second(self.database, way)[0] for _ in range(3))
 
     track_microseconds_per_row.unit = "µs"
 
@@ -177,15 +216,15 @@ class Layers:
 
 
 def main():
-    print(f"{'Rows a second, median of ' + str(ROUNDS):30}{'':>10}{'x per row':>12}{'% executemany':>16}")
-    for name, kind in DATABASES.items():
+    print(f"{'Rows a second, median of ' + str(ROUNDS):34}{'':>10}{'x per row':>12}{'% bulk':>10}{'% by CPU':>10}")
+    for name in sys.argv[1:] or DATABASES:
         with ExitStack() as stack:
-            database = kind(stack)
+            database = DATABASES[name](stack)
             rounds = [{way: rows_per_second(database, way) for way in WAYS} for _ in range(ROUNDS)]
-        rates = {way: statistics.median(measured[way] for measured in rounds) for way in WAYS}
+        rates, by_cpu = ({way: statistics.median(each[way][at] for each in rounds) for way in WAYS} for at in (0, 1))
         for way, rate in rates.items():
-            ratios = f"{rate / rates['commit per row']:12.1f}{100 * rate / rates['executemany']:16.0f}"
-            print(f"{name + ': ' + way:30}{rate:10,.0f}{ratios}")
+            shares = "".join(f"{100 * each[way] / each['bare bulk upsert']:10.0f}" for each in (rates, by_cpu))
+            print(f"{name + ': ' + way:34}{rate:10,.0f}{rate / rates['commit per row']:12.1f}{shares}")
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ import pytest
 
 from tests.support import ROOT
 from tests.support.mariadb import mariadb, mysql_database  # noqa: F401
+from tests.support.postgresql import postgresql, postgresql_database  # noqa: F401
 from tests.support.processes import run
 from twscrape.demo import shop as bookshop
 
@@ -64,6 +65,11 @@ def test_from_a_selector_to_sqlite(reader):
 def test_mariadb(reader, mysql_database):  # noqa: F811
     reader.run("mysql://", "-s", f"DATABASE_URL={mysql_database.url}")
     assert mysql_database.query("select count(*) from items") == [(480,)]
+
+
+def test_the_same_spider_moves_to_postgresql_by_one_setting(reader, postgresql_database):  # noqa: F811
+    reader.run("mysql://", "-s", f"DATABASE_URL={postgresql_database.url}")
+    assert postgresql_database.query("select count(*), pg_typeof(sum(price))::text from items") == [(480, "numeric")]
 
 
 def test_kill_and_resume(reader, monkeypatch):

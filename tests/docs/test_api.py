@@ -10,7 +10,7 @@ from tests.support import ROOT, PlainSpider
 from twscrape import signals, testing
 from twscrape.base.loading import load_object
 from twscrape.base.settings import iter_default_settings
-from twscrape.pipelines import DatabasePipeline, DedupPipeline
+from twscrape.pipelines import DatabasePipeline, DedupPipeline, StorePipeline
 
 PAGE = "docs/api.md"
 PUBLIC = [
@@ -55,6 +55,7 @@ def test_every_member_exists():
         "Scraper": scraper,
         "Outcome": outcome,
         "DatabasePipeline": DatabasePipeline,
+        "StorePipeline": StorePipeline,
         "DedupPipeline": DedupPipeline,
     }
     members = {label.strip("`"): quoted(names) for label, names in rows(PAGE, "Object", "Members")}

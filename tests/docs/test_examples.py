@@ -175,6 +175,15 @@ def test_subclassed_pipelines_fill_two_tables(folder, code):
     assert query(folder.path / "items.db", "select review_id, stars from reviews") == [(7, 5)]
 
 
+@example("docs/pipelines.md", "class Catalogue")
+def test_a_store_of_ones_own(folder, code, site):
+    bodies = []
+    site.pages["/books"] = lambda request: bodies.append(request.body) or "Taken"
+    code += f"ITEM_PIPELINES = {{Catalogue: 1}}\nCATALOGUE_URL = {site.url('/books')!r}"
+    run_with_settings(folder, code, "data:,", [{"title": "Emma"}, {"title": "Kim"}])
+    assert bodies == [b'[{"title": "Emma"}, {"title": "Kim"}]']
+
+
 @example("docs/resuming.md", "class TitleFile")
 def test_a_buffering_pipeline_writes_each_title_once(folder, code):
     code += "ITEM_PIPELINES = {TitleFile: 1}"

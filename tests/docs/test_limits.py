@@ -22,6 +22,7 @@ LIMITS = {
     "Characters in a JSON-LD script": "http.jsonld.MAX_SCRIPT_LENGTH",
     "Characters read as a number, availability or date": "pipelines.cleaning.text._MAX_LENGTH",
     "Bits in a database integer": "pipelines.database.values._MAX_INT_BITS",
+    "Characters in a PostgreSQL row": "pipelines.database.postgresql.table.MAX_STATEMENT_CHARACTERS",
     "A file for `replay`": "pipelines.database.records.MAX_FILE_SIZE",
     "Columns of a CSV feed": "feeds.exporters.csv.MAX_COLUMNS",
     "Nesting in an XML feed": "feeds.exporters.xml.MAX_DEPTH",

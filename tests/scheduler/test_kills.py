@@ -34,11 +34,12 @@ def kill_somewhere(web, process, folder, chance):
     return was_running
 
 
-def crawl_with_kills(web, folder, database, chance, limit):
+def crawl_with_kills(web, folder, databases, chance, limit):
     options = [f"-O{name}" for name in FEEDS] + ["--stats-json=stats.json"]
+    urls = {setting: database.url for setting, database in databases.items()}
     kills = 0
     while True:
-        process = web.launch(folder, *options, JOBDIR="job", DATABASE_URL=database.url)
+        process = web.launch(folder, *options, JOBDIR="job", **urls)
         was_killed = kills < limit and kill_somewhere(web, process, folder, chance)
         status = process.wait(120)
         assert status == 0 or (was_killed and status < 0), (folder / "log").read_text()[-3000:]
@@ -47,18 +48,19 @@ def crawl_with_kills(web, folder, database, chance, limit):
         kills += 1
 
 
-def check_stores(web, folder, database):
+def check_stores(web, folder, databases):
     expected = web.expected()
     for name in [*FEEDS, "items.db"]:
         assert keys_in(folder / name) == expected, name
-    assert Counter(key for (key,) in database.query("SELECT `key` FROM items")) == expected
+    for database in databases.values():
+        assert Counter(key for (key,) in database.query("SELECT `key` FROM items")) == expected, database.url
     assert {key for path in folder.glob("own-*.txt") for key in path.read_text().split()} >= set(expected)
 
 
 def check_accounts(web, folder):
     ledger, items = json.loads((folder / "stats.json").read_text())["ledger"], web.expected().total()
     assert (ledger["scraped"], ledger["drops"]) == (items, {"Dedup": {"duplicate": PAGES - 40}})
-    assert [(store["offered"], store["stored"]) for store in ledger["stores"].values()] == [(items, items)] * 6
+    assert [(store["offered"], store["stored"]) for store in ledger["stores"].values()] == [(items, items)] * 7
     log = (folder / "log").read_text()
     assert log.rpartition("Pages in the state: ")[2].split()[0] == str(PAGES)
     assert "ERROR" not in log
@@ -68,14 +70,15 @@ def check_accounts(web, folder):
 
 @pytest.mark.once
 @pytest.mark.timeout(300 + 20 * KILLS)
-def test_every_store_holds_every_item_once(mariadb, tmp_path):
+def test_every_store_holds_every_item_once(mariadb, postgresql, tmp_path):
     chance, kills, crawls = random.Random(6), 0, 0
     while kills < KILLS:
-        folder, database = tmp_path / str(crawls), mariadb.new_database()
+        folder = tmp_path / str(crawls)
+        databases = {"DATABASE_URL": mariadb.new_database(), "POSTGRESQL_URL": postgresql.new_database()}
         folder.mkdir()
         with Web(PAGES) as web:
-            kills += crawl_with_kills(web, folder, database, chance, KILLS - kills)
-            check_stores(web, folder, database)
+            kills += crawl_with_kills(web, folder, databases, chance, KILLS - kills)
+            check_stores(web, folder, databases)
             check_accounts(web, folder)
         crawls += 1
     print(f"{kills} kills in {crawls} crawls")

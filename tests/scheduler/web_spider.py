@@ -18,6 +18,13 @@ class Sqlite(DatabasePipeline):
     custom_settings = {"DATABASE_URL": "sqlite:///items.db"}
 
 
+class PostgreSql(DatabasePipeline):
+    @classmethod
+    def from_crawler(cls, crawler):
+        cls.custom_settings = {"DATABASE_URL": crawler.settings["POSTGRESQL_URL"]}
+        return super().from_crawler(crawler)
+
+
 class Buffering:
     """A user's own store, which writes only when it is told to."""
 
@@ -57,6 +64,8 @@ class WebSpider(twscrape.Spider):
         super().update_settings(settings)
         if settings["DATABASE_URL"].startswith("mysql"):
             settings["ITEM_PIPELINES"][DatabasePipeline] = 4
+        if settings["POSTGRESQL_URL"]:
+            settings["ITEM_PIPELINES"][PostgreSql] = 5
 
     async def start(self):
         yield Request(f"{self.site}/page?n=0")

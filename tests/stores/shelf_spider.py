@@ -12,6 +12,7 @@ from twisted.internet.task import deferLater
 import twscrape
 from twscrape.exceptions import DropItem
 from twscrape.feeds import BaseItemExporter, BlockingFeedStorage
+from twscrape.pipelines import StorePipeline
 
 PAGES = range(1, 21)
 EARLY_PAGES = range(1, 5)
@@ -89,6 +90,12 @@ class Killer:
 
 def line_of(item):
     return f"{json.dumps(dict(item))}\n".encode()
+
+
+class Lines(StorePipeline):
+    def write(self, rows):
+        with open("items", "ab") as file:
+            file.write(b"".join(map(line_of, rows)))
 
 
 class WritesAsItGoes(BaseItemExporter):

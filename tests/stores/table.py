@@ -96,10 +96,19 @@ def mysql_query(request, sql):
     return request.getfixturevalue("mysql_database").query(sql)
 
 
+def postgresql_url(request):
+    return request.getfixturevalue("postgresql_database").url
+
+
+def postgresql_query(request, sql):
+    return request.getfixturevalue("postgresql_database").query(sql)
+
+
 CANNOT_MERGE = "--workers cannot merge the feed"
 GZIP = {"postprocessing": ["twscrape.feeds.GzipPlugin"]}
 BATCHES = {"batch_item_count": 7}
 UPLOADS = {"FEED_STORAGES": {"upload": "shelf_spider.Uploads"}}
+OWN_STORE = {"ITEM_PIPELINES": {"shelf_spider.Lines": 500}}
 
 STORES = {
     "json": feed("json", json.loads),
@@ -113,6 +122,8 @@ STORES = {
     "sqlite": database(sqlite_url, sqlite_query),
     "sqlite_keyless": database(sqlite_url, sqlite_query, key=None, may_repeat=True),
     "mysql": database(mysql_url, mysql_query),
+    "postgresql": database(postgresql_url, postgresql_query),
+    "own_store": Store(lambda request: OWN_STORE.copy(), files(json_lines), may_repeat=True),
     "on_item": Store(lambda request: {}, files(json_lines), may_repeat=True, is_on_item=True),
     "exporter_as_it_goes": own_exporter("WritesAsItGoes", may_repeat=True),
     "exporter_at_the_end": own_exporter("WritesAtTheEnd", may_lose=True),

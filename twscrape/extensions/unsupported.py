@@ -78,8 +78,8 @@ _LACKS = (
         for names, *readers in (
             ("CLEAN_.*", "CleanPipeline"),
             ("REQUIRED_FIELDS|VALIDATE_FIELDS", "ValidatePipeline"),
-            ("ITEM_KEY", "DedupPipeline", "DatabasePipeline"),
-            ("DATABASE_.*", "DatabasePipeline"),
+            ("ITEM_KEY", "DedupPipeline", "DatabasePipeline", "StorePipeline"),
+            ("DATABASE_.*", "DatabasePipeline", "StorePipeline"),
         )
     ),
 )

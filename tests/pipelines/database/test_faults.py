@@ -14,6 +14,7 @@ from tests.pipelines.database.harness import (
     balanced,
     books,
     crawl_into,
+    dialect_of,
     pipeline_of,
     records,
     until,
@@ -26,6 +27,10 @@ pytestmark = pytest.mark.once
 with_and_without_key = pytest.mark.parametrize("key", ["url", None])
 
 
+def said(database, by_mysql, by_postgresql):
+    return by_mysql if dialect_of(database) == "mysql" else by_postgresql
+
+
 def assert_all_stored(database, items, crawler):
     assert_each_once(database, items, balanced(crawler))
     assert balanced(crawler).stored == len(items)
@@ -34,29 +39,31 @@ def assert_all_stored(database, items, crawler):
 
 @pytest.mark.parametrize("position", [0, 100, 199, 1049])
 @ensureDeferred
-async def test_a_bad_row_goes_alone(mysql_database, position):
-    mysql_database.query("CREATE TABLE items (url VARCHAR(99) COLLATE utf8mb4_bin PRIMARY KEY, title VARCHAR(20))")
+async def test_a_bad_row_goes_alone(served, position):
+    served.query("CREATE TABLE items (url VARCHAR(99) PRIMARY KEY, title VARCHAR(20))")
     items = books(1050)
     items[position]["title"] = "long " * 20
-    crawler = await crawl_into(mysql_database, items)
-    assert_each_once(mysql_database, items, balanced(crawler))
+    crawler = await crawl_into(served, items)
+    assert_each_once(served, items, balanced(crawler))
     (record,) = records()
     assert record["item"] == items[position]
-    assert "too long for column 'title'" in record["reason"]
+    assert said(served, "too long for column 'title'", "too long for type character varying(20)") in record["reason"]
     assert crawler.result.exit_status() == 1
     assert "s3cret" not in Path("rejects.jsonl").read_text()
 
 
 @with_and_without_key
 @ensureDeferred
-async def test_a_clash_on_another_unique_key_overwrites_nothing(mysql_database, key):
-    mysql_database.query("CREATE TABLE items (url VARCHAR(99) PRIMARY KEY, title VARCHAR(20) UNIQUE, n INT)")
+async def test_a_clash_on_another_unique_key_overwrites_nothing(served, key):
+    served.query("CREATE TABLE items (url VARCHAR(99) PRIMARY KEY, title VARCHAR(20) UNIQUE, n INT)")
     items = [book | {"n": number} for number, book in enumerate(books(300))]
     items[250]["title"] = items[7]["title"]
-    crawler = await crawl_into(mysql_database, items, ITEM_KEY=key)
-    assert_each_once(mysql_database, items, balanced(crawler))
-    assert [(record["item"]["n"], record["reason"][:15]) for record in records()] == [(250, "Duplicate entry")]
-    assert mysql_database.query("SELECT url, n FROM items WHERE title = 'Book 7'") == [("http://shop/7", 7)]
+    crawler = await crawl_into(served, items, ITEM_KEY=key)
+    assert_each_once(served, items, balanced(crawler))
+    assert [(record["item"]["n"], record["reason"][:15]) for record in records()] == [
+        (250, said(served, "Duplicate entry", "duplicate key v"))
+    ]
+    assert served.query("SELECT url, n FROM items WHERE title = 'Book 7'") == [("http://shop/7", 7)]
 
 
 @ensureDeferred
@@ -74,17 +81,17 @@ async def test_an_oversized_row_is_rejected_and_large_ones_are_stored(mysql_data
 
 @with_and_without_key
 @ensureDeferred
-async def test_kill_and_restart(mysql_database, caplog, key):
+async def test_kill_and_restart(served, caplog, key):
     async def crash(crawler):
         await until(lambda: balanced(crawler).stored)
-        mysql_database.server.kill()
+        served.server.kill()
         pipeline_of(crawler).checkpoint()
-        restarts.append(deferToThread(mysql_database.server.start))
+        restarts.append(deferToThread(served.server.start))
 
     items, restarts = books(1500), []
-    crawler = await crawl_into(mysql_database, items, crash, ITEM_KEY=key)
+    crawler = await crawl_into(served, items, crash, ITEM_KEY=key)
     await restarts[0]
-    assert_all_stored(mysql_database, items, crawler)
+    assert_all_stored(served, items, crawler)
     assert "Waiting for the database" in caplog.text
     assert PASSWORD[:6] not in caplog.text
 
@@ -92,18 +99,18 @@ async def test_kill_and_restart(mysql_database, caplog, key):
 @with_and_without_key
 @pytest.mark.parametrize("moment", ["before", "after", "unnoticed"])
 @ensureDeferred
-async def test_connection_lost_during_commit(mysql_database, caplog, moment, key):
+async def test_connection_lost_during_commit(served, caplog, moment, key):
     async def arm(crawler):
         await pipeline_of(crawler).checkpoint()
         proxy.armed = moment
 
     items = books(700)
     items[300]["title"] = float("nan")
-    with closing(CommitCutter(mysql_database.server.port)) as proxy:
-        url = mysql_database.url_at(proxy.port) + "?ssl=false"
-        crawler = await crawl_into(mysql_database, items, arm, ITEM_KEY=key, DATABASE_URL=url)
-    assert "Lost connection" in caplog.text
-    assert_each_once(mysql_database, items, balanced(crawler))
+    with closing(CommitCutter(served.server.port)) as proxy:
+        url = served.url_at(proxy.port) + said(served, "?ssl=false", "")
+        crawler = await crawl_into(served, items, arm, ITEM_KEY=key, DATABASE_URL=url)
+    assert said(served, "Lost connection", "connection broke") in caplog.text
+    assert_each_once(served, items, balanced(crawler))
     assert balanced(crawler).stored == 699
 
 
@@ -171,20 +178,20 @@ async def test_deadlock(mysql_database, caplog):
 
 @with_and_without_key
 @ensureDeferred
-async def test_an_outage_past_the_deadline_saves_rows_for_replay(mysql_database, key):
+async def test_an_outage_past_the_deadline_saves_rows_for_replay(served, key):
     async def crash(crawler):
         await pipeline_of(crawler).checkpoint()
-        mysql_database.server.kill()
+        served.server.kill()
 
     items = books(20_000)
-    crawler = await crawl_into(mysql_database, items, crash, ITEM_KEY=key, DATABASE_OUTAGE_TIMEOUT=0.3)
+    crawler = await crawl_into(served, items, crash, ITEM_KEY=key, DATABASE_OUTAGE_TIMEOUT=0.3)
     ledger = balanced(crawler)
     assert (crawler.result.reason, crawler.result.exit_status()) == ("database_error", 1)
     assert ledger.stored == 250 and 0 < ledger.saved < 10_000
-    mysql_database.server.start()
-    assert_each_once(mysql_database, items[: ledger.offered], ledger)
+    served.server.start()
+    assert_each_once(served, items[: ledger.offered], ledger)
 
-    replayed = run_twscrape("replay", "saved-rows.jsonl", "-s", f"DATABASE_URL={mysql_database.url}")
+    replayed = run_twscrape("replay", "saved-rows.jsonl", "-s", f"DATABASE_URL={served.url}")
     assert replayed.returncode == 0, replayed.stderr
     expected = sorted((item["url"], item["title"]) for item in items[: ledger.offered])
-    assert sorted(mysql_database.query("SELECT url, title FROM items")) == expected
+    assert sorted(served.query("SELECT url, title FROM items")) == expected

@@ -2,7 +2,7 @@
 
 import subprocess
 from contextlib import closing
-from datetime import date
+from datetime import date, datetime, timezone
 from decimal import Decimal
 
 import pytest
@@ -11,11 +11,11 @@ from hypothesis import strategies as st
 from pytest_twisted import ensureDeferred
 
 import twscrape
-from tests.pipelines.database.harness import assert_each_once, books, opened, records, store
+from tests.pipelines.database.harness import assert_each_once, balanced, books, opened, records, store, until
 from tests.support.mariadb import PASSWORD, USER, Server, free_port
 from twscrape.exceptions import ConfigurationError
 from twscrape.pipelines import DatabasePipeline, MySqlPipeline
-from twscrape.pipelines.database.mysql_connection import MySqlConnection
+from twscrape.pipelines.database.mysql.connection import MySqlConnection
 from twscrape.pipelines.database.target import parse_url
 
 pytestmark = pytest.mark.once
@@ -138,6 +138,71 @@ async def test_tls(tmp_path):
         for options, said in refusals.items():
             with pytest.raises(ConfigurationError, match=said):
                 await opened(database, DATABASE_URL=f"{database.url}?{options}")
+
+
+@ensureDeferred
+async def test_an_instant_is_kept_whatever_the_servers_zone(mysql_database):
+    mysql_database.query("CREATE TABLE items (url INT UNIQUE, at TIMESTAMP NULL, seen DATETIME DEFAULT NOW())")
+    noon, local = datetime(2024, 2, 1, 12, tzinfo=timezone.utc), datetime(2024, 2, 1, 21)
+    items = [{"url": url, "at": at} for url, at in enumerate([noon, local, "2024-02-01T13:00+01:00", local])]
+    with mysql_database.server.variable("time_zone", "+09:00"):
+        await store(mysql_database, items, DATABASE_BATCH_SIZE=3)
+        assert mysql_database.query("SELECT TIMESTAMPDIFF(HOUR, seen, NOW()) FROM items WHERE url = 3") == [(0,)]
+    assert mysql_database.query("SELECT UNIX_TIMESTAMP(at) FROM items") == [(noon.timestamp(),)] * 4
+
+
+@ensureDeferred
+async def test_our_tables_have_an_index_on_the_keys_own_columns(mysql_database):
+    def index_used():
+        *_, possible, chosen = mysql_database.query("EXPLAIN SELECT * FROM items WHERE url = 'http://shop/7'")[0][:7]
+        return "_twscrape_lookup" in (possible, chosen)
+
+    await store(mysql_database, [{"url": 1}])
+    await store(mysql_database, books(50))
+    assert index_used()
+    mysql_database.query("ALTER TABLE items DROP KEY _twscrape_lookup")
+    assert not index_used()
+    assert (await store(mysql_database, books(1))).notes == []
+    assert index_used()
+
+
+@ensureDeferred
+async def test_an_account_that_may_not_add_that_index_still_stores(mysql_database):
+    user = mysql_database.name
+    await store(mysql_database, books(1))
+    mysql_database.query("ALTER TABLE items DROP KEY _twscrape_lookup")
+    mysql_database.query(f"CREATE USER {user}")
+    mysql_database.query(f"GRANT SELECT, INSERT, UPDATE ON items TO {user}")
+    url = f"mysql://{user}@127.0.0.1:{mysql_database.server.port}/{mysql_database.name}"
+    ledger = await store(mysql_database, books(3), DATABASE_URL=url)
+    assert ledger.stored == 3 and "Run: ALTER TABLE `items` ADD KEY" in ledger.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("code", "switch"),
+    [
+        (1290, "SET GLOBAL read_only = {}"),
+        (3032, "SET GLOBAL offline_mode = {}"),
+        (3989, "ALTER SCHEMA READ ONLY = {}"),
+    ],
+)
+@ensureDeferred
+async def test_a_server_that_takes_no_writes_for_now_is_waited_for(mysql_database, caplog, code, switch):
+    is_mariadb = "MariaDB" in mysql_database.query("SELECT VERSION()")[0][0]
+    if is_mariadb and code != 1290:  # It lacks these two modes, so a trigger gives their errors.
+        refusal = f"SIGNAL SQLSTATE 'HY000' SET MYSQL_ERRNO = {code}"
+        switch = f"CREATE OR REPLACE TRIGGER t BEFORE INSERT ON items FOR EACH ROW IF {{}} THEN {refusal}; END IF"
+    await store(mysql_database, books(1))
+    pipeline = await opened(mysql_database)
+    mysql_database.query(switch.format(1))
+    try:
+        pipeline.process_item(books(2)[1])
+        closed = pipeline.close_spider()
+        await until(lambda: f"(error {code})" in caplog.text)
+    finally:
+        mysql_database.query(switch.format(0))
+    await closed
+    assert (balanced(pipeline.crawler).stored, mysql_database.query("SELECT COUNT(*) FROM items")) == (1, [(2,)])
 
 
 @given(st.lists(st.tuples(st.text('a"\0\n\x1a%😀') | st.text("a'\\"), st.integers(-9, 9) | st.none()), min_size=1))

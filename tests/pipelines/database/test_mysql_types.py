@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from twscrape.pipelines.database.errors import BadRow
-from twscrape.pipelines.database.mysql_types import refuse_rounding, type_to_hold
+from twscrape.pipelines.database.mysql.types import refuse_rounding, type_to_hold
 
 DECIMALS = st.builds(lambda n, exponent: Decimal(f"{n}E{exponent}"), st.integers(-9999, 9999), st.integers(-33, 36))
 

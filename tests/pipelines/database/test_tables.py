@@ -1,4 +1,4 @@
-"""What ends up in the table, on both kinds of database."""
+"""What ends up in the table, on every kind of database."""
 
 import json
 import sys
@@ -13,7 +13,7 @@ import pytest
 from pytest_twisted import ensureDeferred
 
 import twscrape
-from tests.pipelines.database.harness import SqliteFile, assert_each_once, books, opened, records, store
+from tests.pipelines.database.harness import assert_each_once, books, dialect_of, opened, records, store
 from tests.support.processes import run
 from twscrape.exceptions import ConfigurationError
 from twscrape.pipelines import DatabasePipeline
@@ -106,7 +106,8 @@ async def test_a_key_given_by_its_column_and_a_field_left_out_as_text(database, 
 async def test_a_numeric_key_column_that_drops_leading_zeros_is_named(database, keys, is_said):
     database.query("CREATE TABLE items (url BIGINT UNIQUE)")
     ledger = await store(database, [{"url": key} for key in keys])
-    assert ["share a row" in note for note in ledger.notes] == [True] * is_said
+    assert ["share a row" in note for note in ledger.notes] == [True, False] * is_said  # Then where the row is.
+    assert (ledger.stored, ledger.rejected) == (len(column(database, "url")), is_said)
 
 
 @pytest.mark.parametrize("key", [Decimal(1), 1e20, datetime(2024, 2, 1), 1])
@@ -139,7 +140,8 @@ async def test_numbers_stay_exact(database, values, batch_size):
 
 @ensureDeferred
 async def test_text_stays_text_in_a_column_that_began_with_numbers(database):
-    values = [1, "007", "N/A", "'); DROP TABLE items; -- %s \\ \0 😀"]
+    nul = "" if dialect_of(database) == "postgresql" else "\0"  # PostgreSQL's text cannot hold one.
+    values = [1, "007", "N/A", f"'); DROP TABLE items; -- %s $1 \\ {nul} 😀"]
     await store(database, numbered(values), DATABASE_BATCH_SIZE=1)
     assert list(map(str, column(database, "value"))) == list(map(str, values))
 
@@ -157,7 +159,8 @@ async def test_other_kinds_of_value(database):
     ((_, nested, *plain, day, at),) = database.query("SELECT * FROM items")
     assert json.loads(nested) == {"tags": ["é", ["a", "b"]], "1": "1.10", "on": "2024-02-01"}
     assert [*plain, str(day)] == ["[]", b"\xff\0", str(UUID(int=1)), "red", "2024-02-01"]
-    assert at == (noon.isoformat() if isinstance(database, SqliteFile) else datetime(2024, 2, 1, 10, 0, 0, 5))
+    read_back = {"sqlite": noon.isoformat(), "mysql": datetime(2024, 2, 1, 10, 0, 0, 5), "postgresql": noon}
+    assert at == read_back[dialect_of(database)]
 
 
 @ensureDeferred
@@ -235,9 +238,9 @@ async def test_a_users_column_may_not_round_a_decimal(database):
 @pytest.mark.parametrize(
     ("column_type", "kept", "rounded"),
     [
-        ("DOUBLE", "51.50735090000001", "12345678901234567890123"),
-        ("DOUBLE", 2**53, 2**53 + 1),
-        ("DOUBLE", Decimal("51.77"), "123e4567"),
+        ("DOUBLE PRECISION", "51.50735090000001", "12345678901234567890123"),
+        ("DOUBLE PRECISION", 2**53, 2**53 + 1),
+        ("DOUBLE PRECISION", Decimal("51.77"), "123e4567"),
         ("BIGINT", "9223372036854775807", "9223372036854775809"),
         ("BIGINT", Decimal(2**62 + 1), 2**64 + 1),
     ],
@@ -270,7 +273,9 @@ async def test_what_is_said_at_open(database, caplog, definition, key, said):
 
 @ensureDeferred
 async def test_a_loose_collation_is_named_and_merges_nothing(database, caplog):
-    collation = "NOCASE" if isinstance(database, SqliteFile) else "utf8mb4_general_ci"
+    collation = {"sqlite": "NOCASE", "mysql": "utf8mb4_general_ci", "postgresql": "any_case"}[dialect_of(database)]
+    if collation == "any_case":
+        database.query("CREATE COLLATION any_case (provider = icu, locale = 'und-u-ks-level2', deterministic = false)")
     database.query(f"CREATE TABLE items (url VARCHAR(99) COLLATE {collation} UNIQUE, n INT)")
     await store(database, [{"url": url, "n": n} for n, url in enumerate(["/aB", "/aB", "/Ab"])])
     assert "would merge different keys" in caplog.text and collation in caplog.text
@@ -281,8 +286,8 @@ async def test_a_loose_collation_is_named_and_merges_nothing(database, caplog):
 @ensureDeferred
 async def test_a_table_from_a_newer_version_is_refused(database):
     mark = "Created by twscrape, format 2"
-    ending = f"/* {mark} */)" if isinstance(database, SqliteFile) else f") COMMENT '{mark}'"
-    database.query(f"CREATE TABLE items (url TEXT {ending}")
+    endings = {"sqlite": "/* {} */)", "mysql": ") COMMENT '{}'", "postgresql": "); COMMENT ON TABLE items IS '{}'"}
+    database.query(f"CREATE TABLE items (url TEXT {endings[dialect_of(database)].format(mark)}")
     with pytest.raises(ConfigurationError, match="format 2, from a newer twscrape"):
         await opened(database)
 

@@ -176,10 +176,12 @@ async def test_an_unusable_file_fails_at_open(sqlite_database, path, said):
         ("mysql://u:p@h/d", ("h", 3306, "d", "u", "p")),
         ("mysql+pymysql://u%40x:a%2Fb@[::1]:3307/d?charset=utf8mb4", ("::1", 3307, "d", "u@x", "a/b")),
         ("mariadb://u:p@s/s#w?o:rd@h:1/d", ("h", 1, "d", "u", "p@s/s#w?o:rd")),
+        ("postgresql+psycopg://u:p#w@h/d?sslmode=require", ("h", 5432, "d", "u", "p#w")),
+        ("postgres://%2Frun%2Fpg/d", ("/run/pg", 5432, "d", "", "")),
         ("mysql://u@/d?unix_socket=/run/s", ("localhost", 3306, "d", "u", "")),
     ],
 )
-def test_mysql_urls(url, expected):
+def test_server_urls(url, expected):
     address = parse_url(url)
     assert (address.host, address.port, address.database, address.user, address.password) == expected
 
@@ -189,7 +191,7 @@ def test_mysql_urls(url, expected):
     [
         *[
             ({"DATABASE_URL": url}, "DATABASE_URL must look like")
-            for url in ("postgres://u:s3cret@h/d", "mysql://u:s3cret@h", "mysql://u:s3cret/d", "sqlite:///:memory:")
+            for url in ("oracle://u:s3cret@h/d", "mysql://u:s3cret@h", "mysql://u:s3cret/d", "sqlite:///:memory:")
         ],
         ({"DATABASE_URL": "mysql://u:s3cret@h/d?sslca=x"}, "Unknown MySQL option 'sslca'"),
         ({"DATABASE_URL": "mysql://u:s3cret@h/d?ssl=maybe"}, "true or false"),

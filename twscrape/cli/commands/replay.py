@@ -13,17 +13,19 @@ class Command(ScrapyCommand):
 
     def long_desc(self) -> str:
         return (
-            "Load a rejects or saved-rows file into the table that each row was meant for."
+            "Load a rejects or saved-rows file into the table or store that each row was meant for."
             " -s DATABASE_URL=... and -s DATABASE_TABLE=... choose another."
         )
 
     def run(self, args: list[str], opts: Namespace) -> None:
+        from twscrape.engine.crawler import Crawler
         from twscrape.engine.logs import configure_logging
         from twscrape.pipelines.database.replay import replay
+        from twscrape.spiders import Spider
 
         (file,) = positionals(args, "file")
         configure_logging(self.settings)
-        results = replay(Path(file), self.settings)
+        results = replay(Path(file), self.settings, lambda: Crawler(Spider, self.settings))
         for target, ledger in results:
             print(f"{target}: {ledger}", *ledger.notes, sep="\n  ")
         self.exitcode = 0 if all(ledger.is_whole for _, ledger in results) else 1

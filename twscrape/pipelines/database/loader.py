@@ -1,10 +1,10 @@
-"""Gives every row of a batch a home: the table, the rejects file or the saved-rows file. Blocking."""
+"""Gives every row of a batch a home: the store, the rejects file or the saved-rows file. Blocking."""
 
 import logging
 import threading
 import time
 from collections.abc import Callable, Sequence, Set
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import zip_longest
 from pathlib import Path
 from typing import TypeVar
@@ -12,12 +12,11 @@ from typing import TypeVar
 from twscrape.base.account import Share, StoreLedger
 from twscrape.base.protocols import Spider
 from twscrape.base.rejects import RejectsFile, encode_record
+from twscrape.base.text import hide_password
 from twscrape.base.values import Row
 from twscrape.exceptions import ConfigurationError
-from twscrape.pipelines.database.errors import DatabaseError, Unavailable, Unreachable
-from twscrape.pipelines.database.sqlite import SqliteTable
-from twscrape.pipelines.database.table import Rejected, Table
-from twscrape.pipelines.database.target import SqliteAddress, Target
+from twscrape.pipelines.database.destination import Destination, Rejected
+from twscrape.pipelines.database.errors import BadRow, DatabaseError, Unavailable, Unreachable
 
 logger = logging.getLogger("twscrape.pipelines.database")
 
@@ -61,11 +60,11 @@ class LoadReport:
 
 
 class Loader:
-    """Owns the table and the two files, and decides how long to wait for a database that is down."""
+    """Owns the session and the two files, and decides how long to wait for a database that is down."""
 
     def __init__(
         self,
-        target: Target,
+        target: Destination,
         rejects: Path,
         saved: Path,
         spider: Spider | None = None,
@@ -79,33 +78,48 @@ class Loader:
         self._rejects = RejectsFile(rejects)
         self._saved = RejectsFile(saved)
         self._log = logging.LoggerAdapter(logger, {"spider": spider})
-        self._table = _table_class(target)(target, self._warn)
         self._notes: dict[str, None] = {}
         self._warned: set[str] = set()
         self._failure: str | None = None
         self._reject_count = 0
+        self._session = target.session(self._warn)
 
     def open(self) -> LoadReport:
         try:
-            self._patiently(lambda: self._table.open(self._rows_of_job()), give_up_on=(Unreachable,))
+            self._patiently(lambda: self._session.open(self._rows_of_job()), give_up_on=(Unreachable,))
         except DatabaseError as error:
+            self._session.disconnect()
             raise ConfigurationError(f"Cannot use the database {self.target}: {error}") from None
         return self._report()
 
     def close(self) -> None:
-        self._table.close()
+        self._session.close()
 
     def load(self, rows: list[Row], before_commit: Callable[[], object] = lambda: None) -> LoadReport:
         """Never raises."""
-        if not self._failure:
+        parts, rejected = [rows], Rejected()
+        while parts and not self._failure:
             try:
-                rejected = self._patiently(lambda: self._table.write(rows, before_commit))
+                self._write_last(parts, rejected, before_commit)
             except Exception as error:
                 self._give_up(error)
-            else:
-                ids = {id(row) for row, _ in rejected}
-                return self._report(rejected=ids) if self._reject(rejected) else self._report(unkept=ids)
-        return self.save(rows, self._failure or "")
+        ids = {id(row) for row, _ in rejected}
+        kept, unkept = (ids, set[int]()) if self._reject(rejected) else (set[int](), ids)
+        left = [row for part in reversed(parts) for row in part]
+        report = self.save(left, self._failure or "") if left else self._report()
+        return replace(report, rejected=kept, unkept=unkept | report.unkept)
+
+    def _write_last(self, parts: list[list[Row]], rejected: Rejected, before_commit: Callable[[], object]) -> None:
+        """Takes the last part off once it is dealt with. One that is refused as a whole is halved."""
+        part = parts[-1]
+        try:
+            rejected += self._patiently(lambda: self._session.write(part, before_commit))
+        except BadRow as error:
+            if half := len(part) // 2:
+                parts[-1:] = [part[half:], part[:half]]
+                return
+            rejected.append((part[0], str(error)))
+        parts.pop()
 
     def save(self, rows: Sequence[Row], reason: str) -> LoadReport:
         """Any thread may call this."""
@@ -118,8 +132,10 @@ class Loader:
         while True:
             try:
                 result = attempt()
+            except BadRow:
+                raise
             except Exception as error:
-                self._table.disconnect()
+                self._session.disconnect()
                 if not isinstance(error, Unavailable) or isinstance(error, give_up_on):
                     raise
                 since = since or time.monotonic()
@@ -142,7 +158,8 @@ class Loader:
 
     def _give_up(self, error: Exception) -> None:
         is_expected = isinstance(error, DatabaseError)
-        self._failure = f"Cannot write to the database {self.target}: {error if is_expected else repr(error)}"
+        cause = hide_password(str(error) if is_expected else repr(error))
+        self._failure = f"Cannot write to the database {self.target}: {cause}"
         self._log.error("%s. Saving rows to %s.", self._failure, self._saved.path, exc_info=not is_expected)
 
     def _reject(self, rejected: Rejected) -> bool:
@@ -154,10 +171,8 @@ class Loader:
         return not rejected or self._keep(self._rejects, rejected, note)
 
     def _keep(self, file: RejectsFile, rows: Rejected, note: str) -> bool:
-        target = self.target
-        database = str(target.address.absolute())
-        place = {"table": target.table, "key": target.key, "columns": target.columns}
-        records = [encode_record(database, reason, row, **place) for row, reason in rows]
+        store, place = self.target.place()
+        records = [encode_record(store, reason, row, **place) for row, reason in rows]
         try:
             file.extend(records)
         except OSError as error:
@@ -177,11 +192,3 @@ class Loader:
 
     def _report(self, **rows: Set[int]) -> LoadReport:
         return LoadReport(**rows, failure=self._failure, notes=list(self._notes))
-
-
-def _table_class(target: Target) -> type[Table]:
-    if isinstance(target.address, SqliteAddress):
-        return SqliteTable
-    from twscrape.pipelines.database.mysql import MySqlTable  # PyMySQL is slow to import.
-
-    return MySqlTable

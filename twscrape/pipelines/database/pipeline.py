@@ -11,6 +11,7 @@ from twscrape.base.items import ItemAdapter
 from twscrape.base.protocols import Spider
 from twscrape.base.values import IMMUTABLE, snapshot
 from twscrape.pipelines.base import BuiltInPipeline, PipelineSettings
+from twscrape.pipelines.database.destination import Destination
 from twscrape.pipelines.database.loader import Loader
 from twscrape.pipelines.database.target import SqliteAddress, Target, mysql_url
 from twscrape.pipelines.database.writer import BatchWriter
@@ -18,19 +19,18 @@ from twscrape.pipelines.database.writer import BatchWriter
 _all_immutable = IMMUTABLE.issuperset
 
 
-class DatabasePipeline(BuiltInPipeline):
-    """Writes items to ``DATABASE_TABLE`` at ``DATABASE_URL``, in batches, off the reactor thread."""
+class BatchingPipeline(BuiltInPipeline):
+    """Takes a copy of each item, and has another thread load the copies in batches."""
 
-    def _configure(self, options: PipelineSettings) -> None:
-        target = Target.from_options(options, self._url(options))
+    def _write_to(self, target: Destination, options: PipelineSettings, *, may_repeat: bool) -> None:
         rejects = Path(options.text("DATABASE_REJECTS"))
         saved = Path(options["DATABASE_SAVED_ROWS"] or rejects.with_name("saved-rows.jsonl"))
         self._store_name = str(target)
         self._current_share = self.crawler.ledger.current_share
         store = self.crawler.ledger.store(self._store_name)
-        store.may_repeat = not target.key
+        store.may_repeat = may_repeat
         self._writer = BatchWriter(
-            Loader(target, rejects, saved, self.crawler.spider, self._is_stopping, lambda: self._rows_of_job(target)),
+            Loader(target, rejects, saved, self.crawler.spider, self._is_stopping, self._rows_of_job),
             store,
             self.crawler.reactor,
             batch_size=int(options.number("DATABASE_BATCH_SIZE", 1)),
@@ -43,9 +43,6 @@ class DatabasePipeline(BuiltInPipeline):
 
     def _ensure_open(self) -> Deferred[None]:
         return self._writer.open().addErrback(lambda failure: self._stop_crawl(str(failure.value)))
-
-    def _url(self, options: PipelineSettings) -> str:
-        return options.text("DATABASE_URL")
 
     def open_spider(self, spider: Spider | None = None) -> Deferred[None]:
         return self._writer.open()
@@ -70,11 +67,9 @@ class DatabasePipeline(BuiltInPipeline):
         room = self._writer.offer(dict(fields) if is_flat else snapshot(fields), self._current_share())
         return item if room is None else room.addCallback(lambda _: item)
 
-    def _rows_of_job(self, target: Target) -> int:
-        # Workers on other machines have files of their own, under the same name.
-        is_per_machine = self.crawler.settings["FRONTIER_URL"] and isinstance(target.address, SqliteAddress)
+    def _rows_of_job(self) -> int:
         job = self.crawler.job
-        return 0 if job is None or is_per_machine else job.stored_before.get(self._store_name, 0)
+        return 0 if job is None else job.stored_before.get(self._store_name, 0)
 
     def _is_stopping(self) -> bool:
         return self.crawler.engine is not None and self.crawler.engine.close_reason == "shutdown"
@@ -84,6 +79,22 @@ class DatabasePipeline(BuiltInPipeline):
         engine = self.crawler.engine
         if engine is not None and engine.spider is not None:
             engine.close_spider(engine.spider, "database_error")
+
+
+class DatabasePipeline(BatchingPipeline):
+    """Writes items to ``DATABASE_TABLE`` at ``DATABASE_URL``, in batches, off the reactor thread."""
+
+    def _configure(self, options: PipelineSettings) -> None:
+        self._target = Target.from_options(options, self._url(options))
+        self._write_to(self._target, options, may_repeat=not self._target.key)
+
+    def _url(self, options: PipelineSettings) -> str:
+        return options.text("DATABASE_URL")
+
+    def _rows_of_job(self) -> int:
+        # Workers on other machines have files of their own, under the same name.
+        is_per_machine = self.crawler.settings["FRONTIER_URL"] and isinstance(self._target.address, SqliteAddress)
+        return 0 if is_per_machine else super()._rows_of_job()
 
 
 class MySqlPipeline(DatabasePipeline):

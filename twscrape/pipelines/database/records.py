@@ -12,7 +12,7 @@ from twscrape.exceptions import ConfigurationError
 
 MAX_FILE_SIZE = 2**30
 _RECORD_START = re.compile(r"[^\s\ufeff]")  # Joined files have byte order marks in the middle.
-_SHAPE = {"item": dict, "types": dict, "store": str, "table": str, "key": list, "columns": dict}
+_SHAPE = {"item": dict, "types": dict, "store": str, "table": str, "key": list, "columns": dict, "pipeline": str}
 _KEYS = ("version", "time", "reason", *_SHAPE)
 
 

@@ -1,28 +1,38 @@
-"""Loading a rejects or saved-rows file into the tables that it was meant for. Blocking."""
+"""Loading a rejects or saved-rows file into the stores that it was meant for. Blocking."""
 
+from collections.abc import Callable
 from contextlib import ExitStack
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 from twscrape.base.account import StoreLedger
+from twscrape.base.loading import load_if_present
+from twscrape.base.protocols import Crawler
 from twscrape.base.settings import SETTINGS_PRIORITIES, BaseSettings
 from twscrape.base.values import Row, snapshot
 from twscrape.exceptions import ConfigurationError
 from twscrape.pipelines.base import PipelineSettings
+from twscrape.pipelines.database.destination import Destination
 from twscrape.pipelines.database.loader import Loader
 from twscrape.pipelines.database.records import read_records
+from twscrape.pipelines.database.store import OwnStore, StorePipeline
 from twscrape.pipelines.database.target import SqliteAddress, Target, mysql_url, parse_url
 
 _RECORDED = {"DATABASE_TABLE": "table", "ITEM_KEY": "key", "DATABASE_COLUMNS": "columns"}
 _URL_SETTINGS = ("DATABASE_URL", "MYSQL_DATABASE")
 
 
-def replay(path: Path, settings: BaseSettings) -> list[tuple[Target, StoreLedger]]:
-    """The file is checked whole first, and never changed. Rows that fail again go to a new one."""
+def replay(
+    path: Path, settings: BaseSettings, make_crawler: Callable[[], Crawler] | None = None
+) -> list[tuple[Destination, StoreLedger]]:
+    """The file is checked whole first, and never changed. Rows that fail again go to a new one.
+
+    A user's own store is built for a crawler from ``make_crawler``, which never runs.
+    """
     batch_size = int(PipelineSettings(settings, {}).number("DATABASE_BATCH_SIZE", 1))
     leftovers = next(p for n in count(2) if not (p := path.with_stem(f"{path.stem}.{n}")).exists())
-    work = [(Loader(target, leftovers, leftovers), rows) for target, rows in _by_target(path, settings)]
+    work = [(Loader(target, leftovers, leftovers), rows) for target, rows in _by_target(path, settings, make_crawler)]
     with ExitStack() as stack:
         for loader, _ in work:
             stack.callback(loader.close)
@@ -39,14 +49,28 @@ def _load(loader: Loader, rows: list[Row], batch_size: int) -> StoreLedger:
     return ledger
 
 
-def _by_target(path: Path, settings: BaseSettings) -> list[tuple[Target, list[Row]]]:
-    groups: dict[str, tuple[Target, list[Row]]] = {}
+def _by_target(
+    path: Path, settings: BaseSettings, make_crawler: Callable[[], Crawler] | None
+) -> list[tuple[Destination, list[Row]]]:
+    groups: dict[str, tuple[Destination, list[Row]]] = {}
     for record in read_records(path):
-        place = repr([record.get(name) for name in ("store", *_RECORDED.values())])
+        place = repr([record.get(name) for name in ("store", "pipeline", *_RECORDED.values())])
         if place not in groups:
-            groups[place] = _target(record, settings), []
+            is_own = "pipeline" in record and not _is_set(settings, "DATABASE_TABLE", "cmdline")
+            own = _own_store(record["pipeline"], make_crawler()) if is_own and make_crawler else None
+            groups[place] = own or _target(record, settings), []
         groups[place][1].append(snapshot(record["item"]))
     return list(groups.values())
+
+
+def _own_store(class_path: str, crawler: Crawler) -> OwnStore:
+    cls = load_if_present(class_path)
+    if not (isinstance(cls, type) and issubclass(cls, StorePipeline)):
+        raise ConfigurationError(
+            f"The rows were meant for {class_path}, which is not a StorePipeline that can be imported from here."
+            " Run this in its project, or load them into a table with -s DATABASE_TABLE=NAME"
+        )
+    return OwnStore(cls.from_crawler(crawler), PipelineSettings(crawler.settings, cls.custom_settings))
 
 
 def _target(record: dict[str, Any], settings: BaseSettings) -> Target:

@@ -14,15 +14,27 @@ from typing import Any, cast
 from uuid import uuid4
 
 from twscrape.pipelines.database.errors import BadRow, DatabaseError, Unavailable
-from twscrape.pipelines.database.table import OWNER_MARK, Block, Column, Schema, Table, has_owner_mark
+from twscrape.pipelines.database.exactness import refuse_lost_digits, spells_number
+from twscrape.pipelines.database.table import (
+    NUMERIC_TYPE,
+    OWNER_MARK,
+    Block,
+    Column,
+    Schema,
+    Table,
+    has_owner_mark,
+    quoted,
+)
 from twscrape.pipelines.database.target import SqliteAddress
-from twscrape.pipelines.database.values import Decimals, PlainValues, Values, is_long_int, refuse_lost_digits
+from twscrape.pipelines.database.values import Decimals, PlainValues, Values, is_long_int
 
 _LOCK_WAIT = 2.0
 _ADDED_INDEX = "_twscrape_key_"
 _OWN_INDEXES = ("sqlite_autoindex_", _ADDED_INDEX)
 _MAX_PARAMETERS = 32766 if sqlite3.sqlite_version_info >= (3, 32) else 999
 _KEEPS_TEXT = re.compile(r"(?!.*int)(.*(char|clob|text|blob).*)?", re.IGNORECASE)
+_MAKES_TEXT = re.compile(r"(?!.*int).*(char|clob|text)", re.IGNORECASE)
+_STRICT = re.compile(r"\bSTRICT\b[^)]*$", re.IGNORECASE)
 _ONLY_FLOATS = re.compile(r"(?!.*int).*(real|floa|doub)", re.IGNORECASE)
 _INTEGER = re.compile(r"\s*[+-]?\d{1,19}\s*", re.ASCII)
 # Python 3.10 gives no error codes.
@@ -68,12 +80,19 @@ class SqliteTable(Table):
         keys = [*by_index.values(), {name: "BINARY" for name, _, is_primary in described if is_primary}]
         keys = [key for key in keys if key and None not in key and self._is_key(list(key))]
         return Schema(
-            columns={name.lower(): Column(name, kind) for name, kind, _ in described},
+            columns={column.name.lower(): column for column in self._columns(described, definition[0][0])},
             is_ours=has_owner_mark(definition[0][0]),
             has_unique_key=bool(keys),
             own_key=next((list(key) for (name,), key in by_index.items() if name.startswith(_OWN_INDEXES)), ()),
             loose_key_parts=[f"{n} (COLLATE {c})" for key in keys for n, c in key.items() if c.upper() != "BINARY"],
         )
+
+    def _columns(self, described: list[Any], definition: str) -> Iterator[Column]:
+        # A primary key that needs no index is the row's own number.
+        is_rowid = not self._execute("SELECT 1 FROM pragma_index_list(?) WHERE origin = 'pk'", [self.target.table])
+        for name, kind, is_primary in described:
+            is_untyped = kind.upper() == "ANY" and _STRICT.search(definition)
+            yield Column(name, "" if is_untyped else kind, bool(is_primary) and is_rowid)
 
     def _make_room(self, columns: dict[str, Values]) -> None:
         if self._missing(columns):
@@ -81,7 +100,7 @@ class SqliteTable(Table):
 
     def _add_key(self) -> None:
         # A table that was renamed keeps its index's name.
-        index, table = f"{_ADDED_INDEX}{uuid4().hex}", _quoted(self.target.table)
+        index, table = f"{_ADDED_INDEX}{uuid4().hex}", quoted(self.target.table)
         creation = f"CREATE UNIQUE INDEX {index} ON {table} ({_listed(self.key)})"
         self._change(lambda: [*self._changes(self.key), creation] if self._lacks_own_key() else [])
 
@@ -100,25 +119,29 @@ class SqliteTable(Table):
         return list({name.lower(): name for name in names if name.lower() not in self.schema.columns}.values())
 
     def _changes(self, columns: Iterable[str]) -> list[str]:
-        table = _quoted(self.target.table)
+        table = quoted(self.target.table)
         if self.schema.columns:
             missing = self._missing(columns) if self.schema.is_ours else []
-            return [f"ALTER TABLE {table} ADD COLUMN {_quoted(name)}" for name in missing]
+            return [f"ALTER TABLE {table} ADD COLUMN {quoted(name)}" for name in missing]
         unique = f", UNIQUE ({_listed(self.key)})" if self.key else ""
         return [f"CREATE TABLE {table} (/* {OWNER_MARK} */ {_listed(self._missing([*columns, *self.key]))}{unique})"]
 
     def _adapt(self, column: Column, values: Values) -> Values:
         if not _KEEPS_TEXT.fullmatch(column.type):
             _refuse_rounding(column.type, values)
+            if not NUMERIC_TYPE.match(column.type):
+                _refuse_respelling(column.type, values)
         if isinstance(values, PlainValues):
             return values
+        if _MAKES_TEXT.match(column.type) and float in map(type, values):
+            values = [repr(value) if type(value) is float else value for value in values]  # SQLite keeps 15 digits.
         return list(map(str if isinstance(values, Decimals) else _native, values))
 
     def _insert(self, block: Block) -> None:
         # Not executemany: it takes the interpreter lock back for every row, and a busy reactor
         # makes it wait 5 ms each time.
         assert self._connection
-        head = f"INSERT OR ABORT INTO {_quoted(self.target.table)} ({_listed(block.columns)}) VALUES "
+        head = f"INSERT OR ABORT INTO {quoted(self.target.table)} ({_listed(block.columns)}) VALUES "
         row, tail = f"({','.join('?' * len(block.columns))})", self._on_conflict(block)
         step = max(_MAX_PARAMETERS // len(block.columns), 1)
         for start in range(0, len(block.rows), step):
@@ -133,8 +156,8 @@ class SqliteTable(Table):
         if not self.key or not self.schema.has_unique_key:
             return ""
         updated = self._updated_columns(block) or self.key
-        updates = ", ".join(f"{name} = excluded.{name}" for name in map(_quoted, updated))
-        same_key = " AND ".join(f"{name} = excluded.{name} COLLATE BINARY" for name in map(_quoted, self.key))
+        updates = ", ".join(f"{name} = excluded.{name}" for name in map(quoted, updated))
+        same_key = " AND ".join(f"{name} = excluded.{name} COLLATE BINARY" for name in map(quoted, self.key))
         return f" ON CONFLICT ({_listed(self.key)}) DO UPDATE SET {updates} WHERE {same_key}"
 
 
@@ -146,6 +169,14 @@ def _refuse_rounding(column_type: str, values: Values) -> None:
     for value in values:
         if not (keeps_integers and _INTEGER.fullmatch(text := str(value)) and not is_long_int(int(text))):
             refuse_lost_digits(value, column_type)
+
+
+def _refuse_respelling(column_type: str, values: Values) -> None:
+    """SQLite takes any type that it does not know, such as STRING or DATE, for a numeric one."""
+    for text in filter(spells_number, values):
+        number = Decimal(text)
+        if text != (str(int(number)) if number == int(number) and not is_long_int(int(number)) else repr(float(text))):
+            raise BadRow(f"SQLite would make a number of {text!r:.80} in a {column_type} column; declare it as TEXT")
 
 
 def _interleaved(columns: list[Values]) -> list[object]:
@@ -162,12 +193,8 @@ def _native(value: object) -> object:
     return str(value) if type(value) is Decimal or is_long_int(value) else value
 
 
-def _quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
-
-
 def _listed(names: Iterable[str]) -> str:
-    return ", ".join(map(_quoted, names))
+    return ", ".join(map(quoted, names))
 
 
 @contextmanager

@@ -18,16 +18,18 @@ from typing import NamedTuple, Protocol
 
 from twscrape.base.values import Row
 from twscrape.pipelines.base import is_blank
+from twscrape.pipelines.database.destination import Rejected
 from twscrape.pipelines.database.errors import BadRow, DatabaseError
+from twscrape.pipelines.database.exactness import is_respelt_as_number
 from twscrape.pipelines.database.target import Target
 from twscrape.pipelines.database.values import Values, to_scalars
 
 FORMAT = 1
 OWNER_MARK = f"Created by twscrape, format {FORMAT}"
 _ANY_OWNER_MARK = re.compile(r"Created by twscrape, format (\d+)")
-_NUMERIC_TYPE = re.compile(r"\w*int|dec|num|real|double|float", re.IGNORECASE)
-
-Rejected = list[tuple[Row, str]]
+NUMERIC_TYPE = re.compile(
+    r"(unsigned )?(tiny|small|medium|big ?)?int(eger|\d)?\b|dec|num|real|double|float", re.IGNORECASE
+)
 
 
 class _Closable(Protocol):
@@ -37,6 +39,8 @@ class _Closable(Protocol):
 class Column(NamedTuple):
     name: str
     type: str
+    #: The database puts its next number in place of a missing value.
+    is_numbered: bool = False
 
 
 @dataclass
@@ -75,7 +79,7 @@ class Table(ABC):
     def __init__(self, target: Target, warn: Callable[[str], None]) -> None:
         self.target = target
         self.warn = warn
-        self.key = tuple(target.column_for(name) or name for name in target.key)
+        self.key = tuple(self._column_for(name) or name for name in target.key)
         self._key_columns = frozenset(map(str.lower, self.key))
         self.schema = Schema()
         self.is_connected = False
@@ -99,13 +103,20 @@ class Table(ABC):
         """Convert one column's values for the driver. Raises BadRow if one would be changed."""
 
     @abstractmethod
-    def _insert(self, block: Block) -> None: ...
+    def _insert(self, block: Block) -> None:
+        """Every row is written here, in the open transaction, which may yet be rolled back and tried again."""
 
     @abstractmethod
     def _execute(self, sql: str) -> object: ...
 
-    def open(self, rows_of_job: int = 0) -> None:
-        """``rows_of_job``: how many were stored here by the earlier runs of a job that is being resumed."""
+    def _try_row(self, single: Block) -> None:
+        """Insert one row, and leave the transaction usable if it is refused."""
+        self._insert(single)
+
+    def _column_for(self, field_name: str) -> str | None:
+        return self.target.column_for(field_name)
+
+    def open(self, rows_of_job: int) -> None:
         self._reconnect()
         if rows_of_job and not self.schema.columns:
             raise DatabaseError(
@@ -163,7 +174,7 @@ class Table(ABC):
             problems.append("The table's engine has no transactions, so rows are written one at a time.")
         return problems
 
-    def write(self, rows: list[Row], before_commit: Callable[[], object] = lambda: None) -> Rejected:
+    def write(self, rows: list[Row], before_commit: Callable[[], object]) -> Rejected:
         """Commit the good rows and return the others, each with its reason."""
         self._reconnect()
         rejected: Rejected = []
@@ -180,7 +191,11 @@ class Table(ABC):
         return rejected
 
     def _commit(self, rejected: Rejected) -> None:
-        self._execute("COMMIT")
+        try:
+            self._execute("COMMIT")
+        except BadRow:  # From a deferred constraint.
+            self._execute("ROLLBACK")
+            raise
 
     def _insert_all(self, blocks: list[Block]) -> bool:
         try:
@@ -195,14 +210,14 @@ class Table(ABC):
         accepted = []
         for single in singles:
             try:
-                self._insert(single)
+                self._try_row(single)
                 accepted.append(single)
             except BadRow as error:
                 rejected.append((single.rows[0], str(error)))
         return accepted
 
     def _prepare_all(self, rows: list[Row], rejected: Rejected) -> list[Block]:
-        """This comes before any insert, because changing a table ends MySQL's transaction."""
+        """This comes before any insert, because changing a table ends the transaction."""
         are_alike = len(set[str]().union(*rows)) == min(map(len, rows), default=-1)
         runs = [rows] if are_alike else [list(run) for _, run in groupby(rows, tuple)]
         return [block for run in runs for block in self._prepare_run(run, rejected)]
@@ -224,6 +239,8 @@ class Table(ABC):
         columns = {}
         for name, values in wanted.items():
             if column := self.schema.columns.get(name.lower()):
+                if name.lower() in self._key_columns:
+                    self._refuse_respelt_key(column, values)
                 columns[column.name] = _blaming(name, self._adapt, column, values)
             else:
                 self.warn(f"The table has no column {name!r}, so that field is not stored. See DATABASE_COLUMNS.")
@@ -233,11 +250,16 @@ class Table(ABC):
         return Block(rows, tuple(columns), list(columns.values()))
 
     def _guard_key(self, columns: dict[str, Values], count: int) -> None:
-        """A column's default, or its type, can make one key of two."""
+        """A column's default, or its numbering, can make one key of two."""
         for column in filter(None, (self.schema.columns.get(name.lower()) for name in self.key)):
             values = columns.setdefault(column.name, [None] * count)
-            if _NUMERIC_TYPE.match(column.type) and any(map(_has_leading_zero, values)):
-                self.warn(f"The key column {column.name!r} holds numbers, so keys such as '007' and '7' share a row.")
+            if column.is_numbered and None in values:
+                raise BadRow(f"{column.name}: the key is missing, and the number given instead may be a later item's")
+
+    def _refuse_respelt_key(self, column: Column, values: Values) -> None:
+        if NUMERIC_TYPE.match(column.type) and any(map(is_respelt_as_number, values)):
+            self.warn(f"The key column {column.name!r} holds numbers, so '007' would share a row with '7'.")
+            raise BadRow(f"{column.name}: the key would be spelt differently in a {column.type} column")
 
     def _by_column(self, rows: list[Row]) -> dict[str, Values]:
         columns: dict[str, Values] = {}
@@ -245,7 +267,7 @@ class Table(ABC):
         for name in rows[0]:
             if not isinstance(name, str) or not name or "\0" in name:
                 raise BadRow(f"{name!r} cannot be the name of a column")
-            if column := self.target.column_for(name):
+            if column := self._column_for(name):
                 if column.lower() in taken:
                     raise BadRow(f"two fields go to the column {column!r}; rename one in DATABASE_COLUMNS")
                 taken.add(column.lower())
@@ -273,8 +295,9 @@ def has_owner_mark(text: str) -> bool:
     return mark is not None
 
 
-def _has_leading_zero(value: object) -> bool:
-    return type(value) is str and value.startswith("0") and value[1:2].isdecimal()
+def quoted(name: str) -> str:
+    """As standard SQL has it."""
+    return '"' + name.replace('"', '""') + '"'
 
 
 def _key_values(values: Values) -> Values:

@@ -3,17 +3,33 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar, NamedTuple
 from urllib.parse import parse_qsl, quote, unquote, urlencode
 
+from twscrape.base.loading import load_object
 from twscrape.exceptions import ConfigurationError
 from twscrape.pipelines.base import PipelineSettings
+from twscrape.pipelines.database.destination import Session
+
+
+class Dialect(NamedTuple):
+    name: str
+    #: The path of its ``Table``, since drivers are slow to import, and some are extras.
+    table: str
+    port: int = 0
+
+
+_SQLITE = Dialect("sqlite", "twscrape.pipelines.database.sqlite.SqliteTable")
+_MYSQL = Dialect("mysql", "twscrape.pipelines.database.mysql.table.MySqlTable", 3306)
+_POSTGRESQL = Dialect("postgresql", "twscrape.pipelines.database.postgresql.table.PostgreSqlTable", 5432)
+_SERVER_SCHEMES = {"mysql": _MYSQL, "mariadb": _MYSQL, "postgresql": _POSTGRESQL, "postgres": _POSTGRESQL}
 
 # Not urlsplit: people leave "#", "/", "?" and "@" unescaped in passwords.
-_MYSQL_URL = re.compile(
-    r"(?:mysql|mariadb)(?:\+\w+)?://(?:(?P<user>[^:]*)(?::(?P<password>.*))?@)?"
+_SERVER_URL = re.compile(
+    rf"(?P<scheme>{'|'.join(_SERVER_SCHEMES)})(?:\+\w+)?://(?:(?P<user>[^:]*)(?::(?P<password>.*))?@)?"
     r"(?P<host>\[[^\]]+\]|[^:/?@]*)(?::(?P<port>[0-9]{1,5}))?/(?P<database>[^/?@]+)(?:\?(?P<query>[^@]*))?",
     re.IGNORECASE,
 )
@@ -24,6 +40,7 @@ _FLAG_VALUES = {"true": True, "1": True, "false": False, "0": False}
 
 @dataclass(frozen=True)
 class SqliteAddress:
+    dialect: ClassVar[Dialect] = _SQLITE
     path: Path
 
     def absolute(self) -> SqliteAddress:
@@ -34,23 +51,24 @@ class SqliteAddress:
 
 
 @dataclass(frozen=True)
-class MySqlAddress:
+class ServerAddress:
+    dialect: Dialect
     host: str
     port: int
     database: str
     user: str = field(compare=False)
     password: str = field(compare=False, repr=False)
-    options: dict[str, Any] = field(compare=False)
+    options: dict[str, Any] = field(compare=False, repr=False)
 
-    def absolute(self) -> MySqlAddress:
+    def absolute(self) -> ServerAddress:
         return self
 
     def __str__(self) -> str:
-        host = f"[{self.host}]" if ":" in self.host else self.host
-        return f"mysql://{host}:{self.port}/{quote(self.database)}"
+        host = f"[{self.host}]" if ":" in self.host else quote(self.host)
+        return f"{self.dialect.name}://{host}:{self.port}/{quote(self.database)}"
 
 
-Address = SqliteAddress | MySqlAddress
+Address = SqliteAddress | ServerAddress
 
 
 @dataclass(frozen=True)
@@ -76,6 +94,13 @@ class Target:
     def column_for(self, field_name: str) -> str | None:
         return self.columns.get(field_name, field_name) or None
 
+    def session(self, warn: Callable[[str], None]) -> Session:
+        table: Session = load_object(self.address.dialect.table)(self, warn)
+        return table
+
+    def place(self) -> tuple[str, Mapping[str, object]]:
+        return str(self.address.absolute()), {"table": self.table, "key": self.key, "columns": self.columns}
+
     def __str__(self) -> str:
         return f"{self.address} ({self.table})"
 
@@ -84,18 +109,23 @@ def parse_url(url: str) -> Address:
     """No error quotes the URL, because a password cannot be found in a malformed one."""
     if url.startswith("sqlite:///") and (path := url.removeprefix("sqlite:///")) not in ("", ":memory:"):
         return SqliteAddress(Path(path).expanduser())
-    if not (parts := _MYSQL_URL.fullmatch(url)) or int(parts["port"] or 0) > 65535:
+    if not (parts := _SERVER_URL.fullmatch(url)) or int(parts["port"] or 0) > 65535:
         raise ConfigurationError(
-            "DATABASE_URL must look like sqlite:///relative.db, sqlite:////absolute.db"
-            " or mysql://user:password@host:port/database"
+            "DATABASE_URL must look like sqlite:///relative.db, sqlite:////absolute.db,"
+            " mysql://user:password@host:port/database or postgresql://user:password@host:port/database"
         )
+    dialect = _SERVER_SCHEMES[parts["scheme"].lower()]
     user, password, database = (unquote(parts[name] or "") for name in ("user", "password", "database"))
-    host, port = parts["host"].strip("[]") or "localhost", int(parts["port"] or 3306)
-    return MySqlAddress(host, port, database, user, password, _mysql_options(parts["query"] or ""))
+    host, port = unquote(parts["host"].strip("[]")), int(parts["port"] or dialect.port)
+    options: dict[str, Any] = dict(parse_qsl(parts["query"] or "", keep_blank_values=True))
+    if dialect is _MYSQL:
+        options = _mysql_options(options)
+    elif not host:
+        options.setdefault("host", None)  # To libpq, that is the usual Unix socket.
+    return ServerAddress(dialect, host or "localhost", port, database, user, password, options)
 
 
-def _mysql_options(query: str) -> dict[str, Any]:
-    options: dict[str, Any] = dict(parse_qsl(query, keep_blank_values=True))
+def _mysql_options(options: dict[str, Any]) -> dict[str, Any]:
     if options.get("charset") in ("utf8mb4", "utf8"):  # Usual in such URLs, and always so here.
         del options["charset"]
     for name, value in options.items():

@@ -2,8 +2,8 @@
 
 import json
 import math
-import re
 from collections.abc import Sequence
+from datetime import date, datetime, time, timezone
 from decimal import Decimal
 from typing import Any
 
@@ -14,11 +14,14 @@ Values = Sequence[Any]
 
 _PLAIN = frozenset({str, bool, bytes, type(None)})
 _MAX_INT_BITS = 4096
-_NUMBER = re.compile(r"\s*[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d{1,17})?\s*", re.ASCII)
 
 
 class PlainValues(tuple[Any, ...]):
     """A column that every driver takes as it is."""
+
+
+class Json(str):
+    """A list or dict as JSON."""
 
 
 class Decimals(tuple[Decimal, ...]):
@@ -40,7 +43,7 @@ def to_scalar(value: Any) -> Any:
     kind = type(value)
     if kind is list or kind is dict:
         try:
-            return json.dumps(value, ensure_ascii=False, allow_nan=False, default=_json_text)
+            return Json(json.dumps(value, ensure_ascii=False, allow_nan=False, default=_json_text))
         except ValueError as error:
             raise BadRow(str(error)) from None
     if (kind is float and not math.isfinite(value)) or (kind is Decimal and not value.is_finite()):
@@ -63,9 +66,21 @@ def is_long_int(value: object) -> bool:
     return type(value) is int and not -(2**63) <= value < 2**63
 
 
-def refuse_lost_digits(value: Any, column_type: str, *, is_single: bool = False) -> None:
-    """For a floating-point column, which also takes integers and text that spells a number."""
-    if type(value) in (Decimal, int) or (type(value) is str and _NUMBER.fullmatch(value)):
-        kept = f"{float(str(value)):.6g}" if is_single else repr(float(str(value)))
-        if Decimal(kept) != Decimal(value):
-            raise BadRow(f"{value!s:.80} would be rounded in a {column_type} column")
+def as_text(value: object) -> str:
+    """What a server's text column is given for a scalar."""
+    if type(value) is bytes:
+        try:
+            return value.decode()
+        except UnicodeDecodeError:
+            raise BadRow("the bytes are not UTF-8, as this column needs") from None
+    if isinstance(value, (date, time)):
+        return value.isoformat()
+    return str(int(value) if type(value) is bool else value)
+
+
+def in_utc(moment: date | None) -> date | None:
+    """One with no time zone stays as it is."""
+    try:
+        return moment.astimezone(timezone.utc) if type(moment) is datetime and moment.tzinfo else moment
+    except OverflowError:
+        raise BadRow(f"{moment} has no date in UTC") from None

@@ -8,7 +8,8 @@ from typing import Any
 import pymysql
 
 from twscrape.pipelines.database.errors import BadRow, DatabaseError, Unavailable, Unreachable
-from twscrape.pipelines.database.target import MySqlAddress
+from twscrape.pipelines.database.server import LOCK_WAIT, longest_silence
+from twscrape.pipelines.database.target import ServerAddress
 from twscrape.pipelines.database.values import Values
 
 # Errors are told apart by code, since PyMySQL calls most of them OperationalError. A server
@@ -18,17 +19,21 @@ _PASSING = {
     *(1040, 1203, 1226),  # Too many connections or queries.
     *(1053, 1152, 1158, 1159, 1160, 1161, 1317, 1927, 2006, 2013, 2014, 2055, 4031),  # Cut off.
     *(1205, 1213, 1020, 1412, 1689, 1969, 3024, 3058, 3572),  # Locks, deadlocks and time limits.
-    *(1047, 1180, 1290, 1792, 1836, 3100, 3101),  # Read-only or not ready, as in a failover.
-    *(3, 1021, 1030, 1037, 1041, 1114),  # Out of disk or memory.
+    *(1047, 1180, 1297, 1598, 3032, 3098, 3100, 3101, 3169, 3796),  # Offline or not ready, as in a failover.
+    *(1036, 1223, 1290, 1792, 1836, 1874, 3989),  # Read-only.
+    *(3, 5, 1021, 1026, 1030, 1037, 1041, 1114, 1135, 1206, 1637, 3675),  # Out of disk, memory or threads.
+    *(144, 145, 1016, 1034, 1194, 1195, 1712),  # The table awaits repair.
     *(1054, 1146),  # The table has changed; a new connection looks at it again.
 }
 _SET_UP = {1044, 1045, 1046, 1049, 1103, 1129, 1130, 1142, 1143, 1227, 1698, 1820, 1862, 3118, 3159, 4151}
 _FIRST_CLIENT_CODE, _LAST_CLIENT_CODE = 2000, 2999
 
-_SESSION = """SET SESSION lock_wait_timeout = %s, innodb_lock_wait_timeout = %s,
-    sql_mode = CONCAT_WS(',', NULLIF(@@sql_mode, ''), 'STRICT_ALL_TABLES')"""
-LOCK_WAIT = 2
-_MIN_SILENCE = 3 * LOCK_WAIT
+_SESSION = """SET SESSION lock_wait_timeout = %s, innodb_lock_wait_timeout = %s, sql_mode =
+    CONCAT(REPLACE(@@sql_mode, 'EMPTY_STRING_IS_NULL', ''), ',STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO')"""
+
+
+class Sql(str):
+    """An expression in place of a value."""
 
 
 class ServerRefusal(BadRow):
@@ -40,11 +45,10 @@ class ServerRefusal(BadRow):
 class MySqlConnection:
     """One session with the server, in strict mode and with short waits for locks."""
 
-    def __init__(self, address: MySqlAddress, outage_timeout: float) -> None:
-        silence = max(outage_timeout / 2, _MIN_SILENCE)
+    def __init__(self, address: ServerAddress, outage_timeout: float) -> None:
         try:
             with _translated():
-                self._connection = _connect(address, silence)
+                self._connection = _connect(address, longest_silence(outage_timeout))
         except BadRow as error:
             raise DatabaseError(str(error)) from None
         self._cursor = self._connection.cursor()
@@ -68,6 +72,8 @@ class MySqlConnection:
             return "%d", values
         if kinds == {str} and "'" not in (text := "".join(values)) and "\\" not in text:
             return "'%s'", values
+        if Sql in kinds:
+            return "%s", [value if type(value) is Sql else self._connection.escape(value) for value in values]
         return "%s", list(map(self._connection.escape, values))
 
     def close(self) -> None:
@@ -75,7 +81,7 @@ class MySqlConnection:
             self._connection.close()
 
 
-def _connect(address: MySqlAddress, silence: float) -> pymysql.Connection:
+def _connect(address: ServerAddress, silence: float) -> pymysql.Connection:
     return pymysql.connect(
         host=address.host,
         port=address.port,
