@@ -7,6 +7,7 @@ from datetime import date, datetime, time, timezone
 from decimal import Decimal
 from enum import Enum
 from functools import lru_cache
+from numbers import Integral
 from typing import Any
 from uuid import UUID
 
@@ -79,8 +80,8 @@ def _text(value: str) -> str:
     return str.__str__(value)
 
 
-def _integer(value: int) -> int:
-    if value.bit_length() > MAX_INT_BITS:
+def _integer(value: Integral) -> int:
+    if int(value).bit_length() > MAX_INT_BITS:
         raise ValueError(f"an integer has more than {MAX_INT_BITS:,} bits")
     return int(value)
 
@@ -108,7 +109,7 @@ def _time(value: time) -> time:
 _COPIERS: dict[type, Callable[[Any], object]] = {
     str: _text,
     bool: bool,
-    int: _integer,
+    Integral: _integer,
     float: float,
     Decimal: _decimal,
     datetime: _moment,
