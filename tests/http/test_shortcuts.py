@@ -1,5 +1,7 @@
 """Each shortcut equals the library call that it stands in for."""
 
+import pickle
+from functools import partial
 from urllib.parse import urljoin, urlsplit
 
 import pytest
@@ -7,9 +9,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from w3lib.url import canonicalize_url, safe_url_string
 
-from twscrape.http.referrer import UnsafeUrlPolicy
+from twscrape.http import Request, Response
+from twscrape.http.fingerprint import fingerprint
+from twscrape.http.referrer import POLICY_CLASSES, UnsafeUrlPolicy
+from twscrape.http.request import offer_referer
 from twscrape.http.shortcuts import UrlJoiner, canonical_url, is_ordinary, safe_url
-from twscrape.http.urls import parse_origin, split_url, strip_url
+from twscrape.http.stored import common_fields
+from twscrape.http.urls import parse_origin, request_target, strip_url
+from twscrape.spiders.middlewares import RefererMiddleware
 
 ROOTS = ["http://a.test", "https://x-1.b.test:8443", "http://127.0.0.1:65499", "http://a.test:80", "https://a:443"]
 ODD_ROOTS = [
@@ -66,13 +73,56 @@ def test_joining_equals_urljoin(rng):
 
 
 @many_times
+def test_a_url_just_joined_is_judged_as_any_other(rng):
+    url = outcome(UrlJoiner(address(rng)).join, tail(rng))
+    if url is not ValueError:
+        assert is_ordinary(url) == is_ordinary(url.encode().decode())
+
+
+@many_times
+def test_a_remembered_fingerprint_equals_a_computed_one(rng):
+    request = outcome(Request, address(rng))
+    if request is not ValueError:
+        assert outcome(fingerprint, request) == outcome(partial(fingerprint, include_headers=["Absent"]), request)
+
+
+@settings(max_examples=20)
+@given(st.randoms(use_true_random=True))
+def test_a_remembered_referer_equals_the_policys(rng):
+    middleware, policies = RefererMiddleware(), list(POLICY_CLASSES)
+    for _ in range(10):
+        page, name = Response(rng.choice(ROOTS) + "/page"), rng.choice(policies)
+        for url in sorted(rng.choice(ROOTS) + rng.choice(["", "/", "/a", "1/"]) for _ in range(10)):
+            if (request := outcome(partial(Request, meta={"referrer_policy": name}), url)) is not ValueError:
+                expected = POLICY_CLASSES[name]().referrer(page.url, request.url)
+                middleware.get_processed_request(request, page)
+                assert request.headers.get("Referer") == (expected and expected.encode())
+
+
+@pytest.mark.parametrize(
+    "headers_of",
+    [
+        lambda request: request.replace().headers,
+        lambda request: request.to_dict()["headers"],
+        lambda request: pickle.loads(pickle.dumps(request)).headers,
+        lambda request: common_fields(request)[2],
+    ],
+)
+def test_a_referer_without_a_dict_goes_wherever_the_request_does(headers_of):
+    request = Request("http://a.test/")
+    offer_referer(request, b"first")
+    offer_referer(request, b"second")
+    assert dict(dict.items(headers_of(request))) == {b"Referer": [b"first"]}
+
+
+@many_times
 def test_origin_target_and_referrer_equal_the_parsed_ones(rng):
     url = outcome(safe_url_string, address(rng))
     if url is ValueError or "://" not in url:
         return
     parts, origin = urlsplit(url), parse_origin(url)
     assert (origin.scheme, origin.host) == (parts.scheme, parts.hostname or "")
-    assert split_url(url)[1] == "/" + parts.path.removeprefix("/") + ("?" + parts.query if parts.query else "")
+    assert request_target(url) == "/" + parts.path.removeprefix("/") + ("?" + parts.query if parts.query else "")
     assert UnsafeUrlPolicy().strip_url(url) == strip_url(url)
     assert UnsafeUrlPolicy().origin(url) == strip_url(url, origin_only=True)
 

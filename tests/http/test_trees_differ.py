@@ -16,6 +16,11 @@ pytest.importorskip("turbohtml", reason="needs Python 3.11")
 
 MANUALS = {"python": "/usr/share/doc/python3.11/html", "sqlite": "/usr/share/doc/sqlite3"}
 STEP = int(os.environ.get("MANUAL_STEP", "60"))
+# SQLite's: two go on after </html>, and four end an <h2> with another heading's tag.
+SLOPPY_PAGES = {
+    *("consortium.html", "prosupport.html"),
+    *("consortium_agreement-20071201.html", "doclist.html", "docs.html", "keyword_index.html"),
+}
 
 CSS = [
     *(".a", "p.a", ".a.b", ".a .b", "div > .a", ".a > *", "#x", "div#x p::text", ".a ::text", ".a > ::text", "::text"),
@@ -79,7 +84,7 @@ def pages_of(manual):
     if not paths and not os.environ.get("CI"):
         pytest.skip(f"{MANUALS[manual]} is not installed")
     assert len(paths) > 500
-    return paths[::STEP]
+    return sorted({*paths[::STEP], *(path for path in paths if path.name in SLOPPY_PAGES)})
 
 
 @pytest.mark.once
@@ -101,7 +106,9 @@ def test_the_manuals_give_the_same_data(manual):
             "letters": sorted(re.sub(r"\s", "", page.xpath("string()").get())),
         }
 
-    assert [path.name for path in pages_of(manual) if data(path, "html5") != data(path, "lxml")] == []
+    paths = pages_of(manual)
+    differing = {path.name for path in paths if data(path, "html5") != data(path, "lxml")}
+    assert differing == SLOPPY_PAGES & {path.name for path in paths}
 
 
 @pytest.mark.parametrize("row", rows("docs/selectors.md", "Difference"), ids=lambda row: row[0])

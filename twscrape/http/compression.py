@@ -1,8 +1,9 @@
 """Decoders for compressed bodies. None of them holds much more than `max_size` bytes."""
 
-import zlib
 from collections.abc import Callable
 from contextlib import suppress
+
+from zlib_ng import zlib_ng as zlib  # Twice as fast as the standard library's.
 
 from twscrape.http.response import Response
 
@@ -79,16 +80,16 @@ def inflate(data: bytes, *, max_size: int = 0) -> bytes:
 
 def _inflate_member(data: bytes, position: int, wbits: int, output: _Output) -> int:
     """Decode the stream that starts at `position`, and return where it ends."""
-    decoder = zlib.decompressobj(wbits)
+    decoder, start = zlib.decompressobj(wbits), position
     while not decoder.eof:
         step = data[position : position + _ZLIB_STEP]
         if not step:
             raise output.damaged(_ENDS_EARLY)
-        before = decoder.copy()
+        before = None if position == start else decoder.copy()
         try:
             output.add(decoder.decompress(step))
         except zlib.error as error:
-            _salvage(before.decompress, step, output)
+            _salvage((before or zlib.decompressobj(wbits)).decompress, step, output)
             raise output.damaged(error) from None
         position += len(step)
     return position - len(decoder.unused_data)

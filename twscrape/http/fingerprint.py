@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable
+from functools import lru_cache
 from hashlib import sha1
 from typing import Protocol
 
@@ -30,18 +31,31 @@ def fingerprint(
     if include_headers or keep_fragments:
         return _digest(request, _headers_as_json(request, include_headers or ()), keep_fragments)
     if request._fingerprint is None:
-        request._fingerprint = _digest(request, "{}", False)
+        page = request.url.partition("#")[0]
+        # canonicalize_url strips the end of a URL, and so tells "a #b" from "a ".
+        is_link = request.method == "GET" and not request.body and len(page) < 512 and page[-1:] > " "
+        if is_link and not request._url_is_verbatim():
+            request._fingerprint = _digest_of_link(page)
+        else:
+            request._fingerprint = _digest(request, "{}", False)
     return request._fingerprint
+
+
+@lru_cache(maxsize=4096)
+def _digest_of_link(url: str) -> bytes:
+    """Most of a page's links were on the pages before it."""
+    return _hash("", "{}", "GET", canonical_url(url))
 
 
 def _digest(request: Request, headers: str, keep_fragments: bool) -> bytes:
     url = request.url
     if not request._url_is_verbatim():
         url = canonicalize_url(url, keep_fragments=True) if keep_fragments else canonical_url(url)
-    document = (
-        f'{{"body": "{request.body.hex()}", "headers": {headers}, '
-        f'"method": {_quote(request.method)}, "url": {_quote(url)}}}'
-    )
+    return _hash(request.body.hex(), headers, request.method, url)
+
+
+def _hash(body: str, headers: str, method: str, url: str) -> bytes:
+    document = f'{{"body": "{body}", "headers": {headers}, "method": {_quote(method)}, "url": {_quote(url)}}}'
     return sha1(document.encode()).digest()
 
 

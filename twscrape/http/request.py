@@ -12,7 +12,7 @@ from twscrape.http.curl import curl_to_request_kwargs
 from twscrape.http.headers import Headers, HeaderSource
 from twscrape.http.message import Message
 from twscrape.http.shortcuts import safe_url
-from twscrape.http.urls import Origin, split_url
+from twscrape.http.urls import Origin, parse_origin, request_target
 
 Callback = Callable[..., Any]
 
@@ -61,6 +61,7 @@ class Request(Message):
         "_flags",
         "_headers",
         "_meta",
+        "_referer",
         "_split_origin",
         "_split_source",
         "_split_target",
@@ -73,7 +74,7 @@ class Request(Message):
     )
 
     _split_origin: Origin
-    _split_target: str
+    _split_target: str | None
 
     def __init__(
         self,
@@ -107,6 +108,7 @@ class Request(Message):
         self.errback = errback
         self.dont_filter = dont_filter
         self._headers = Headers(headers, encoding) if headers else None
+        self._referer: bytes | None = None
         self._cookies = cookies or None
         self._flags = list(flags) if flags else None
         self._cb_kwargs = dict(cb_kwargs) if cb_kwargs else None
@@ -117,7 +119,7 @@ class Request(Message):
         """A copy is made to be changed, so it does not inherit the fingerprint."""
         attributes, slots = state
         vars(self).update(attributes or ())
-        for name, value in (slots | {"_fingerprint": None}).items():
+        for name, value in ({"_referer": None} | slots | {"_fingerprint": None}).items():
             setattr(self, name, value)
 
     def _set_url(self, url: str) -> None:
@@ -155,6 +157,8 @@ class Request(Message):
     def headers(self) -> Headers:
         if self._headers is None:
             self._headers = Headers(None, self._encoding)
+            if self._referer is not None:
+                dict.__setitem__(self._headers, b"Referer", [self._referer])
         return self._headers
 
     @headers.setter
@@ -185,7 +189,7 @@ class Request(Message):
             "url": self.url,
             "callback": _method_name(spider, self.callback),
             "errback": _method_name(spider, self.errback),
-            "headers": dict(self._headers or ()),
+            "headers": dict(headers_if_any(self) or ()),
         }
         for name in self.attributes:
             if name not in data:
@@ -199,25 +203,34 @@ class Request(Message):
 def origin_of(request: Request) -> Origin:
     # Compared each time, because middlewares in the wild assign to _url.
     if request._split_source is not request._url:
-        _split(request)
+        request._split_origin, request._split_source = parse_origin(request._url), request._url
+        request._split_target = None
     return request._split_origin
 
 
 def target_of(request: Request) -> str:
     """The path and query. Those of a verbatim URL are not escaped."""
-    if request._split_source is not request._url:
-        _split(request)
+    origin_of(request)
+    if request._split_target is None:
+        request._split_target = request_target(request._url)
     return request._split_target
+
+
+def headers_if_any(request: Request) -> Headers | None:
+    return request._headers if request._referer is None else request.headers
+
+
+def offer_referer(request: Request, referer: bytes) -> None:
+    """Sets that header unless it is there. Most links are duplicates or wait long, and so go without a dict."""
+    if type(request) is not Request or request._headers is not None:
+        dict.setdefault(request.headers, b"Referer", [referer])
+    elif request._referer is None:
+        request._referer = referer
 
 
 def has_cb_kwargs(request: Request) -> bool:
     """Asks without making the dict."""
     return bool(request._cb_kwargs)
-
-
-def _split(request: Request) -> None:
-    request._split_origin, request._split_target = split_url(request._url)
-    request._split_source = request._url
 
 
 def _method_name(spider: object, method: object) -> object:

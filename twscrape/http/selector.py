@@ -152,7 +152,7 @@ class Selector(parsel.Selector):
     def get(self) -> Any:
         if self._document is not None:
             return self._document.read(self._node, _markup, "the markup")
-        root = self.root
+        root = self._node if type(self) is Selector else self.root
         if type(root) is str:
             return root
         if self.type == "json" and not isinstance(root, (dict, list)):

@@ -26,10 +26,14 @@ _is_escaped = re.compile(rf"{_ROOT}/[{_PATH}:%]*{_QUERY_AND_FRAGMENT}").fullmatc
 _match_canonical = re.compile(rf"({_ROOT}/[{_PATH}:]*)(?:\?({_PAIR}(?:&{_PAIR})*)|)(?:#{_TRAILER}|)").fullmatch
 _match_reference = re.compile(rf"(/|(?:\.\./)*)(?![/.])([{_PATH}%]*{_QUERY_AND_FRAGMENT})").fullmatch
 
+# Made of escaped parts, and most likely the next URL to be asked about.
+_just_joined: str | None = None
+
 
 def is_ordinary(url: str) -> bool:
     """Whether *url* is HTTP(S), has no credentials and is already as it would be sent."""
-    return _is_escaped(url) is not None and "/." not in url and "/%2" not in url
+    is_escaped = url is _just_joined or _is_escaped(url) is not None
+    return is_escaped and "/." not in url and "/%2" not in url
 
 
 def safe_url(url: str, encoding: str = "utf-8") -> str:
@@ -84,12 +88,14 @@ class UrlJoiner:
                 self._directory = page[: page.rindex("/") + 1]
 
     def join(self, reference: str) -> str:
+        global _just_joined
         if self._root and type(reference) is str and reference:
             match = _match_reference(reference)
             if match is not None:
                 start, rest = match.groups()
                 if "/." not in rest and "//" not in rest:
-                    return self._prefix(start, rest) + rest
+                    url = _just_joined = self._prefix(start, rest) + rest
+                    return url
             elif is_ordinary(reference):
                 return reference
         return urljoin(self.base, reference)

@@ -1,7 +1,7 @@
 """A request's fields as a job stores them. Reading them makes no container that the request lacks."""
 
 from twscrape.http.headers import Headers
-from twscrape.http.request import Request
+from twscrape.http.request import Request, headers_if_any
 
 Fields = dict[str, object]
 
@@ -10,7 +10,7 @@ _VERBATIM = {"verbatim_url": True}
 
 def common_fields(request: Request) -> tuple[str, Fields | None, Headers | None, Fields | None]:
     """The URL, meta, headers and cb_kwargs."""
-    return request._url, request._meta, request._headers, request._cb_kwargs
+    return request._url, request._meta, headers_if_any(request), request._cb_kwargs
 
 
 def rare_fields(request: Request) -> Fields:

@@ -25,6 +25,10 @@ class Origin(NamedTuple):
     userinfo: str | None
 
 
+# A page's links mostly lead to one site.
+_latest = ("http://localhost/", Origin("http", "localhost", 80, "localhost", None))
+
+
 class _HasUrl(Protocol):
     @property
     def url(self) -> str: ...
@@ -32,8 +36,16 @@ class _HasUrl(Protocol):
 
 def parse_origin(url: str) -> Origin:
     """The origin of *url*, shared among its site's URLs. A bad port raises ValueError."""
+    global _latest
+    start, origin = _latest
+    if url.startswith(start):
+        return origin
     root = _match_root(url)
-    return _parse_origin(root[0]) if root else _parse_origin.__wrapped__(url)
+    if root is None:
+        return _parse_origin.__wrapped__(url)
+    origin = _parse_origin(root[0])
+    _latest = (root[0] + "/", origin)
+    return origin
 
 
 @lru_cache(maxsize=4096)
@@ -44,14 +56,14 @@ def _parse_origin(url: str) -> Origin:
     return Origin(parts.scheme, parts.hostname or "", port, netloc, userinfo if at else None)
 
 
-def split_url(url: str) -> tuple[Origin, str]:
-    """The origin of *url*, and its path and query as they stand in a request line."""
+def request_target(url: str) -> str:
+    """The path and query of *url*, as they stand in a request line."""
     root = _match_root(url)
     if root:
-        origin, target = _parse_origin(root[0]), url[root.end() :].partition("#")[0]
+        target = url[root.end() :].partition("#")[0]
     else:
-        origin, target = parse_origin(url), urlsplit(url)._replace(scheme="", netloc="", fragment="").geturl()
-    return origin, target if target[:1] == "/" else "/" + target
+        target = urlsplit(url)._replace(scheme="", netloc="", fragment="").geturl()
+    return target if target[:1] == "/" else "/" + target
 
 
 def urlparse_cached(request_or_response: _HasUrl) -> ParseResult:

@@ -1,5 +1,6 @@
 """Sets the Referer header of each request that a response leads to."""
 
+import re
 import warnings
 
 from typing_extensions import Self
@@ -10,13 +11,20 @@ from twscrape.base.settings import BaseSettings
 from twscrape.exceptions import ConfigurationError, NotConfigured
 from twscrape.http import Request, Response
 from twscrape.http.referrer import POLICY_CLASSES, DefaultReferrerPolicy, ReferrerPolicy
+from twscrape.http.request import offer_referer
 from twscrape.spiders.middlewares.base import BaseSpiderMiddleware
 
 _MAX_REMEMBERED_CHOICES = 256
+# These policies ask no more of a link than its scheme, host and port.
+_DECIDED_BY_SITE = frozenset(POLICY_CLASSES.values())
+_match_site = re.compile(r"https?://[\w.:-]+/").match
 
 
 class RefererMiddleware(BaseSpiderMiddleware):
     """``meta["referrer_policy"]`` decides, then the Referrer-Policy header, then ``REFERRER_POLICY``."""
+
+    # The policy, the page and the site that were last asked about, and the answer.
+    _latest: tuple[ReferrerPolicy | None, str, str, bytes | None] = (None, "", "", None)
 
     def __init__(self, settings: BaseSettings | None = None) -> None:
         self.policies = dict(POLICY_CLASSES)
@@ -32,10 +40,17 @@ class RefererMiddleware(BaseSpiderMiddleware):
         return attach(cls(crawler.settings), crawler)
 
     def get_processed_request(self, request: Request, response: Response | None) -> Request | None:
-        if response is not None:
-            referrer = self.policy(response, request).referrer(response.url, request.url)
-            if referrer is not None:
-                dict.setdefault(request.headers, b"Referer", [referrer.encode()])
+        if response is None:
+            return request
+        policy, page, url = self.policy(response, request), response.url, request.url
+        last_policy, last_page, last_site, referer = self._latest
+        if policy is not last_policy or page is not last_page or not url.startswith(last_site):
+            referrer = policy.referrer(page, url)
+            referer = None if referrer is None else referrer.encode()
+            if type(policy) in _DECIDED_BY_SITE and (site := _match_site(url)):
+                self._latest = (policy, page, site[0], referer)
+        if referer is not None:
+            offer_referer(request, referer)
         return request
 
     def policy(self, response: Response | str, request: Request) -> ReferrerPolicy:
