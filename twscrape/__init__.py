@@ -10,7 +10,16 @@ if TYPE_CHECKING:
     from twscrape.base.logformatter import LogFormatter
     from twscrape.base.project import get_project_settings
     from twscrape.base.settings import Settings
-    from twscrape.engine import Crawler, CrawlerProcess, CrawlerRunner, CrawlResult, crawl, iter_items, open_scraper
+    from twscrape.engine import (
+        Crawler,
+        CrawlerProcess,
+        CrawlerRunner,
+        CrawlResult,
+        crawl,
+        iter_items,
+        open_scraper,
+        run,
+    )
     from twscrape.http import FormRequest, JsonRequest, Request, Response, Selector
     from twscrape.scraper import Scraper
     from twscrape.spiders import CrawlSpider, Rule, Spider
@@ -39,6 +48,7 @@ __all__ = [
     "get_project_settings",
     "iter_items",
     "open_scraper",
+    "run",
 ]
 
 _HOMES = ("base.project", "base.logformatter", "base.items", "http", "spiders", "scraper", "engine")

@@ -1,7 +1,7 @@
 """Joins the scheduler, the downloader and the Scraper into a crawl, and runs crawls."""
 
 from twscrape.engine.crawler import Crawler
-from twscrape.engine.embedding import crawl, iter_items, open_scraper
+from twscrape.engine.embedding import crawl, iter_items, open_scraper, run
 from twscrape.engine.execution import ExecutionEngine
 from twscrape.engine.process import AsyncCrawlerProcess, CrawlerProcess
 from twscrape.engine.result import CrawlResult
@@ -18,4 +18,5 @@ __all__ = [
     "crawl",
     "iter_items",
     "open_scraper",
+    "run",
 ]

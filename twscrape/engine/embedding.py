@@ -1,6 +1,9 @@
-"""Crawls inside someone else's Twisted program. Nothing here touches logging or signal handlers."""
+"""Crawls inside someone else's program. Nothing here touches logging or signal handlers."""
 
+import atexit
+import logging
 from collections.abc import Callable
+from concurrent.futures import wait
 from functools import partial
 from typing import Any
 
@@ -10,15 +13,53 @@ from twisted.python.failure import Failure
 from twscrape import signals
 from twscrape.base.account import Share
 from twscrape.base.awaiting import Steps, call_deferred, maybe_deferred_to_future
+from twscrape.base.settings import Settings
+from twscrape.engine.asyncio_bridge import BridgedCrawl, OnItem, foreign_loop
+from twscrape.engine.background import BackgroundCrawl, is_reactors_thread
 from twscrape.engine.crawler import Crawler, SettingsLike
 from twscrape.engine.reactors import installed_reactor
-from twscrape.engine.result import CrawlResult
+from twscrape.engine.result import CrawlResult, RunResult
 from twscrape.engine.runner import Crawlable, CrawlerRunner
 from twscrape.extensions.logcount import LogCount
 from twscrape.http import Request
 from twscrape.scraper import Scraper
 
-OnItem = Callable[[Any], object]
+logger = logging.getLogger("twscrape.crawler")
+
+# A wait without a timeout cannot be interrupted on Windows.
+_SECONDS_BETWEEN_LOOKS = 0.2
+_NEVER_RUN: set[Crawler] = set()
+
+
+def run(
+    spider: Crawlable, settings: SettingsLike = None, *, on_item: OnItem | None = None, **arguments: object
+) -> RunResult:
+    """Crawls to the end, and returns the result with its ``items``, which are kept only if there is no ``on_item``.
+
+    The spider runs in another thread. Ctrl-C stops the crawl gracefully, and the result then has the reason "shutdown".
+    """
+    if is_reactors_thread():
+        raise RuntimeError("twscrape.run() would block the reactor that it needs: use await twscrape.crawl() here")
+    items: list[object] = []
+
+    def make_crawler() -> Crawler:
+        crawler = _new_crawler(spider, settings, on_item)
+        if on_item is None:
+            crawler.signals.connect(lambda item: items.append(item), signals.item_scraped)
+        return crawler
+
+    background = BackgroundCrawl(_settings_of(spider, settings), make_crawler, arguments)
+    while not background.finished.done():
+        try:
+            wait([background.finished], _SECONDS_BETWEEN_LOOKS)
+        except KeyboardInterrupt:
+            if background.is_stopping:
+                background.abandon()
+                raise
+            logger.warning("Stopping the crawl gracefully. Interrupt again to leave it")
+            background.stop("shutdown")
+    result = background.finished.result()
+    return RunResult(result.reason, result.stats, result.ledger, items)
 
 
 def crawl(
@@ -29,7 +70,13 @@ def crawl(
     ``on_item`` gets each scraped item, and slows the crawl by returning a Deferred or being a coroutine.
     Cancelling stops the crawl gracefully, after which the Deferred fires as usual, with the reason "cancelled".
     """
+    if (loop := foreign_loop()) is not None:
+        make_crawler = partial(_new_crawler, spider, settings)
+        return BridgedCrawl(loop, _settings_of(spider, settings), make_crawler, on_item, arguments)
     crawler = _new_crawler(spider, settings, on_item)
+    if not crawler.reactor.running:
+        _NEVER_RUN.add(crawler)
+        crawler.reactor.callLater(0, _NEVER_RUN.discard, crawler)
     finished: _StopsWhenCancelled = _StopsWhenCancelled()
     finished.crawler = crawler
     crawler.crawl(**arguments).addCallback(lambda _: crawler.result).chainDeferred(finished)
@@ -127,6 +174,17 @@ class _StopsWhenCancelled(Deferred[CrawlResult]):
             super().cancel()
         else:
             self.crawler.engine.close_spider(reason="cancelled")
+
+
+@atexit.register
+def _name_crawls_that_never_ran() -> None:
+    for name in sorted(str(crawler.spidercls.name) for crawler in _NEVER_RUN if crawler.crawling):
+        logger.error("The crawl of %s never ran, because no reactor did. In a plain script, use twscrape.run()", name)
+
+
+def _settings_of(spider: Crawlable, settings: SettingsLike) -> Settings:
+    """The spider's own may choose the reactor."""
+    return CrawlerRunner(settings).create_crawler(spider).settings
 
 
 def _new_crawler(spider: Crawlable, settings: SettingsLike, on_item: OnItem | None) -> Crawler:

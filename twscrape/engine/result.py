@@ -1,6 +1,6 @@
 """How a crawl ended."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from twscrape.base.ledger import Ledger
@@ -21,3 +21,8 @@ class CrawlResult:
         has_errors = ledger.errored or ledger.spider_errors or ledger.receiver_errors or ledger.requests.unhandled
         is_sound = ledger.is_whole and not ledger.requests.have_all_failed
         return 0 if is_sound and not (strict and (has_errors or ledger.skipped_records or not ledger.scraped)) else 1
+
+
+@dataclass(frozen=True)
+class RunResult(CrawlResult):
+    items: list[Any] = field(repr=False)

@@ -1,0 +1,109 @@
+"""Lets an asyncio program, whose loop is not the reactor's, await a crawl and take its items on its own loop."""
+
+import asyncio
+import sys
+import threading
+from collections.abc import Callable, Generator
+from concurrent.futures import Future
+from contextlib import suppress
+from typing import Any
+
+from twisted.internet.defer import Deferred
+from twisted.python.failure import Failure
+
+from twscrape.base.awaiting import call_deferred
+from twscrape.base.private_api import loop_of, running_loop
+from twscrape.base.settings import Settings
+from twscrape.engine.background import BackgroundCrawl
+from twscrape.engine.crawler import Crawler
+from twscrape.engine.result import CrawlResult
+
+OnItem = Callable[[Any], object]
+
+# A loop gives no notice of closing, and drops whatever it has not yet run.
+_SECONDS_BETWEEN_LOOKS = 0.1
+
+
+def foreign_loop() -> asyncio.AbstractEventLoop | None:
+    """The loop that is running in this thread, unless it is the reactor's."""
+    loop = running_loop()
+    return None if loop is loop_of(sys.modules.get("twisted.internet.reactor")) else loop
+
+
+class BridgedCrawl(Deferred[CrawlResult]):
+    """Fires on the caller's loop. Cancelling it, or the task that awaits it, stops the crawl gracefully."""
+
+    def __init__(
+        self,
+        loop: asyncio.AbstractEventLoop,
+        settings: Settings,
+        make_crawler: Callable[[OnItem | None], Crawler],
+        on_item: OnItem | None,
+        arguments: dict[str, object],
+    ) -> None:
+        super().__init__()
+        self._loop, self._on_item = loop, on_item
+        self._undelivered: set[Deferred[None]] = set()
+        self._is_made = threading.Event()
+        self._crawl = BackgroundCrawl(settings, lambda: self._make_crawler(make_crawler), arguments)
+        self._is_made.set()
+        self._crawl.finished.add_done_callback(lambda finished: self._on_loop(self._fire, finished))
+
+    def cancel(self) -> None:
+        if self.called:
+            super().cancel()
+        else:
+            self._crawl.stop("cancelled")
+
+    def __await__(self) -> Generator[Any, None, CrawlResult]:
+        return self._wait().__await__()
+
+    async def _wait(self) -> CrawlResult:
+        closed = self.asFuture(self._loop)
+        try:
+            return await asyncio.shield(closed)
+        except asyncio.CancelledError:
+            self.cancel()
+            await closed
+            raise
+
+    def _fire(self, finished: "Future[CrawlResult]") -> None:
+        if (error := finished.exception()) is None:
+            self.callback(finished.result())
+        else:
+            self.errback(Failure(error))
+
+    def _deliver(self, on_item: OnItem, item: object, delivered: Deferred[None]) -> None:
+        call_deferred(on_item, item).addBoth(lambda outcome: self._crawl.call(self._settle, delivered, outcome))
+
+    # The rest runs on the reactor's thread.
+
+    def _make_crawler(self, make_crawler: Callable[[OnItem | None], Crawler]) -> Crawler:
+        self._is_made.wait()
+        self._watch_loop()
+        return make_crawler(None if self._on_item is None else self._hand_over)
+
+    def _hand_over(self, item: object) -> Deferred[None]:
+        delivered: Deferred[None] = Deferred()
+        self._undelivered.add(delivered)
+        self._on_loop(self._deliver, self._on_item, item, delivered)
+        return delivered
+
+    def _settle(self, delivered: Deferred[None], outcome: object) -> None:
+        if delivered in self._undelivered:
+            self._undelivered.remove(delivered)
+            delivered.callback(outcome if isinstance(outcome, Failure) else None)
+
+    def _on_loop(self, function: Callable[..., object], *args: object) -> None:
+        with suppress(RuntimeError):  # It has closed, which _watch_loop deals with.
+            self._loop.call_soon_threadsafe(function, *args)
+
+    def _watch_loop(self, is_unwanted: bool | None = None) -> None:
+        if self._loop.is_closed():
+            if is_unwanted is None:
+                is_unwanted = self._crawl.is_stopping
+                self._crawl.stop("cancelled")
+            for delivered in list(self._undelivered):
+                self._settle(delivered, None if is_unwanted else Failure(RuntimeError("The event loop has closed")))
+        if not self._crawl.finished.done():
+            self._crawl.reactor.callLater(_SECONDS_BETWEEN_LOOKS, self._watch_loop, is_unwanted)
