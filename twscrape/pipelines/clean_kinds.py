@@ -27,6 +27,12 @@ def _price(options: PipelineSettings) -> Cleaner:
     return partial(parse_price, decimal_separator=separator) if separator else parse_price
 
 
+def _money(options: PipelineSettings) -> Cleaner:
+    from twscrape.pipelines.cleaning.prices import parse_price
+
+    return partial(parse_price, decimal_separator=decimal_separator(options), any_sum=True)
+
+
 def _int(options: PipelineSettings) -> Cleaner:
     from twscrape.pipelines.cleaning.prices import parse_int
 
@@ -81,7 +87,7 @@ def _time_zone(options: PipelineSettings) -> tzinfo | None:
 KINDS: dict[str, Callable[[PipelineSettings], Cleaner]] = {
     "text": lambda options: clean_text,
     "price": _price,
-    "money": lambda options: partial(_price(options), any_sum=True),
+    "money": _money,
     "int": _int,
     "url": lambda options: partial(clean_url, base=options["CLEAN_BASE_URL"]),
     "availability": _availability,
