@@ -209,8 +209,18 @@ def test_the_tac_file_crawls_and_stays_up(folder, code):
     assert folder.read("greetings.jsonl") == '{"text": "hello"}\n'
 
 
-@example("docs/embedding.md", "iter_items(")
-def test_crawling_inside_a_program(folder, code):
+@example("docs/embedding.md", "twscrape.run(")
+def test_crawling_from_a_script(folder, code):
+    assert run_script(folder, code) == ["[{'text': 'hello'}] 0"]
+
+
+@example("docs/embedding.md", "asyncio.run(")
+def test_crawling_from_asyncio(folder, code):
+    assert run_script(folder, code) == ["{'text': 'hello'}", "hello"]
+
+
+@example("docs/embedding.md", "result.reason")
+def test_crawling_inside_a_twisted_program(folder, code):
     assert run_script(folder, code) == ["{'text': 'hello'}", "hello"]
 
 
