@@ -56,6 +56,10 @@ def test_run_works_again_in_threads_and_inside_a_running_loop(program, first):
     """) == (0, "[1, 2, 3]\nTrue\nrefused\n", "")
 
 
+def test_a_result_is_short_enough_for_a_notebook(program):
+    assert program("print(twscrape.run(Numbers))") == (0, "<RunResult: finished, status 0, 3 items>\n", "")
+
+
 def test_ctrl_c_stops_run_gracefully(program):
     assert program("""
         result = twscrape.run(Numbers, FEED, count=10**9, interrupt_at=5)

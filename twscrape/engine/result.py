@@ -1,6 +1,6 @@
 """How a crawl ended."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from twscrape.base.ledger import Ledger
@@ -23,6 +23,10 @@ class CrawlResult:
         return 0 if is_sound and not (strict and (has_errors or ledger.skipped_records or not ledger.scraped)) else 1
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class RunResult(CrawlResult):
-    items: list[Any] = field(repr=False)
+    items: list[Any]
+
+    def __repr__(self) -> str:
+        """A notebook prints a cell's last value, and the stats alone would fill its screen."""
+        return f"<RunResult: {self.reason}, status {self.exit_status()}, {len(self.items):,} items>"
