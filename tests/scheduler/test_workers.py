@@ -12,6 +12,7 @@ from tests.scheduler.web import SPIDER, Web, keys_in, wait_until
 from tests.support import run_twscrape
 from tests.support.mariadb import free_port
 from tests.support.redis import RedisServer
+from twscrape.cli.workers.children import find_redis
 
 pytestmark = pytest.mark.once
 
@@ -142,3 +143,65 @@ def test_what_the_supervisor_cannot_do_is_named(tmp_path, options, message):
     ran = run_twscrape("runspider", SPIDER, "--workers=1", *options, cwd=tmp_path, env={"PATH": "", "TMPDIR": "."})
     assert (ran.returncode, message in ran.stderr, "Traceback" in ran.stderr) == (1, True, False), ran.stderr
     assert list(tmp_path.iterdir()) == []
+
+
+def test_a_frozen_worker_is_killed_and_nothing_is_doubled(tmp_path):
+    with Web(200) as web:
+        supervisor = web.launch(tmp_path, "--workers=2", "-Oitems.jl", FRONTIER_LEASE=2)
+        web.wait_for(100, supervisor)
+        wait_until(lambda: len(list(tmp_path.glob("own-*"))) == 2)
+        os.kill(worker_ids(tmp_path)[0], signal.SIGSTOP)
+        assert supervisor.wait(120) == 0, log_of(tmp_path)[-3000:]
+    assert "Worker 1 has given no sign of life" in log_of(tmp_path)
+    assert keys_in(tmp_path / "items.jl") == web.expected()
+
+
+PAGES = """
+import os, time, twscrape
+
+class Pages(twscrape.Spider):
+    name = "pages"
+    start_urls = ["data:,a", "data:,b"]
+
+    def parse(self, response):
+        if os.path.exists("hang"):
+            os.remove("hang")
+            time.sleep(100)
+        yield {"key": response.text, "check": response.text}
+"""
+
+
+def test_a_worker_that_is_stuck_in_a_callback_is_killed(tmp_path):
+    (tmp_path / "spider.py").write_text(PAGES)
+    (tmp_path / "hang").touch()
+    options = ["--workers=1", "-Oitems.jl", "-sFRONTIER_LEASE=2", "-sFRONTIER_STALL_TIMEOUT=2"]
+    ran = run_twscrape("runspider", "spider.py", *options, cwd=tmp_path)
+    assert (ran.returncode, "Worker 1 has given no sign of life" in ran.stderr) == (0, True), ran.stderr
+    assert keys_in(tmp_path / "items.jl") == Counter("ab")
+
+
+def test_the_supervisor_renews_a_finished_crawl(tmp_path):
+    (tmp_path / "spider.py").write_text(PAGES)
+    feeds = '-sFEEDS={"latest.jl": {"format": "jl", "overwrite": true}, "all.jl": {"format": "jl"}}'
+    options = ["--workers=1", feeds, "-sJOBDIR=job", "-sJOBDIR_RENEW=1"]
+    for rounds in (1, 2):
+        ran = run_twscrape("runspider", "spider.py", *options, cwd=tmp_path)
+        assert (ran.returncode, "2 received = 2 scraped" in ran.stderr) == (0, True), ran.stderr
+        assert (keys_in(tmp_path / "latest.jl"), keys_in(tmp_path / "all.jl")) == (
+            Counter("ab"),
+            Counter("ab" * rounds),
+        )
+
+
+def test_the_supervisor_ends_when_its_redis_cannot_write(tmp_path):
+    """A limit on the size of its files stands for a full disk."""
+    server = tmp_path / "redis-server"
+    server.write_text(f"#!/bin/sh\ntrap '' XFSZ\nulimit -f 100\nexec {find_redis()} \"$@\"\n")
+    server.chmod(0o755)
+    (tmp_path / "spider.py").write_text(ENDLESS.replace("== 5", "== 200"))
+    command = ["runspider", "spider.py", "--workers=1", "-Oitems.jl", "-sJOBDIR=job", "-LINFO", "-aending=close"]
+    ran = run_twscrape(*command, cwd=tmp_path, env={"PATH": str(tmp_path)})
+    assert (ran.returncode, "The workers' Redis cannot write" in ran.stderr) == (1, True), ran.stderr
+    assert run_twscrape(*command, cwd=tmp_path).returncode == 0
+    keys = keys_in(tmp_path / "items.jl")
+    assert keys == Counter(map(str, range(max(len(keys), 201))))

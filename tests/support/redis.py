@@ -22,6 +22,7 @@ class RedisServer:
         self._process = None
         self._numbers = count()
         self.folder = tempfile.mkdtemp(prefix="twscrape-redis-")
+        self.socket = f"{self.folder}/socket"
         self.port = free_port()
         self.url = f"redis://:{PASSWORD}@127.0.0.1:{self.port}/0"
         self.client = redis.Redis.from_url(self.url, decode_responses=True, retry=None)
@@ -37,7 +38,8 @@ class RedisServer:
 
     def start(self, *options):
         command = [self._program, "--bind", "127.0.0.1", "--port", self.port, "--dir", self.folder, "--save", ""]
-        command += ["--requirepass", PASSWORD, "--appendonly", "yes", *self._options, *options]
+        command += ["--unixsocket", self.socket, "--requirepass", PASSWORD, "--appendonly", "yes"]
+        command += [*self._options, *options]
         self._process = subprocess.Popen([str(word) for word in command], stdout=subprocess.DEVNULL)
         deadline = time.monotonic() + 60
         while not self._answers():

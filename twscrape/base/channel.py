@@ -13,6 +13,7 @@ from twscrape.base.failures import failure_to_exc_info, stop_if_exit
 from twscrape.base.hooks import Hook, adapt_receiver
 from twscrape.base.ledger import Ledger
 from twscrape.base.legacy import call_with_accepted
+from twscrape.base.waits import Waits
 from twscrape.exceptions import StopDownload
 
 logger = logging.getLogger("twscrape.utils.signal")
@@ -75,6 +76,8 @@ class Channel:
         return once
 
     def _paired(self, outcome: Deferred[object], receiver: Hook) -> Deferred[tuple[Hook, object]]:
+        if isinstance(waits := getattr(self._constants["sender"], "waits", None), Waits):
+            waits.name(outcome, f"the signal receiver {getattr(receiver, '__qualname__', type(receiver).__name__)}")
         return outcome.addErrback(self._log_failure, receiver).addBoth(lambda result: (receiver, result))
 
     def _log_failure(self, failure: Failure, receiver: Hook) -> Failure:

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from twscrape.base.signalmanager import SignalManager
     from twscrape.base.stats import StatsCollector
     from twscrape.base.timeslice import TimeSlice
+    from twscrape.base.waits import Waits
     from twscrape.downloader.slot import Slot as DownloadSlot
     from twscrape.http import Request, Response
     from twscrape.http.trees.document import Parser
@@ -165,6 +166,7 @@ class Crawler(Protocol):
     logformatter: LogFormatter
     request_fingerprinter: Fingerprinter
     crawling: bool
+    waits: Waits
 
     @property
     def spider(self) -> Spider: ...

@@ -3,6 +3,7 @@
 import json
 import re
 import secrets
+import time
 from collections.abc import Mapping
 from hashlib import blake2b
 from typing import Literal, NamedTuple
@@ -29,6 +30,7 @@ class Run:
     def __init__(self) -> None:
         #: Replaced, before the pipelines open, by that of the job if there is one.
         self.identity = secrets.token_hex(8)
+        self.started = time.monotonic()
         #: Stands for the spider with its arguments.
         self.crawl = self.shown_arguments = ""
         #: The whole crawl, its failed pages, or a look at a few pages.

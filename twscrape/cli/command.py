@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+import time
 from argparse import SUPPRESS, ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -138,6 +139,7 @@ class BaseRunSpiderCommand(ScrapyCommand):
 
     def _run_spider(self, spidercls: type[Spider], opts: Namespace) -> None:
         crawler = self.crawler_process.create_crawler(spidercls)
+        crawler.this_run.started -= time.thread_time()  # Loading is a part of a command's run.
         crawler.settings.set("FAILED_PAGES", FAILED_PAGES_FILE, priority="command")
         if opts.worker_folder:
             from twscrape.cli.workers.supervisor import become_worker

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Iterator, Sized
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import partial
 from typing import TYPE_CHECKING
 
 from twisted.internet.defer import Deferred, inlineCallbacks, succeed
@@ -12,6 +13,7 @@ from twscrape import signals
 from twscrape.base.awaiting import Steps, as_deferred, call_deferred
 from twscrape.base.legacy import call_with_accepted
 from twscrape.base.protocols import Scheduler, Spider
+from twscrape.base.waits import Abandoned
 from twscrape.feeds import FeedExporter
 from twscrape.quality.judge import Judge
 
@@ -62,16 +64,18 @@ class Closing:
             self._awaited_hooks = None
 
     @inlineCallbacks
-    def run(self, reason: str, finish_work_in_hand: Callable[[], Steps[None]]) -> Steps[None]:
+    def run(self, reason: str, finish_work_in_hand: Callable[[], object], on_end: Callable[[], None]) -> Steps[None]:
         engine = self._engine
         try:
             if engine.spider is not None:
                 logger.info("Closing spider (%(reason)s)", {"reason": reason}, extra={"spider": engine.spider})
-                yield from finish_work_in_hand()
+                if not (yield from self.attempt("Engine close failure", "the work in hand", finish_work_in_hand)):
+                    engine.scraper.abandon_work()
             with self.awaiting_hooks():
                 yield from self._close_parts(reason)
         finally:
             engine.spider, self._is_over = None, True
+            on_end()
             self._crawler.time_slice.close()
             waiters, self._waiters = self._waiters, []
             for waiter in waiters:
@@ -81,24 +85,29 @@ class Closing:
         engine = self._engine
         if engine.spider is not None:
             yield from self._close_spider(engine.spider, reason)
-        yield from self._attempt("Downloader close failure", engine.downloader.close)
+        yield from self.attempt("Downloader close failure", "the downloader to close", engine.downloader.close)
         if engine.start_time is not None:
-            yield engine.signals.send_catch_log_deferred(signals.engine_stopped)
+            stopped = partial(engine.signals.send_catch_log_deferred, signals.engine_stopped)
+            yield from self.attempt("Engine close failure", "engine_stopped", stopped)
 
     def _close_spider(self, spider: Spider, reason: str) -> Steps[None]:
         crawler, scheduler = self._crawler, self._engine.scheduler
         feeds = crawler.get_extension(FeedExporter)
-        yield from self._attempt("Scheduler close failure", self._count_requests_left, scheduler, reason)
-        yield from self._attempt("Scheduler close failure", getattr(scheduler, "settle", None), reason)
-        yield from self._attempt("Judging failure", self._judge_whole, reason)
-        yield from self._attempt("Feed flush failure", feeds.flush if feeds else None)
-        yield from self._attempt("Scraper close failure", self._engine.scraper.close_spider)
-        yield from self._attempt("Failed pages close failure", crawler.pages.close, reason)
-        yield from self._attempt("Scheduler close failure", getattr(scheduler, "close", None), reason)
-        yield crawler.signals.send_catch_log_deferred(signals.spider_closed, spider=spider, reason=reason)
-        yield from self._attempt("Job close failure", None if crawler.job is None else crawler.job.close, reason)
-        yield from self._attempt("Run history failure", self._judge.report, reason)
-        yield from self._attempt("Stats close failure", self._close_stats, spider, reason)
+        closed = partial(crawler.signals.send_catch_log_deferred, signals.spider_closed, spider=spider, reason=reason)
+        attempt = self.attempt
+        yield from attempt("Scheduler close failure", "the scheduler", self._count_requests_left, scheduler, reason)
+        yield from attempt("Scheduler close failure", "the last checkpoint", getattr(scheduler, "settle", None), reason)
+        yield from attempt("Judging failure", "the ledger of the job", self._judge_whole, reason)
+        yield from attempt("Feed flush failure", "the feeds to flush", feeds.flush if feeds else None)
+        yield from attempt("Scraper close failure", "the pipelines to close", self._engine.scraper.close_spider)
+        yield from attempt("Failed pages close failure", "the file of failed pages", crawler.pages.close, reason)
+        yield from attempt(
+            "Scheduler close failure", "the scheduler to close", getattr(scheduler, "close", None), reason
+        )
+        yield from attempt("Spider close failure", "spider_closed", closed)
+        yield from attempt("Job close failure", "the job to close", getattr(crawler.job, "close", None), reason)
+        yield from attempt("Run history failure", "the run history and alerts", self._judge.report, reason)
+        yield from attempt("Stats close failure", "the stats to close", self._close_stats, spider, reason)
         logger.info("Spider closed (%(reason)s)", {"reason": reason}, extra={"spider": spider})
 
     def _judge_whole(self, reason: str) -> Deferred[object]:
@@ -123,12 +132,25 @@ class Closing:
             stats.set_value(key, count)
         return call_with_accepted(stats.close_spider, spider=spider, reason=reason)
 
-    def _attempt(self, complaint: str, step: Callable[..., object] | None, *args: object) -> Steps[None]:
-        """One step of closing. If it fails so does the crawl, but the other steps still run."""
+    def attempt(self, complaint: str, what: str, step: Callable[..., object] | None, *args: object) -> Steps[bool]:
+        """Whether one step succeeded. If it fails so does the crawl, but the other steps still run."""
         try:
-            yield step and call_deferred(step, *args)
+            yield step and self._crawler.waits.step(call_deferred(step, *args), what)
+            return True
         except GeneratorExit:
             raise
+        except Abandoned as problem:
+            self._give_up(str(problem))
         except BaseException as error:
             self._crawler.ledger.fail(f"{complaint}: {error!r}")
             logger.exception(complaint, extra={"spider": self._crawler.spider})
+        return False
+
+    def _give_up(self, problem: str) -> None:
+        job = self._crawler.job
+        if job is not None and not job.has_failed:
+            # What was abandoned may yet finish, after the stores have closed. It must not be confirmed.
+            job.fail(problem)
+        else:
+            self._crawler.ledger.fail(problem)
+            logger.error("%s", problem, extra={"spider": self._crawler.spider})

@@ -22,6 +22,7 @@ from twscrape.base.signalmanager import SignalManager
 from twscrape.base.stats import StatsCollector
 from twscrape.base.text import hide_password
 from twscrape.base.timeslice import TimeSlice
+from twscrape.base.waits import Waits
 from twscrape.downloader.resolver import AddressBook, build_address_book
 from twscrape.engine import logs
 from twscrape.engine.addons import AddonManager, ExtensionManager
@@ -76,6 +77,7 @@ class Crawler:
         self.job: Job | None = None
         self.this_run: Run = Run()
         self.crawling = False
+        self.waits = Waits()
         self.result: CrawlResult = UNBUILT
         self._reactor = reactor
         self._was_started = False

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, cast
 
 from twisted.internet.defer import Deferred, inlineCallbacks
@@ -15,6 +16,7 @@ from twscrape.base.protocols import UNBUILT
 from twscrape.engine.closing import Closing
 from twscrape.engine.other_names import EngineOtherNames
 from twscrape.engine.pump import Pump
+from twscrape.engine.reminders import Reminders
 from twscrape.exceptions import ConfigurationError
 from twscrape.feeds import FeedExporter
 from twscrape.http import Request, Response
@@ -51,6 +53,7 @@ class ExecutionEngine(EngineOtherNames):
         self._is_opening = False
         self._judge = Judge(crawler)
         self._closing = Closing(crawler, self, self._judge)
+        self._reminders = Reminders(crawler)
         if spider_closed_callback is not None:
             self._closing.when_over().addCallback(lambda _: call_deferred(spider_closed_callback, crawler.spider))
 
@@ -73,7 +76,8 @@ class ExecutionEngine(EngineOtherNames):
         """Lets requests flow. Fires when the crawl has closed."""
         if self.close_reason is None:
             self.start_time = self.crawler.reactor.seconds()
-            yield self.signals.send_catch_log_deferred(signals.engine_started)
+            started = partial(self.signals.send_catch_log_deferred, signals.engine_started)
+            yield from self._closing.attempt("Engine start failure", "engine_started", started)
         if self.close_reason is None:
             self.running = True
             self._pump.begin(_start_request_processing)
@@ -84,6 +88,8 @@ class ExecutionEngine(EngineOtherNames):
 
         So a callback, or a pipeline with an item in hand, must not wait for it.
         """
+        if reason == "shutdown":
+            self.crawler.waits.stop()
         if self.close_reason is None:
             self.close_reason = reason
             if not self._is_opening:
@@ -145,16 +151,18 @@ class ExecutionEngine(EngineOtherNames):
         logger.info("Spider opened", extra={"spider": spider})
         self.scheduler = _build_scheduler(self.crawler)
         self._pump = Pump(self.crawler, close_if_idle)
+        self._reminders.start(self._pump)
         self._pump.start.prepare()
+        step = self.crawler.waits.step
         if hasattr(self.scheduler, "open"):
-            yield call_deferred(self.scheduler.open, spider)
+            yield step(call_deferred(self.scheduler.open, spider), "the scheduler to open")
         yield self._open_job()
         self.spider = spider
         self._judge.begin()
         self._judge.watch()
-        yield self.scraper.open_spider()
+        yield step(call_deferred(self.scraper.open_spider), "the pipelines to open")
         adapt_hook(self.crawler.stats.open_spider, (), spider)()
-        yield self.signals.send_catch_log_deferred(signals.spider_opened, spider=spider)
+        yield step(self.signals.send_catch_log_deferred(signals.spider_opened, spider=spider), "spider_opened")
 
     def _open_job(self) -> Deferred[None] | None:
         if self.crawler.job is not None:
@@ -170,7 +178,7 @@ class ExecutionEngine(EngineOtherNames):
         self.running = False
         if self.crawler.job is not None:
             self.crawler.job.suspects.stop_watching()
-        self._closing.run(str(self.close_reason), lambda: self._pump.finish_work_in_hand())
+        self._closing.run(str(self.close_reason), lambda: self._pump.finish_work_in_hand(), self._reminders.stop)
 
 
 def _build_scheduler(crawler: "Crawler") -> protocols.Scheduler:

@@ -1,7 +1,9 @@
 """Runs crawls in a process of their own: its logging, its reactor and its signals."""
 
 import logging
+import os
 import signal
+import threading
 from contextlib import suppress
 from contextvars import Context
 from typing import Any
@@ -14,9 +16,11 @@ from twscrape.engine.crawler import SettingsLike
 from twscrape.engine.logs import configure_logging, log_versions
 from twscrape.engine.reactors import install_on_import, reactor_for
 from twscrape.engine.runner import AsyncCrawlerRunner, CrawlerRunner, CrawlerRunnerBase
+from twscrape.extensions.progress.watchdog import blocker_of
 
 logger = logging.getLogger("twscrape.crawler")
 
+_PING_SECONDS = 0.25
 _STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGBREAK") if hasattr(signal, name)]
 
 
@@ -28,6 +32,7 @@ class CrawlerProcessBase(CrawlerRunnerBase):
         configure_logging(self.settings, install_root_handler)
         log_versions(self.settings)
         self._stop_was_signalled = False
+        self._has_returned = threading.Event()
 
     def start(self, stop_after_crawl: bool = True, install_signal_handlers: bool = True) -> None:
         """Runs the reactor, by default until every crawl has finished."""
@@ -40,7 +45,10 @@ class CrawlerProcessBase(CrawlerRunnerBase):
             reactor.addSystemEventTrigger("after", "startup", self._install_signal_handlers)
         reactor.suggestThreadPoolSize(self.settings.getint("REACTOR_THREADPOOL_MAXSIZE"))
         reactor.addSystemEventTrigger("before", "shutdown", self._stop_from_outside)
-        reactor.run(installSignalHandlers=install_signal_handlers)
+        try:
+            reactor.run(installSignalHandlers=install_signal_handlers)
+        finally:
+            self._has_returned.set()
 
     def _install_signal_handlers(self) -> None:
         for number in _STOP_SIGNALS:
@@ -54,7 +62,29 @@ class CrawlerProcessBase(CrawlerRunnerBase):
             signal.signal(number, signal.SIG_DFL)
             signal.raise_signal(number)
         self._stop_was_signalled = True
-        reactor_for(self.settings).callFromThread(self._stop_gracefully, name)
+        reactor = reactor_for(self.settings)
+        # Whoever pressed Ctrl-C is there to press it again.
+        if number == signal.SIGTERM and (seconds := self.settings.getfloat("SHUTDOWN_TIMEOUT")) > 0:
+            reactor.callFromThread(self._limit_steps, seconds)
+            threading.Thread(target=self._exit_if_blocked, args=(seconds, threading.get_ident()), daemon=True).start()
+        reactor.callFromThread(self._stop_gracefully, name)
+
+    def _limit_steps(self, seconds: float) -> None:
+        for crawler in self.crawlers:
+            crawler.waits.limit_steps(seconds, crawler.reactor)
+
+    def _exit_if_blocked(self, seconds: float, thread: int) -> None:
+        """In a thread, since a reactor that is blocked keeps no deadline."""
+        while not self._has_returned.is_set():
+            turned = threading.Event()
+            reactor_for(self.settings).callFromThread(turned.set)
+            if not turned.wait(min(seconds, threading.TIMEOUT_MAX)) and not self._has_returned.is_set():
+                # It may be the log itself that blocks.
+                threading.Timer(1, os._exit, [1]).start()
+                message = "Exiting without closing: %s has blocked the reactor for %g s (SHUTDOWN_TIMEOUT)"
+                logger.error(message, blocker_of(thread) or "a debugger", seconds)
+                os._exit(1)
+            self._has_returned.wait(_PING_SECONDS)
 
     def _stop_gracefully(self, name: str) -> None:
         logger.info("Received %(signame)s, shutting down gracefully. Send again to force ", {"signame": name})

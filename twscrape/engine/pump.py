@@ -37,6 +37,7 @@ class Pump:
         self._empty = crawler.signals.channel(signals.scheduler_empty)
         self._idle = crawler.signals.channel(signals.spider_idle)
         self.close_if_idle = close_if_idle
+        self.kept_open_by = ""
         self.runner = RequestRunner(crawler, self._on_progress)
         self.start = StartReader(crawler, self._dispatch)
         self.heartbeat = LoopingCall(self.wake)
@@ -80,6 +81,7 @@ class Pump:
             return False
         return not self._engine.downloader.active and not self._scheduler.has_pending_requests()
 
+    @inlineCallbacks
     def finish_work_in_hand(self) -> Steps[None]:
         if self.heartbeat.running:
             self.heartbeat.stop()
@@ -143,7 +145,9 @@ class Pump:
 
     def _on_idle(self) -> None:
         results = self._idle.send(self._spider, dont_log=(DontCloseSpider, CloseSpider))
-        raised = [result.value for _, result in results if isinstance(result, Failure)]
-        if not any(isinstance(error, DontCloseSpider) for error in raised) and self._engine.spider_is_idle():
-            reasons = (error.reason for error in raised if isinstance(error, CloseSpider))
+        raised = [(receiver, result.value) for receiver, result in results if isinstance(result, Failure)]
+        keepers = [receiver for receiver, error in raised if isinstance(error, DontCloseSpider)]
+        self.kept_open_by = ", ".join(getattr(each, "__qualname__", type(each).__name__) for each in keepers)
+        if not keepers and self._engine.spider_is_idle():
+            reasons = (error.reason for _, error in raised if isinstance(error, CloseSpider))
             self._engine.close_spider(reason=next(reasons, "finished"))

@@ -67,7 +67,7 @@ class Checkpoints:
         if "feeds" in record:
             self._restore_feeds(json.loads(record["feeds"]))
         elif self._feeds is not None and self._job.stored_before:
-            self._protect_feeds(self._feeds)
+            self._protect_feeds(self._feeds, float(record.get("renewed", 0)))
 
     def begin(self) -> Deferred[None]:
         """The first checkpoint marks where the feeds start, so nothing may be written before it."""
@@ -105,10 +105,10 @@ class Checkpoints:
         for key in self._exposed:
             self._job.books.post(key, count, None)
 
-    def _protect_feeds(self, feeds: FeedExporter) -> None:
+    def _protect_feeds(self, feeds: FeedExporter, renewed: float) -> None:
         """A worker without a record cannot go on in a file, and must not overwrite items that will not come again."""
         for store, path in feeds.files_to_overwrite().items():
-            if self._job.stored_before.get(store):
+            if self._job.stored_before.get(store) and path.stat().st_mtime >= renewed:
                 raise ConfigurationError(
                     f"{path} holds items of this crawl, which would be overwritten. Give each worker a file of its "
                     "own, or append to it (-o); for a new crawl, set another FRONTIER_NAME"
@@ -144,7 +144,9 @@ class Checkpoints:
 
     def _flush_stores(self, feeds: Awaitable[object]) -> Steps[object]:
         """Returns the feeds' positions."""
-        flushes = [("the feeds", as_deferred(feeds)), *((name, call_deferred(hook)) for name, hook in self._hooks)]
+        named = self._crawler.waits.name
+        flushes = [("the feeds", named(as_deferred(feeds), "the feeds to reach the disk"))]
+        flushes += [(name, named(call_deferred(hook), f"{name}.checkpoint")) for name, hook in self._hooks]
         outcomes = yield DeferredList([flushed for _, flushed in flushes], consumeErrors=True)
         for (name, _), (succeeded, outcome) in zip(flushes, outcomes, strict=True):
             if not succeeded:

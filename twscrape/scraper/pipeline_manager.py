@@ -37,11 +37,11 @@ class ItemPipelineManager(ComponentManager):
 
     def open_spider(self, spider: object = None) -> Deferred[None]:
         """Fires once every open hook has finished, and fails if any of them did."""
-        return _run_together(self._hooks("open_spider", spider))
+        return self._run_together(self._hooks("open_spider", spider), "open_spider")
 
     def close_spider(self, spider: object = None) -> Deferred[None]:
         """Likewise, in reverse order."""
-        return _run_together(self._hooks("close_spider", spider)[::-1])
+        return self._run_together(self._hooks("close_spider", spider)[::-1], "close_spider")
 
     async def process_item_async(self, item: object) -> Any:
         return await maybe_deferred_to_future(ItemPipelineManager.process_item(self, item))
@@ -61,17 +61,20 @@ class ItemPipelineManager(ComponentManager):
         having = [each for each in self.middlewares if getattr(each, name, None) is not None]
         return [(type(each).__name__, adapt_hook(getattr(each, name), arguments, spider)) for each in having]
 
+    def _run_together(self, hooks: list[tuple[str, Hook]], method: str) -> Deferred[None]:
+        # A coroutine takes its first step later than a plain hook would, so all are made coroutines.
+        calls = [as_deferred(_call(hook)) for _, hook in hooks]
+        if self.crawler is not None:
+            for (name, _), call in zip(hooks, calls, strict=True):
+                self.crawler.waits.name(call, f"{name}.{method}")
+        return DeferredList(calls, consumeErrors=True).addCallback(_first_failure, hooks)
 
-def _run_together(hooks: list[tuple[str, Hook]]) -> Deferred[None]:
-    def first_failure(results: list[tuple[bool, Any]]) -> Failure | None:
-        failures = [(name, result) for (name, _), (ok, result) in zip(hooks, results, strict=True) if not ok]
-        for name, failure in failures[1:]:
-            logger.error("%s failed as well", name, exc_info=failure_to_exc_info(failure))
-        return failures[0][1] if failures else None
 
-    # A coroutine takes its first step later than a plain hook would, so all are made coroutines.
-    calls = [as_deferred(_call(hook)) for _, hook in hooks]
-    return DeferredList(calls, consumeErrors=True).addCallback(first_failure)
+def _first_failure(results: list[tuple[bool, Any]], hooks: list[tuple[str, Hook]]) -> Failure | None:
+    failures = [(name, result) for (name, _), (ok, result) in zip(hooks, results, strict=True) if not ok]
+    for name, failure in failures[1:]:
+        logger.error("%s failed as well", name, exc_info=failure_to_exc_info(failure))
+    return failures[0][1] if failures else None
 
 
 async def _call(hook: Hook) -> None:

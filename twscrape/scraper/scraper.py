@@ -34,7 +34,7 @@ class Scraper(CallbackRunner, ScraperAliases):
         self.itemproc: ItemPipelineManager = build_from_crawler(processor, crawler)
         self._max_items = crawler.settings.getint("SCRAPER_MAX_ITEMS_IN_FLIGHT")
         self._max_size = crawler.settings.getfloat("SCRAPER_SLOT_MAX_ACTIVE_SIZE")
-        self._is_emptying_queue = self._is_closed = False
+        self._is_emptying_queue = self._is_closed = self._has_abandoned_work = False
         self._waiting_for_room: list[Deferred[None]] = []
 
     @inlineCallbacks
@@ -111,6 +111,10 @@ class Scraper(CallbackRunner, ScraperAliases):
         self._check_if_closing()
         return closing
 
+    def abandon_work(self) -> None:
+        """Closing no longer waits for what is in hand."""
+        self._has_abandoned_work = True
+
     def is_idle(self) -> bool:
         return self.slot is None or (self.slot.is_idle() and not self.slot.itemproc_size)
 
@@ -142,5 +146,5 @@ class Scraper(CallbackRunner, ScraperAliases):
 
     def _check_if_closing(self) -> None:
         closing = None if self.slot is None else self.slot.closing
-        if closing is not None and not closing.called and self.is_idle():
+        if closing is not None and not closing.called and (self._has_abandoned_work or self.is_idle()):
             closing.callback(None)

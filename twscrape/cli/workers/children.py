@@ -10,10 +10,12 @@ import tempfile
 from pathlib import Path
 
 from twscrape.cli.mistakes import CommandError
+from twscrape.cli.workers.pulse import Listener
 
 logger = logging.getLogger("twscrape.crawler")
 
 _MAX_RESTARTS = 5
+_EXIT_SECONDS = 5
 _PR_SET_PDEATHSIG = 1
 
 
@@ -33,8 +35,13 @@ class Child:
         return self.process.returncode is None
 
     def end(self, number: int) -> None:
-        self.process.send_signal(number)
-        self.process.wait()
+        for each in (number, signal.SIGKILL):
+            self.process.send_signal(each)
+            try:
+                self.process.wait(_EXIT_SECONDS)
+                return
+            except subprocess.TimeoutExpired:
+                logger.warning("%s has not obeyed %s in %d s", self.name, signal.Signals(each).name, _EXIT_SECONDS)
 
     def _start(self) -> "subprocess.Popen[bytes]":
         # In a session of its own, so that a Ctrl-C reaches it only through the supervisor, and so only once.
@@ -44,6 +51,24 @@ class Child:
             start_new_session=True,
             preexec_fn=_die_with_parent if sys.platform == "linux" else None,
         )
+
+
+class Worker(Child):
+    def __init__(self, name: str, command: list[str], folder: Path, lease: float) -> None:
+        self._folder = folder
+        self._lease = lease
+        super().__init__(name, command)
+
+    def kill_if_frozen(self) -> None:
+        """Were it to wake, it would write items that the others have written since."""
+        if self.process.poll() is None and self._pulse.is_frozen():
+            logger.error("%s has given no sign of life for %.0f s, and is killed", self.name, self._pulse.silence)
+            self._pulse.silence = 0
+            self.process.kill()
+
+    def _start(self) -> "subprocess.Popen[bytes]":
+        self._pulse = Listener(self._folder, self._lease)
+        return super()._start()
 
 
 class PrivateRedis(Child):
@@ -62,6 +87,9 @@ class PrivateRedis(Child):
 
     def is_listening(self) -> bool:
         return self._socket.exists()
+
+    def last_words(self) -> str:
+        return "".join(self.log.read_text(errors="replace").splitlines()[-1:]) if self.log.exists() else ""
 
     def end(self, number: int = signal.SIGTERM) -> None:
         super().end(number)

@@ -44,9 +44,11 @@ class MergedFeed:
             raise ConfigurationError(f"Cannot write feed {spec.name}: {error}") from error
         self._path = slot.path
 
-    def refuse_to_overwrite(self) -> None:
+    def refuse_to_overwrite(self, renewed: float) -> None:
         """For a crawl that is under way, of which no parts were kept."""
         if self._path is not None and self.spec.options.get("overwrite") and has_content(self._path):
+            if self._path.stat().st_mtime < renewed:
+                return
             raise ConfigurationError(
                 f"{self._path} may hold items of this crawl, which would be overwritten. Name another file, or append "
                 "to it (-o); for a new crawl, set another FRONTIER_NAME"

@@ -6,28 +6,35 @@ Each worker has a ``JOBDIR`` inside the supervisor's folder, so one that is rest
 import logging
 import shutil
 import signal
+import sqlite3
 import sys
 import tempfile
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 from twscrape.cli.mistakes import CommandError
 from twscrape.cli.running import ABOVE_ALL
-from twscrape.cli.workers.children import Child, PrivateRedis, find_redis
+from twscrape.cli.workers.children import Child, PrivateRedis, Worker, find_redis
 from twscrape.cli.workers.parts import MergedFeed, as_parts, part_of
+from twscrape.cli.workers.pulse import Pulse
 from twscrape.cli.workers.results import PLAIN_REASONS, combined_result
+from twscrape.cli.workers.rounds import follow_round, may_renew, record_of
 from twscrape.engine import Crawler, CrawlResult
 from twscrape.exceptions import ConfigurationError
 from twscrape.feeds.options import configured_feeds
 from twscrape.feeds.outputs import has_content
-from twscrape.job.journal.folder import JobFolder, inspect_folder
+from twscrape.job.journal.folder import JobFolder, explaining
+from twscrape.job.redis.script import RedisFault, Script
+from twscrape.job.redis.session import renewal, stall_timeout
 from twscrape.job.redis.watching import Watcher
 from twscrape.quality.judge import Judge
 
 logger = logging.getLogger("twscrape.crawler")
 
 _POLL_SECONDS = 0.05
+_REDIS_STARTING_SECONDS = 10
+_REMINDER_SECONDS = 10
 _STATS_FILE = "stats.json"
 _TEMPORARY_PREFIX = "twscrape-workers-"
 
@@ -39,6 +46,9 @@ def become_worker(crawler: Crawler, arguments: dict[str, str], folder: Path) -> 
     feeds = as_parts(settings, folder)
     settings.delete("FEEDS", priority=ABOVE_ALL)
     settings.setdict({"FEEDS": feeds, "FEED_URI": None, "JOBDIR": str(folder)}, priority=ABOVE_ALL)
+    # The supervisor renews, once. A worker that it restarts must not.
+    settings.set("JOBDIR_RENEW", False, ABOVE_ALL)
+    Pulse(folder, stall_timeout(settings), crawler.reactor)
 
 
 class Supervisor:
@@ -53,8 +63,9 @@ class Supervisor:
             find_redis()
         self._is_temporary = not settings["JOBDIR"]
         self._path = Path(settings["JOBDIR"] or tempfile.mkdtemp(prefix=_TEMPORARY_PREFIX)).resolve()
-        self._workers: dict[Path, Child] = {}
+        self._workers: dict[Path, Worker] = {}
         self._redis: PrivateRedis | None = None
+        self._crawl_name = settings["FRONTIER_NAME"] or crawler.spider.name
         self._is_stopping = False
 
     def run(self, count: int) -> CrawlResult:
@@ -66,8 +77,9 @@ class Supervisor:
             for number in (signal.SIGINT, signal.SIGTERM):
                 cleanup.callback(signal.signal, number, signal.signal(number, self._on_signal))
             cleanup.callback(self._end_children, signal.SIGTERM)
-            url = self._frontier_url()
-            self._watch(url)
+            with explaining(self._path):
+                url = self._frontier_url()
+                self._watch(url, self._renew(url))
             self._start_workers(count, url)
             self._supervise()
             return self._conclude()
@@ -76,17 +88,37 @@ class Supervisor:
         if self._settings["FRONTIER_URL"]:
             return str(self._settings["FRONTIER_URL"])
         self._redis = PrivateRedis(self._path / "redis")
-        while not self._redis.is_listening():
+        deadline = time.monotonic() + _REDIS_STARTING_SECONDS
+        while not (self._redis.is_listening() or self._is_stopping or time.monotonic() > deadline):
             self._check_redis()
             time.sleep(_POLL_SECONDS / 5)
         return self._redis.url
 
-    def _watch(self, url: str) -> None:
-        self._watcher = Watcher(url, self._settings["FRONTIER_NAME"] or self._crawler.spider.name, self._folder)
+    def _renew(self, url: str) -> float:
+        """Returns when the crawl was last renewed, or 0."""
+
+        def is_unwanted() -> bool:
+            self._check_redis()
+            return self._is_stopping
+
+        wish = renewal(self._crawler) if may_renew(self._folder) else {}
+        # Our own is there, but may have a long file to load.
+        deadline = "FRONTIER_OUTAGE_TIMEOUT" if self._redis else "FRONTIER_CONNECT_TIMEOUT"
+        with closing(Script(url, self._crawl_name, self._settings)) as script:
+            asked_at, message = time.time(), script.message("look", {"spider": self._crawler.spider.name} | wish)
+            try:
+                crawl = script.insist(message, deadline, is_unwanted)
+            except RedisFault as fault:
+                raise CommandError(str(fault)) from None
+        # The workers explain any fault.
+        return 0 if "fault" in crawl else follow_round(self._folder, crawl, bool(wish), asked_at)
+
+    def _watch(self, url: str, renewed: float) -> None:
+        self._watcher = Watcher(url, self._crawl_name, self._folder)
         self._watcher.note_progress(at_once=True)
         if self._feeds and self._watcher.has_done_work and not any(self._path.glob("worker-*")):
             for feed in self._feeds:
-                feed.refuse_to_overwrite()
+                feed.refuse_to_overwrite(renewed)
             logger.warning(
                 "This crawl is already under way, so the feeds get only its remaining items. If its supervisor was "
                 "killed, the earlier ones are in that one's JOBDIR, or else in a folder %s*: resume with that JOBDIR",
@@ -103,46 +135,66 @@ class Supervisor:
                 self._watcher.store_names[f"feed {part_of(feed.spec.template, folder)}"] = f"feed {feed.spec.name}"
             (folder / _STATS_FILE).unlink(missing_ok=True)
             command = [sys.executable, "-m", "twscrape", *self._command_line, *options]
-            self._workers[folder] = Child(f"Worker {number}", command)
+            self._workers[folder] = Worker(
+                f"Worker {number}", command, folder, self._settings.getfloat("FRONTIER_LEASE")
+            )
             logger.info("Worker %d started as process %d", number, self._workers[folder].process.pid)
 
     def _supervise(self) -> None:
         workers = self._workers.values()
-        while not self._is_stopping and self._keep_workers_running():
+        while not (self._is_stopping or self._disk_problem()) and self._keep_workers_running():
             self._pause()
         if self._is_stopping:
             logger.info("Stopping the workers gracefully. Send the signal again to force")
         for worker in workers:
             worker.process.terminate()
-        while any(worker.process.poll() is None for worker in workers):
-            self._pause()
+        self._wait_for_workers()
         self._watcher.note_progress(at_once=True)
+
+    def _wait_for_workers(self) -> None:
+        """Each keeps to ``SHUTDOWN_TIMEOUT`` itself, and one that cannot is frozen."""
+        reminded = time.monotonic()
+        while running := [worker.name for worker in self._workers.values() if worker.process.poll() is None]:
+            if time.monotonic() - reminded > _REMINDER_SECONDS:
+                reminded = time.monotonic()
+                logger.warning("Still waiting for %s to close", ", ".join(running))
+            self._pause()
+
+    def _disk_problem(self) -> str:
+        """Somebody else's Redis may be put right, and is waited for."""
+        problem = self._redis and self._watcher.disk_problem
+        return f"The workers' Redis cannot write to {self._path}: {problem}" if problem else ""
 
     def _keep_workers_running(self) -> bool:
         """False once all have ended, or one has closed the crawl, as by ``CloseSpider``."""
         ended = [folder for folder, worker in self._workers.items() if not worker.keep_running()]
-        reasons = {_record_of(folder).get("reason") for folder in ended}
+        reasons = {record_of(folder).get("reason") for folder in ended}
         return len(ended) < len(self._workers) and reasons <= {*PLAIN_REASONS, "", None}
 
     def _pause(self) -> None:
         time.sleep(_POLL_SECONDS)
         self._check_redis()
         self._watcher.note_progress(at_once=False)
+        for worker in self._workers.values():
+            worker.kill_if_frozen()
 
     def _check_redis(self) -> None:
         if self._redis is not None and not self._redis.keep_running():
             self._end_children(signal.SIGKILL)
-            said = self._redis.log.read_text(errors="replace").splitlines()[-1:] if self._redis.log.exists() else []
-            raise CommandError(f"The workers' Redis has stopped ({''.join(said)}){self._advice()}")
+            raise CommandError(f"The workers' Redis has stopped ({self._redis.last_words()}){self._advice()}")
 
     def _conclude(self) -> CrawlResult:
         reports = [folder / _STATS_FILE for folder in self._workers]
         result = combined_result(reports, self._watcher.store_names, self._watcher.ledger())
         self._judge_whole(result)
         unsettled = [worker.name for folder, worker in self._workers.items() if not _is_settled(folder, worker)]
-        for problem in [f"{', '.join(unsettled)} did not close properly"] if unsettled else self._merge():
+        problems = [f"{', '.join(unsettled)} did not close properly"] if unsettled else self._merge()
+        try:
+            self._folder.write({"reason": "" if problems else result.reason})
+        except sqlite3.Error as error:
+            problems.append(f"Cannot write to JOBDIR {self._path}: {error}")
+        for problem in filter(None, [self._disk_problem(), *problems]):
             result.ledger.fail(f"{problem}{self._advice()}")
-        self._folder.write({"reason": "" if unsettled else result.reason})
         self._judge.record(result.reason, result.ledger)
         self._judge.alert(result.ledger)
         return result
@@ -182,7 +234,8 @@ class Supervisor:
         self._is_stopping = True
 
     def _end_children(self, number: int) -> None:
-        for child in filter(None, [*self._workers.values(), self._redis]):
+        children: list[Child | None] = [*self._workers.values(), self._redis]
+        for child in filter(None, children):
             child.end(number)
 
     def _remove_folder(self) -> None:
@@ -190,15 +243,8 @@ class Supervisor:
             shutil.rmtree(self._path, ignore_errors=True)
 
 
-def _record_of(folder: Path) -> dict[str, str]:
-    try:
-        return inspect_folder(folder)[0]
-    except ConfigurationError:
-        return {}
-
-
 def _is_settled(folder: Path, worker: Child) -> bool:
     """Whether the worker's parts hold just what it has confirmed."""
-    record = _record_of(folder)
+    record = record_of(folder)
     was_stopped_before_joining = "crawl" not in record and worker.process.returncode == -signal.SIGTERM
     return bool(record.get("reason")) or was_stopped_before_joining

@@ -10,6 +10,7 @@ import time
 from collections import Counter, deque
 from collections.abc import Iterator
 from contextlib import contextmanager
+from traceback import walk_stack
 from types import FrameType
 from typing import NamedTuple
 
@@ -88,6 +89,15 @@ class Watchdog:
                 self.patience,
                 hook.place,
             )
+
+
+def blocker_of(thread: int) -> str | None:
+    """What a thread that stands still is doing, unless it is waiting for the person at a debugger or shell."""
+    frame = current_frame(thread)
+    if frame is None or any(each.f_globals.get("__name__") in _DEBUGGERS for each, _ in walk_stack(frame)):
+        return None
+    hook = running_hook(frame) or RunningHook(frame.f_code.co_name, f"{frame.f_code.co_filename}:{frame.f_lineno}")
+    return f"{hook.name} at {hook.place}"
 
 
 def running_hook(frame: FrameType | None) -> RunningHook | None:

@@ -32,7 +32,7 @@ class JobFolder:
             self._check_owner(spider, kind)
             self.db.execute(f"PRAGMA user_version = {VERSION}")
             if renew and self.record.get("reason") in ("finished", MISSED_REASON):
-                self._empty(spider, kind)
+                self.empty()
             self.close = opened.pop_all().close
 
     def write(self, changes: dict[str, str]) -> None:
@@ -40,6 +40,13 @@ class JobFolder:
         self.db.executemany("REPLACE INTO record VALUES (?, ?)", changes.items())
         self.db.commit()
         self.record |= changes
+
+    def empty(self) -> None:
+        """One transaction, so a kill leaves either the finished job or a new one."""
+        for (table,) in self.db.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall():
+            self.db.execute(f'DELETE FROM "{table}"')
+        self.record = {name: self.record[name] for name in ("spider", "kind")}
+        self.write(self.record)
 
     def _lock(self) -> sqlite3.Connection:
         lock = try_lock(self.path / _LOCK, _LOCK_PATIENCE)
@@ -56,13 +63,6 @@ class JobFolder:
         )
         self.write(self.record)
         return self.record
-
-    def _empty(self, spider: str, kind: str) -> None:
-        """One transaction, so a kill leaves either the finished job or a new one."""
-        for (table,) in self.db.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall():
-            self.db.execute(f'DELETE FROM "{table}"')
-        self.record = {}
-        self.write({"spider": spider, "kind": kind})
 
     def _check_owner(self, spider: str, kind: str) -> None:
         if (owner := self.record["spider"]) != spider:

@@ -1,6 +1,7 @@
 -- Everything that a worker does in Redis. Each call is atomic. KEYS[1] is the prefix of a crawl's keys:
 --
---   meta            hash    version, id, spider, serial, waiting, leased, done, tick, cookies (the last change)
+--   meta            hash    version, id, spider, serial, waiting, leased, done, tick, cookies (the last change),
+--                           finished and renewed (times), has:KEY (for each key that should exist), lost (one that did not)
 --   seen            set     the keys of stored requests, and those of confirmed items
 --   claims          hash    key -> session, until that session confirms it
 --   queue:HOST      zset    place .. lineage .. request, by rank
@@ -23,6 +24,10 @@ local VERSION = 2
 local PLACE_SIZE, MIDDLE_PLACE = 16, 5e15
 local LINEAGE_SIZE, SUSPECT = 22, 1
 local TURNS, MAX_PRECEDENCE = 2 ^ 32, 2 ^ 20 - 1
+local SHARED_KEYS = {
+  'seen', 'claims', 'hosts', 'ready', 'resting', 'workers', 'names', 'cookies', 'cookie-changes', 'ledger', 'failed',
+  'suspects',
+}
 
 local prefix, call = KEYS[1], cjson.decode(ARGV[1])
 local session = call.session
@@ -54,6 +59,49 @@ end
 local meta = fields('meta')
 local serial, waiting, leased = tonumber(meta.serial or 0), tonumber(meta.waiting or 0), tonumber(meta.leased or 0)
 
+-- Lost keys. The next write would make one anew, so a loss is noted for good. A lost session only has to join again.
+
+local watched = {unpack(SHARED_KEYS)}
+if call.name then watched[#watched + 1] = 'record:' .. call.name end
+
+local function lose(key)
+  meta.lost = meta.lost or key
+  run('HSET', 'meta', 'lost', meta.lost)
+end
+
+local function note_keys()
+  for _, key in ipairs(watched) do
+    local exists, existed = run('EXISTS', key) == 1, meta['has:' .. key]
+    if exists and not existed then run('HSET', 'meta', 'has:' .. key, 1) end
+    if existed and not exists then run('HDEL', 'meta', 'has:' .. key) end
+  end
+end
+
+local function count_leases()
+  local total = 0
+  for _, other in ipairs(run('ZRANGE', 'workers', 0, -1)) do total = total + run('HLEN', 'leases:' .. other) end
+  return total
+end
+
+local function look_for_losses()
+  for _, key in ipairs(watched) do
+    if meta['has:' .. key] and run('EXISTS', key) == 0 then lose(key) end
+  end
+  -- Once a second, since it takes a command for each worker.
+  local is_due = math.floor(now) ~= math.floor(meta.tick or 0)
+  if is_due and count_leases() < leased then lose('leases:*') end
+end
+
+local function evicting_policy()
+  local info = redis.pcall('INFO', 'memory')
+  if type(info) ~= 'string' or string.find(info, '\nmaxmemory:0\r') then return nil end
+  return string.match(info, 'maxmemory_policy:(allkeys%S+)')
+end
+
+local function loss(key)
+  return cjson.encode({fault = 'lost', key = prefix .. key, policy = evicting_policy()})
+end
+
 -- Hosts are read once a call, and written back at its end.
 
 local hosts = {}
@@ -62,6 +110,7 @@ local function host(name)
   if not hosts[name] then
     local stored = run('HGET', 'hosts', name)
     hosts[name] = stored and cjson.decode(stored) or {limit = 1, delay = 0, free_at = 0, active = 0, held = {}}
+    if stored and not hosts[name].is_empty and run('EXISTS', 'queue:' .. name) == 0 then lose('queue:' .. name) end
   end
   return hosts[name]
 end
@@ -95,6 +144,8 @@ local function save()
   end
   run('HSET', 'meta', 'serial', whole(serial), 'waiting', whole(waiting), 'leased', whole(leased), 'tick', now)
   run('HSET', 'ledger', of_requests('waiting'), whole(waiting + leased))
+  if meta.finished and waiting + leased > 0 then run('HDEL', 'meta', 'finished') end
+  note_keys()
 end
 
 -- A delay counts from when a request is sent, which may be well after it was leased.
@@ -119,8 +170,8 @@ end
 local function retire(other)
   for place, lease in pairs(fields('leases:' .. other)) do
     local name, rank, member = unpack(cjson.decode(lease))
-    run('ZADD', 'queue:' .. name, rank, member)
     free(name, place, true)
+    run('ZADD', 'queue:' .. name, rank, member)
     waiting, leased = waiting + 1, leased - 1
   end
   for key, owner in pairs(fields('claims')) do
@@ -157,8 +208,8 @@ function operations.push(name, limit, delay, rank, step, text, keys, replaced)
   if not is_successor then count(of_requests('scheduled'), 1) end
   for _, key in ipairs(keys) do run('SADD', 'seen', key) end
   serial, waiting = serial + 1, waiting + 1
-  run('ZADD', 'queue:' .. name, rank, whole(MIDDLE_PLACE + step * serial) .. text)
   local h = host(name)
+  run('ZADD', 'queue:' .. name, rank, whole(MIDDLE_PLACE + step * serial) .. text)
   if not h.is_measured then h.limit, h.delay = limit, delay end
   return NEW
 end
@@ -243,7 +294,9 @@ local function lease(wanted)
   while #leases < wanted do
     local name = run('ZRANGE', 'ready', passed_over, passed_over)[1]
     if not name then break end
-    if has_my_share(host(name), workers) then
+    local h = host(name)
+    if meta.lost then break end
+    if has_my_share(h, workers) then
       passed_over = passed_over + 1
     else
       leases[#leases + 1] = lease_from(name)
@@ -286,8 +339,8 @@ local function queue_failed_pages()
   for id, text in pairs(fields('failed')) do
     local page = cjson.decode(text)
     if page.text and (is_finished or not page.is_fatal) then
-      run('ZADD', 'queue:' .. page.host, 0, page.place .. page.lineage .. page.text)
       local h = host(page.host)
+      run('ZADD', 'queue:' .. page.host, 0, page.place .. page.lineage .. page.text)
       if not h.is_measured then h.limit, h.delay = page.limit, page.delay end
       for name, number in pairs(page.undo) do count(name, -number) end
       if page.is_fatal then run('HSET', 'suspects', page.lineage, SUSPECT) end
@@ -297,6 +350,31 @@ local function queue_failed_pages()
   end
   run('HINCRBY', 'meta', 'done', whole(before - waiting))
   return waiting - before
+end
+
+-- A worker that started before the crawl finished belongs to that round, however late it joins.
+local function is_renewable()
+  local finished = meta.finished or (meta.version == '1' and serial > 0 and meta.tick)
+  if not finished or waiting + leased > 0 or meta.spider ~= call.spider then return false end
+  return now - finished >= call.renew_if_older and run('ZCOUNT', 'workers', now, '+inf') == 0
+end
+
+-- The id stays, so that every worker's folder still belongs to the crawl.
+local function renew()
+  for _, other in ipairs(run('ZRANGE', 'workers', 0, -1)) do run('UNLINK', 'session:' .. other) end
+  for name in pairs(fields('names')) do run('UNLINK', 'record:' .. name) end
+  for _, key in ipairs(SHARED_KEYS) do run('UNLINK', key) end
+  run('DEL', 'meta')
+  run('HSET', 'meta', 'id', meta.id, 'spider', meta.spider, 'version', VERSION, 'renewed', now)
+  meta, serial = fields('meta'), 0
+end
+
+local function renewed_ago()
+  return meta.renewed and now - meta.renewed
+end
+
+function calls.look()
+  return cjson.encode({id = meta.id, round = meta.renewed, renewed_ago = renewed_ago()})
 end
 
 function calls.join()
@@ -324,6 +402,7 @@ function calls.join()
   local is_finished = serial > 0 and waiting + leased == 0 and run('ZCARD', 'workers') == 1
   return cjson.encode({
     id = meta.id, record = record, is_finished = is_finished, retried = retried, ledger = fields('ledger'),
+    round = meta.renewed, renewed_ago = renewed_ago(), policy = evicting_policy(),
   })
 end
 
@@ -367,9 +446,16 @@ function calls.leave()
   if waiting + leased == 0 then run('DEL', 'answered') end
   line_up_all()
   save()
+  if call.reason == 'finished' and waiting + leased == 0 then run('HSETNX', 'meta', 'finished', now) end
   return cjson.encode({ledger = fields('ledger'), live = run('ZRANGEBYSCORE', 'workers', now, '+inf')})
 end
 
+-- Changes nothing, but a replica refuses it. What one holds may be old or nothing yet, and must not be believed.
+run('SET', 'never-set', 1, 'XX')
 if tonumber(meta.version or VERSION) > VERSION then return cjson.encode({fault = 'newer', version = meta.version}) end
-if call.crawl and call.crawl ~= meta.id then return cjson.encode({fault = 'empty'}) end
-return calls[call.kind]()
+if not meta.id and run('EXISTS', 'seen') + run('EXISTS', 'ledger') > 0 then return loss('meta') end
+if call.crawl and call.crawl ~= meta.id then return cjson.encode({fault = 'empty', policy = evicting_policy()}) end
+if call.renew_if_older and is_renewable() then renew() end
+look_for_losses()
+local answer = not meta.lost and calls[call.kind]()
+return meta.lost and loss(meta.lost) or answer

@@ -14,8 +14,8 @@ from twscrape.base.protocols import hosts_of
 from twscrape.http import Request
 from twscrape.job.job import Job
 from twscrape.job.redis.outbox import Operation, Outbox
+from twscrape.job.redis.script import Message, RedisFault, Words
 from twscrape.job.redis.session import Session
-from twscrape.job.redis.thread import Message, RedisFault, Words
 from twscrape.job.work import Entry, FailedPage, Lease, Work
 
 logger = logging.getLogger("twscrape.core.scheduler")

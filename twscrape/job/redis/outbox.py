@@ -9,8 +9,8 @@ from twisted.internet.interfaces import IDelayedCall
 from twisted.python.failure import Failure
 
 from twscrape.base.protocols import Reactor
+from twscrape.job.redis.script import Message, Words
 from twscrape.job.redis.session import Session
-from twscrape.job.redis.thread import Message, Words
 
 if TYPE_CHECKING:
     from twscrape.job.redis.frontier import SharedFrontier

@@ -1,9 +1,9 @@
 """A worker's membership of a shared crawl: joining it, exchanging with it in order, and leaving it."""
 
 import logging
-import math
 import secrets
 import sqlite3
+import time
 from collections.abc import Iterable
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -12,13 +12,28 @@ from twisted.internet.defer import Deferred, inlineCallbacks
 
 from twscrape.base.awaiting import Steps
 from twscrape.base.protocols import Crawler
+from twscrape.base.settings import Settings
 from twscrape.exceptions import ConfigurationError
 from twscrape.job.journal.folder import JobFolder, explaining, try_lock
-from twscrape.job.redis.thread import Message, RedisFault, RedisThread, Words
+from twscrape.job.redis.script import Message, RedisFault, Script, Words
+from twscrape.job.redis.thread import RedisThread
 
 logger = logging.getLogger("twscrape.core.scheduler")
 
-_MIN_LEASE = 0.5
+_EVICTS = "Its maxmemory-policy is {}, under which it drops keys when it is full: set that to noeviction"
+
+
+def stall_timeout(settings: Settings) -> float:
+    seconds = settings.getfloat("FRONTIER_STALL_TIMEOUT")
+    if not seconds >= 1:
+        raise ConfigurationError(f"FRONTIER_STALL_TIMEOUT must be at least 1 second, not {seconds}")
+    return seconds
+
+
+def renewal(crawler: Crawler) -> Message:
+    """What to add to a first call, so that it empties a crawl which had finished when this one started."""
+    age = time.monotonic() - crawler.this_run.started
+    return {"renew_if_older": age} if crawler.settings.getbool("JOBDIR_RENEW") else {}
 
 
 def runs_of(sessions: Iterable[str]) -> set[str]:
@@ -30,12 +45,10 @@ class Session:
 
     def __init__(self, crawler: Crawler, run: str) -> None:
         settings = crawler.settings
-        lease = settings.getfloat("FRONTIER_LEASE")
-        if not _MIN_LEASE <= lease <= 86_400:
-            raise ConfigurationError(f"FRONTIER_LEASE must be from {_MIN_LEASE} seconds to a day, not {lease}")
         self._crawl_name = settings["FRONTIER_NAME"] or crawler.spider.name
-        self._patience = settings.getfloat("FRONTIER_CONNECT_TIMEOUT")
-        self._redis = RedisThread(str(settings["FRONTIER_URL"]), self._crawl_name, lease, crawler.reactor)
+        script = Script(str(settings["FRONTIER_URL"]), self._crawl_name, settings)
+        self._redis = RedisThread(script, stall_timeout(settings), crawler.reactor)
+        crawler.waits.on_stop(self._redis.hurry)
         self._run = run
         self._redis.identity = {"session": self._new_session()}
         self._crawler = crawler
@@ -58,25 +71,29 @@ class Session:
         self._take_folder()
         for path in feed_files:
             self._take_feed(path)
+        asked_at, details = time.time(), {"spider": self._crawler.spider.name, "accused": accused}
         try:
-            joined = self._redis.call("join", self._patience, spider=self._crawler.spider.name, accused=accused)
+            joined = self._redis.call("join", "FRONTIER_CONNECT_TIMEOUT", **details, **renewal(self._crawler))
             answer = self._checked((yield joined))
         except RedisFault as fault:
             raise ConfigurationError(str(fault)) from None
-        self._has_joined, self.crawl_id = True, answer["id"]
+        self._has_joined, self.crawl_id = True, answer["id"] + answer.get("round", "")
         self._note_ledger(answer)
         self._redis.identity = self._redis.identity | {"crawl": answer["id"]}
         if self._folder is not None:
             named = {"frontier_name": self._crawl_name}
             with explaining(self._folder.path):
                 self._folder.write({"crawl": answer["id"], "name": self._redis.identity["name"], "reason": ""} | named)
+        if "policy" in answer:
+            logger.warning("Redis at %s may lose this crawl. %s", self._redis.place, _EVICTS.format(answer["policy"]))
         if answer["retried"]:
             logger.info("Trying %s failed pages again", f"{answer['retried']:,}")
         if answer["is_finished"]:
-            folder = " and JOBDIR" if self._folder else ""
-            message = "The crawl %r in Redis has finished, so only new start requests run. %s"
-            logger.warning(message, self._crawl_name, f"To crawl again, set another FRONTIER_NAME{folder}")
-        return answer["record"] or {}
+            advice = "" if renewal(self._crawler) else ". To crawl again, set JOBDIR_RENEW"
+            message = "The crawl %r in Redis has finished, so only new start requests run%s"
+            logger.warning(message, self._crawl_name, advice)
+        renewed = {"renewed": str(asked_at - answer["renewed_ago"])} if "renewed_ago" in answer else {}
+        return dict(answer["record"]) | renewed
 
     def rejoin(self) -> Deferred[Message]:
         """Gives up every lease and claim, and goes on as a new session."""
@@ -109,7 +126,10 @@ class Session:
                 return
             if self._folder is not None and must_answer:
                 self._folder.write({"reason": reason})
-            self._note_ledger(self._checked((yield self._redis.call("leave", math.inf if must_answer else 0))))
+            if not must_answer:
+                self._redis.hurry()  # An exchange may be ahead of it, and waiting for Redis.
+            left = self._redis.call("leave", reason=reason) if must_answer else self._redis.call("leave", None)
+            self._note_ledger(self._checked((yield left)))
         except RedisFault:
             if must_answer:
                 raise
@@ -133,6 +153,8 @@ class Session:
                     f"JOBDIR {path} belongs to a worker of the crawl {earlier!r}: give {self._crawl_name!r} its own"
                 )
             known = {name: self._folder.record[name] for name in ("crawl", "name") if name in self._folder.record}
+            if renewal(self._crawler) and self._folder.record.get("reason") == "finished":
+                known.pop("crawl", None)  # Nothing of it is needed any more, so Redis may have been emptied since.
             self._redis.identity = self._redis.identity | {"name": secrets.token_hex(8)} | known
 
     def _take_feed(self, path: Path) -> None:
@@ -154,10 +176,16 @@ class Session:
             raise RedisFault(f"In Redis {crawl} was written by a newer twscrape (format {answer['version']})")
         if answer.get("fault") == "foreign":
             raise RedisFault(f"In Redis {crawl} belongs to the spider {answer['spider']!r}: set another FRONTIER_NAME")
+        eviction = f". {_EVICTS.format(answer['policy'])}" if "policy" in answer else ""
+        if answer.get("fault") == "lost":
+            raise RedisFault(
+                f"Redis at {self._redis.place} has lost the key {answer['key']}, so {crawl} cannot go on. Restore its "
+                f"data, or crawl afresh with another FRONTIER_NAME{' and JOBDIR' if self._folder else ''}{eviction}"
+            )
         if answer.get("fault") == "empty":
             advice = "Restore its data, or crawl afresh" + (" with an empty JOBDIR" if self._folder else "")
             raise RedisFault(
                 f"Redis at {self._redis.place} no longer holds {crawl}: it came back empty or was flushed. "
-                f"{advice}. With 'appendonly yes' Redis keeps a crawl through a restart"
+                f"{advice}. With 'appendonly yes' Redis keeps a crawl through a restart{eviction}"
             )
         return answer

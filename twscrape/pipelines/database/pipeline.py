@@ -72,7 +72,7 @@ class BatchingPipeline(BuiltInPipeline):
         return 0 if job is None else job.stored_before.get(self._store_name, 0)
 
     def _is_stopping(self) -> bool:
-        return self.crawler.engine is not None and self.crawler.engine.close_reason == "shutdown"
+        return self.crawler.waits.is_stopping
 
     def _stop_crawl(self, message: str) -> None:
         self.crawler.ledger.fail(message)
