@@ -118,4 +118,4 @@ class UnsupportedURLSchemeError(NotSupported):
 
 
 class TunnelError(Exception):
-    """The proxy did not open a CONNECT tunnel."""
+    """The proxy did not open a CONNECT or SOCKS tunnel."""

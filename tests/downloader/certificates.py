@@ -13,9 +13,9 @@ from zope.interface import implementer
 
 @implementer(IOpenSSLServerConnectionCreator)
 class Identity:
-    """A key and its certificate. Without ``hosts`` it is an authority."""
+    """A key and its certificate. Without ``hosts`` it is an authority. ``odd_name`` is DER."""
 
-    def __init__(self, name, hosts=(), issuer=None, days=1):
+    def __init__(self, name, hosts=(), issuer=None, days=1, odd_name=b""):
         self.key = ec.generate_private_key(ec.SECP256R1())
         self.name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, name)])
         issuer, now = issuer or self, datetime.now(timezone.utc)
@@ -28,7 +28,8 @@ class Identity:
             (now + timedelta(days=days)).replace(tzinfo=None),
         ).add_extension(x509.BasicConstraints(ca=not hosts, path_length=None), critical=True)
         if hosts:
-            builder = builder.add_extension(x509.SubjectAlternativeName(map(_general_name, hosts)), critical=False)
+            names = x509.SubjectAlternativeName(map(_general_name, hosts))
+            builder = builder.add_extension(_preceded(names, odd_name) if odd_name else names, critical=False)
         self.certificate = builder.sign(issuer.key, hashes.SHA256())
         self.pem = self.certificate.public_bytes(serialization.Encoding.PEM)
         self.context = SSL.Context(SSL.TLS_METHOD)
@@ -37,6 +38,12 @@ class Identity:
 
     def serverConnectionForTLS(self, protocol):
         return SSL.Connection(self.context, None)
+
+
+def _preceded(names, odd_name):
+    content = odd_name + names.public_bytes()[2:]
+    assert len(content) < 128
+    return x509.UnrecognizedExtension(names.oid, bytes([0x30, len(content)]) + content)
 
 
 def _general_name(host):

@@ -3,6 +3,7 @@ import pytest_twisted
 from twisted.internet.defer import gatherResults, maybeDeferred
 
 from tests.downloader.certificates import Identity
+from tests.downloader.servers import free_port, running
 from tests.downloader.wire import Wire
 from tests.support import make_crawler
 from twscrape.downloader import Downloader
@@ -45,3 +46,20 @@ def authority(tmp_path_factory):
 @pytest.fixture
 def site_identity(authority):
     return Identity("site", ["127.0.0.1", "::1", "localhost", "*.shop.test"], authority)
+
+
+@pytest.fixture(scope="session")
+def tinyproxy(tmp_path_factory):
+    """The ``host:port`` of an HTTP proxy that lets in me:secret."""
+    port, config = free_port(), tmp_path_factory.mktemp("tinyproxy") / "tinyproxy.conf"
+    config.write_text(f"Listen 127.0.0.1\nPort {port}\nBasicAuth me secret\nLogLevel Critical\n")
+    with running(port, "tinyproxy", "-d", "-c", config):
+        yield f"127.0.0.1:{port}"
+
+
+@pytest.fixture(scope="session")
+def microsocks():
+    """The same for SOCKS5."""
+    port = free_port()
+    with running(port, "microsocks", "-i", "127.0.0.1", "-p", port, "-u", "me", "-P", "secret"):
+        yield f"127.0.0.1:{port}"

@@ -1,10 +1,6 @@
 """Proxies: a real tinyproxy, and scripted ones for what it cannot do."""
 
 import base64
-import shutil
-import socket
-import subprocess
-import time
 
 import pytest
 from pytest_twisted import ensureDeferred
@@ -13,30 +9,12 @@ from twisted.protocols.tls import TLSMemoryBIOFactory
 from tests.downloader.answers import HELLO
 from tests.downloader.certificates import Identity
 from tests.downloader.wire import silence, then_close, until
-from tests.support import PlainSpider, crawl, require
+from tests.support import PlainSpider, crawl
 from twscrape.downloader.contextfactory import CertificateVerificationError
 from twscrape.exceptions import DownloadFailedError, DownloadTimeoutError, NotSupported, TunnelError
 from twscrape.http import Request
 
 CREDENTIALS = b"Basic " + base64.b64encode(b"me:secret")
-
-
-@pytest.fixture(scope="module")
-def tinyproxy(tmp_path_factory):
-    """The ``host:port`` of a proxy that lets in me:secret."""
-    program = require(shutil.which("tinyproxy"), "tinyproxy")
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    config = tmp_path_factory.mktemp("tinyproxy") / "tinyproxy.conf"
-    config.write_text(f"Listen 127.0.0.1\nPort {port}\nBasicAuth me secret\nLogLevel Critical\n")
-    with subprocess.Popen([program, "-d", "-c", config], stdout=subprocess.DEVNULL) as process:
-        while process.poll() is None:
-            with socket.socket() as probe:
-                if not probe.connect_ex(("127.0.0.1", port)):
-                    break
-            time.sleep(0.01)
-        yield f"127.0.0.1:{port}"
-        process.kill()
 
 
 @pytest.fixture
@@ -148,9 +126,9 @@ async def test_a_plain_proxy_written_as_https_gets_a_hint(serve, downloader, mon
 
 
 @ensureDeferred
-async def test_a_socks_proxy_is_refused_without_showing_its_password(downloader):
-    with pytest.raises(NotSupported, match=r"not socks5://me:\*\*\*@p\.test"):
-        await downloader.fetch(Request("http://a.test/", meta={"proxy": "socks5://me:secret@p.test:1080"}))
+async def test_another_kind_of_proxy_is_refused_without_showing_its_password(downloader):
+    with pytest.raises(NotSupported, match=r"not socks4://me:\*\*\*@p\.test"):
+        await downloader.fetch(Request("http://a.test/", meta={"proxy": "socks4://me:secret@p.test:1080"}))
 
 
 @pytest.mark.parametrize("proxy", ["http://me:secret/x@p.test:1", "me:secret#x@p.test:1"])

@@ -40,6 +40,40 @@ async def test_a_bad_certificate_is_refused_unless_verification_is_off(serve, tr
     assert (await trusting(DOWNLOAD_VERIFY_CERTIFICATES="False").fetch(Request(wire.url()))).body == b"hello"
 
 
+def name_of_kind(tag, content):
+    return bytes([tag, len(content)]) + content
+
+
+ODD_HOSTS = [b"*.test", b"*", b"*.*.test", b"a.*.test", b"127.0.0.1", b"", b"caf\xe9.test", b"b.test\0.a.test"]
+ODD_NAMES = [
+    *(name_of_kind(0x82, host) for host in ODD_HOSTS),
+    name_of_kind(0x86, b"b.test"),  # As a URI.
+    name_of_kind(0x87, b"\x7f\0\0\1\0"),  # An address of five bytes.
+    name_of_kind(0xA5, b"\xa1\x08\x0c\x06b.test"),  # An EDI party.
+]
+
+
+@pytest.mark.parametrize("odd_name", ODD_NAMES)
+@ensureDeferred
+async def test_an_odd_extra_name_spoils_nothing_and_names_nobody(serve, trusting, authority, monkeypatch, odd_name):
+    for host in ("a.test", "b.test"):
+        monkeypatch.setitem(dnscache, host, "127.0.0.1")
+    wire, downloader = serve(tls=Identity("b.test", ["A.test"], authority, odd_name=odd_name)), trusting()
+    assert (await downloader.fetch(Request(wire.url(host="a.test")))).body == b"hello"
+    for host in ("b.test", "127.0.0.1"):
+        with pytest.raises(CertificateVerificationError, match="another name"):
+            await downloader.fetch(Request(wire.url(host=host)))
+
+
+@ensureDeferred
+async def test_a_name_is_found_among_hundreds_and_never_in_the_subject(serve, trusting, authority):
+    many = Identity("site", [*(f"site-{number}.test" for number in range(300)), "127.0.0.1"], authority)
+    downloader = trusting()
+    assert (await downloader.fetch(Request(serve(tls=many).url()))).body == b"hello"
+    with pytest.raises(CertificateVerificationError, match="another name"):
+        await downloader.fetch(Request(serve(tls=Identity("localhost", (), authority)).url(host="localhost")))
+
+
 @ensureDeferred
 async def test_a_private_authority_is_unknown_by_default(serve, bare_downloader, site_identity):
     with pytest.raises(CertificateVerificationError, match="DOWNLOAD_CA_CERTIFICATES"):

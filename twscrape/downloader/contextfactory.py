@@ -7,12 +7,11 @@ from typing import Any
 import certifi
 from OpenSSL import SSL
 from OpenSSL.crypto import X509
-from service_identity import CertificateError, VerificationError
-from service_identity.cryptography import verify_certificate_hostname, verify_certificate_ip_address
 from twisted.internet.abstract import isIPAddress, isIPv6Address
 
 from twscrape.base.protocols import Crawler
 from twscrape.base.settings import BaseSettings
+from twscrape.downloader.certificates import names_address, names_host
 from twscrape.exceptions import ConfigurationError, DownloadFailedError
 
 _VERSIONS = {
@@ -169,12 +168,9 @@ class ScrapyClientTLSOptions:
     def _check(self, connection: SSL.Connection, certificate: X509, fault: int, depth: int, ok: int) -> bool:
         if not ok:
             raise CertificateVerificationError(self._refusal(_FAULTS.get(fault, f"OpenSSL verification error {fault}")))
-        if depth == 0:
-            verify = verify_certificate_ip_address if self._is_address else verify_certificate_hostname
-            try:
-                verify(certificate.to_cryptography(), self._hostname)
-            except (VerificationError, CertificateError, ValueError):
-                raise CertificateVerificationError(self._refusal("it was issued for another name")) from None
+        names = names_address if self._is_address else names_host
+        if depth == 0 and not names(certificate, self._hostname):
+            raise CertificateVerificationError(self._refusal("it was issued for another name"))
         return True
 
     def _refusal(self, cause: str) -> str:

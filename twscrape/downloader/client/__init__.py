@@ -1,1 +1,1 @@
-"""A keep-alive HTTP/1.1 client on a bare Twisted protocol. Private: the HTTP handler is its public face."""
+"""A keep-alive HTTP client on a bare Twisted protocol. Private: the HTTP handlers are its public face."""

@@ -1,6 +1,7 @@
-"""What all the HTTP exchanges of one handler share: settings, signals, the pool and the timers."""
+"""What all the HTTP transfers of one handler share: settings, signals, the pool and the timers."""
 
 import math
+from collections.abc import Callable
 
 from twisted.internet.defer import Deferred
 from twisted.internet.interfaces import IDelayedCall
@@ -10,8 +11,9 @@ from twscrape.base.protocols import Crawler
 from twscrape.downloader.awaitable import AwaitableDeferred
 from twscrape.downloader.client.batch import Batch
 from twscrape.downloader.client.dialer import Dialer
-from twscrape.downloader.client.exchange import Exchange
+from twscrape.downloader.client.http1 import Http1
 from twscrape.downloader.client.pool import Pool
+from twscrape.downloader.client.transfer import Carrier, Transfer
 from twscrape.exceptions import DownloadCancelledError
 from twscrape.http import Request, Response
 
@@ -19,7 +21,7 @@ _MIN_IDLE_CONNECTIONS = 100
 
 
 class Client:
-    """Owns one handler's unfinished exchanges, their deadlines and their connections."""
+    """Owns one handler's unfinished transfers, their deadlines and their connections."""
 
     def __init__(self, crawler: Crawler) -> None:
         settings = crawler.settings
@@ -37,18 +39,20 @@ class Client:
         self.pool = Pool(settings.getint("DOWNLOAD_MAX_IDLE_CONNECTIONS", enough))
         self.dialer = Dialer(crawler, self.pool.close)
         self.batch = Batch(crawler.reactor)
-        # Every unfinished exchange. One timer, set for the earliest, is far cheaper than one each.
-        self.deadlines: dict[Exchange, float] = {}
+        self.carrier_for: Callable[[Transfer], Carrier] = Http1
+        # Every unfinished transfer. One timer, set for the earliest, is far cheaper than one each.
+        self.deadlines: dict[Transfer, float] = {}
         self._timer: IDelayedCall | None = None
         self._timer_due = math.inf
 
     def download(self, request: Request) -> AwaitableDeferred[Response]:
-        exchange = Exchange(self, request)
-        deadline = self.deadlines[exchange] = exchange.started + exchange.timeout
+        transfer = Transfer(self, request)
+        carrier = transfer.carrier = self.carrier_for(transfer)
+        deadline = self.deadlines[transfer] = transfer.started + transfer.timeout
         if deadline < self._timer_due:
             self._set_timer(deadline)
-        self.batch.send(exchange.start, exchange.started, len(self.deadlines) == 1)
-        return exchange.outcome
+        self.batch.send(carrier.start, transfer.started, len(self.deadlines) == 1)
+        return transfer.outcome
 
     def close(self) -> Deferred[list[None]]:
         """Fires when every socket is closed."""
@@ -68,7 +72,7 @@ class Client:
 
     def _sweep(self) -> None:
         now = self.now()
-        late = [exchange for exchange, deadline in self.deadlines.items() if deadline <= now]
-        for exchange in sorted(late, key=self.deadlines.__getitem__):
-            exchange.time_out()
+        late = [transfer for transfer, deadline in self.deadlines.items() if deadline <= now]
+        for transfer in sorted(late, key=self.deadlines.__getitem__):
+            transfer.time_out()
         self._set_timer(min(self.deadlines.values(), default=math.inf))

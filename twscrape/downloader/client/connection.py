@@ -1,6 +1,6 @@
 """One socket, with any TLS on top, that reports to whoever is using it at the moment."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Sequence
 from ipaddress import IPv4Address, IPv6Address, ip_address
 from socket import MSG_PEEK
 from typing import Any, Protocol
@@ -29,10 +29,15 @@ class Connection(protocol.Protocol):
 
     def __init__(self, route: Route, on_connected: Callable[["Connection"], None]) -> None:
         self.route = route
+        self.pool_key: Hashable = route
         self._on_connected = on_connected
         self.listener: Listener | None = None
         self.send: Callable[[bytes], None] = self._write
         self.reusable = True
+        self.is_writable = True
+        #: What ALPN agreed on, and what the site sent along with the end of its handshake.
+        self.application_protocol = b""
+        self.early_data = b""
         self.idle_since = 0.0
         self.ip_address: IPv4Address | IPv6Address | None = None
         self.certificate: Certificate | None = None
@@ -63,8 +68,10 @@ class Connection(protocol.Protocol):
         self._report_loss(error)
         self.closed.callback(None)
 
-    def start_tls(self, creator: object) -> TlsLayer:
+    def start_tls(self, creator: object, protocols: Sequence[bytes]) -> TlsLayer:
         layer = TlsLayer(creator, self.send)
+        if protocols:
+            layer.session.set_alpn_protos(list(protocols))
         self._layers.append(layer)
         self.send = layer.send
         layer.decrypt(b"")
@@ -79,7 +86,7 @@ class Connection(protocol.Protocol):
         return False
 
     def close(self) -> None:
-        self.listener = None
+        self.listener, self.is_writable = None, False
         for layer in reversed(self._layers):
             layer.say_goodbye()
         if self._backlogged:
@@ -88,7 +95,7 @@ class Connection(protocol.Protocol):
             self.transport.loseConnection()
 
     def abort(self) -> None:
-        self.listener = None
+        self.listener, self.is_writable = None, False
         self.transport.abortConnection()
 
     def _write(self, data: bytes) -> None:
@@ -113,7 +120,7 @@ class Connection(protocol.Protocol):
             data = layer.decrypt(data)
             if layer.ended:
                 ended = layer
-                self.reusable = False
+                self.reusable = self.is_writable = False
         if self.listener is not None:
             self.listener.received(self, data)
         if ended is not None and self.listener is not None:
@@ -122,6 +129,24 @@ class Connection(protocol.Protocol):
 
     def _report_loss(self, error: BaseException | None) -> None:
         listener, self.listener = self.listener, None
-        self.reusable = False
+        self.reusable = self.is_writable = False
         if listener is not None:
             listener.lost(self, error)
+
+
+class NextBytes:
+    """Listens to a connection for one read."""
+
+    def __init__(self, connection: Connection) -> None:
+        self.arrived: Deferred[bytes] = Deferred()
+        connection.listener = self
+
+    def received(self, connection: Connection, data: bytes) -> None:
+        self.arrived.callback(data)
+
+    def lost(self, connection: Connection, error: BaseException | None) -> None:
+        self.arrived.errback(ConnectionLost(str(error)) if error else ConnectionDone())
+
+
+def cause_of_loss(error: BaseException | None) -> str:
+    return f"the connection was lost: {error}" if error else "the server closed the connection"

@@ -1,7 +1,7 @@
 """Opens connections: DNS, TCP, the proxy's tunnel, TLS."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import cast
 
 from OpenSSL import SSL
@@ -14,16 +14,18 @@ from twisted.python.failure import Failure
 from twscrape.base.loading import build_from_crawler, load_setting
 from twscrape.base.private_api import skip_log_context
 from twscrape.base.protocols import Crawler
-from twscrape.downloader.client.connection import Connection
+from twscrape.downloader.client.connection import Connection, NextBytes
 from twscrape.downloader.client.descriptors import DescriptorQueue
 from twscrape.downloader.client.parser import ResponseParser
 from twscrape.downloader.client.route import Hop, Route
+from twscrape.downloader.client.socks import open_socks_tunnel
 from twscrape.downloader.client.writer import connect_bytes
 from twscrape.exceptions import DownloadConnectionRefusedError, DownloadFailedError, DownloadTimeoutError, TunnelError
 
 logger = logging.getLogger("twscrape.core.downloader.tls")
 
 _SECONDS_BEFORE_NEXT_ADDRESS = 5.0
+_PLAIN_PROXY_HINT = "; if the proxy speaks plain HTTP, write it as http://"
 
 
 class Dialer:
@@ -38,22 +40,27 @@ class Dialer:
         self._connecting = 0
         self.descriptors = DescriptorQueue(self._reactor, lambda: bool(self._open or self._connecting), close_idle)
 
-    def dial(self, route: Route) -> Deferred[Connection]:
-        """Fires with a connection that is ready for a request. Cancelling leaves no socket behind."""
-        return Deferred.fromCoroutine(self._dial(route))
+    def dial(self, route: Route, protocols: Sequence[bytes] = ()) -> Deferred[Connection]:
+        """Fires with a connection that is ready for a request. Cancelling leaves no socket behind.
+
+        ``protocols`` are offered to the site by ALPN, and never to a proxy.
+        """
+        return Deferred.fromCoroutine(self._dial(route, protocols))
 
     def all_closed(self) -> Deferred[list[None]]:
         return gatherResults([connection.closed for connection in self._open])
 
-    async def _dial(self, route: Route) -> Connection:
+    async def _dial(self, route: Route, protocols: Sequence[bytes]) -> Connection:
         connection = await self._connect_to_any(route)
         try:
             if route.proxy and route.proxy.tls:
-                await self._secure(connection, route.proxy, "; if the proxy speaks plain HTTP, write it as http://")
-            if route.proxy and route.site.tls:
-                await _open_tunnel(connection)
+                await self._secure(connection, route.proxy, hint=_PLAIN_PROXY_HINT)
+            if route.proxy and route.proxy.is_socks:
+                await open_socks_tunnel(connection)
+            elif route.proxy and route.site.tls:
+                await _open_connect_tunnel(connection)
             if route.site.tls:
-                connection.certificate = await self._secure(connection, route.site)
+                connection.certificate = await self._secure(connection, route.site, protocols)
         except BaseException:
             connection.abort()
             raise
@@ -88,17 +95,20 @@ class Dialer:
         connection.closed.addCallback(lambda _: self._open.discard(connection))
         return connection
 
-    async def _secure(self, connection: Connection, hop: Hop, hint: str = "") -> Certificate | None:
-        layer = connection.start_tls(self._tls.creatorForNetloc(hop.host.encode(), hop.port))
+    async def _secure(
+        self, connection: Connection, hop: Hop, protocols: Sequence[bytes] = (), hint: str = ""
+    ) -> Certificate | None:
+        layer = connection.start_tls(self._tls.creatorForNetloc(hop.host.encode(), hop.port), protocols)
         try:
             while not layer.established and not layer.ended:
-                await _NextBytes(connection).arrived
+                connection.early_data = await NextBytes(connection).arrived
         except error.ConnectionClosed as closed:
             layer.error = closed
         if isinstance(layer.error, DownloadFailedError):
             raise layer.error
         if not layer.established:
             raise DownloadFailedError(f"The TLS handshake with {hop} failed: {layer.error}{hint}") from layer.error
+        connection.application_protocol = layer.session.get_alpn_proto_negotiated()
         presented = layer.session.get_peer_certificate()
         if self._logs_tls:
             _log_session(hop, layer.session)
@@ -133,27 +143,13 @@ class _Attempt(protocol.ClientFactory):
         self.connector.stopConnecting()
 
 
-class _NextBytes:
-    """Listens to a connection for one read."""
-
-    def __init__(self, connection: Connection) -> None:
-        self.arrived: Deferred[bytes] = Deferred()
-        connection.listener = self
-
-    def received(self, connection: Connection, data: bytes) -> None:
-        self.arrived.callback(data)
-
-    def lost(self, connection: Connection, cause: BaseException | None) -> None:
-        self.arrived.errback(error.ConnectionLost(str(cause)) if cause else error.ConnectionDone())
-
-
-async def _open_tunnel(connection: Connection) -> None:
+async def _open_connect_tunnel(connection: Connection) -> None:
     refusal = f"Could not open CONNECT tunnel with proxy {connection.route.proxy}"
     parser = ResponseParser(bodiless=True)
     connection.send(connect_bytes(connection.route))
     try:
         while not parser.done and parser.error is None:
-            parser.feed(await _NextBytes(connection).arrived)
+            parser.feed(await NextBytes(connection).arrived)
     except error.ConnectionClosed as closed:
         raise TunnelError(f"{refusal} [{closed}]") from closed
     if not 200 <= parser.status < 300:

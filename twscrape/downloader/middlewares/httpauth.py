@@ -1,7 +1,6 @@
-from base64 import b64encode
-
 from twscrape.base.loading import attach
 from twscrape.base.protocols import Crawler, Spider
+from twscrape.downloader.credentials import basic_auth
 from twscrape.downloader.middlewares.base import Middleware
 from twscrape.exceptions import ConfigurationError
 from twscrape.http import Request
@@ -50,9 +49,8 @@ class HttpAuthMiddleware(Middleware):
 def _basic(user: str | None, password: str | None) -> bytes | None:
     if not user and not password:
         return None
-    pair = f"{user or ''}:{password or ''}"
-    encoding = "latin-1" if max(pair) <= "\xff" else "utf-8"
-    return b"Basic " + b64encode(pair.encode(encoding))
+    user, password = str(user or ""), str(password or "")
+    return basic_auth(user, password, "latin-1" if max(user + password) <= "\xff" else "utf-8")
 
 
 def _authorize(request: Request, auth: bytes, domain: str | None) -> None:

@@ -1,17 +1,18 @@
-from base64 import b64encode
 from collections.abc import Callable
 from functools import cached_property, lru_cache
-from urllib.parse import unquote
+from urllib.parse import unquote, unquote_to_bytes
 from urllib.request import getproxies, proxy_bypass
 
 from twscrape.base.loading import attach
 from twscrape.base.protocols import Crawler, Spider
+from twscrape.downloader.credentials import basic_auth
 from twscrape.downloader.middlewares.base import Middleware
 from twscrape.exceptions import NotConfigured
 from twscrape.http import Request
 from twscrape.http.request import origin_of
 
 _HEADER = b"Proxy-Authorization"
+_BASIC = b"Basic "
 
 
 class HttpProxyMiddleware(Middleware):
@@ -24,6 +25,8 @@ class HttpProxyMiddleware(Middleware):
     def __init__(self, auth_encoding: str | None = "latin-1") -> None:
         self.auth_encoding = auth_encoding
         self.proxies = {scheme: self._get_proxy(url, scheme) for scheme, url in getproxies().items()}
+        if "all" in self.proxies:
+            self.proxies = dict.fromkeys(("http", "https"), self.proxies["all"]) | self.proxies
 
     @cached_property
     def _bypasses(self) -> Callable[[str], object]:
@@ -36,9 +39,8 @@ class HttpProxyMiddleware(Middleware):
         return attach(cls(crawler.settings["HTTPPROXY_AUTH_ENCODING"]), crawler)
 
     def _basic_auth_header(self, username: str, password: str) -> bytes:
-        pair = f"{unquote(username)}:{unquote(password)}"
         try:
-            return b64encode(pair.encode(self.auth_encoding or "utf-8"))
+            return basic_auth(unquote(username), unquote(password), self.auth_encoding or "utf-8").removeprefix(_BASIC)
         except UnicodeEncodeError:
             pass  # Raised from out here, the error below does not carry the password with it.
         raise ValueError(f"Proxy credentials do not fit HTTPPROXY_AUTH_ENCODING ({self.auth_encoding})")
@@ -47,8 +49,8 @@ class HttpProxyMiddleware(Middleware):
         scheme, _, rest = url.strip().partition("://") if "://" in url else ("http", "", url.strip())
         userinfo, _, address = rest.rpartition("@")
         user, _, password = userinfo.partition(":")
-        credentials = self._basic_auth_header(user, password) if user else None
-        return credentials, f"{scheme.lower()}://{address.partition('/')[0]}"
+        encode = _socks_credentials if scheme.lower().startswith("socks") else self._basic_auth_header
+        return encode(user, password) if user else None, f"{scheme.lower()}://{address.partition('/')[0]}"
 
     def process_request(self, request: Request, spider: Spider | None = None) -> None:
         meta = request.meta
@@ -77,8 +79,13 @@ class HttpProxyMiddleware(Middleware):
             meta["proxy"] = proxy_url
         owner = meta.pop("_auth_proxy", proxy_url)
         if creds:
-            headers[_HEADER] = b"Basic " + creds
+            headers[_HEADER] = _BASIC + creds
         elif not proxy_url or owner != proxy_url:
             headers.pop(_HEADER, None)
         if _HEADER in headers:
             meta["_auth_proxy"] = proxy_url
+
+
+def _socks_credentials(username: str, password: str) -> bytes:
+    """SOCKS has no encoding of its own, so the proxy gets the bytes that the URL spells."""
+    return basic_auth(unquote_to_bytes(username), unquote_to_bytes(password)).removeprefix(_BASIC)
