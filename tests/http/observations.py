@@ -158,6 +158,8 @@ def url_helpers(api):
         yield url, repr((stripped, api.guess_scheme(url), api.add_http_if_no_scheme(url)))
         yield url, repr((api.url_is_from_any_domain(url, ["TEST"]), api.url_has_any_extension(url, [".tar.gz"])))
     for padding, tag in itertools.product([0, 4000, 5000], ['<BASE href="/b/">', "<!--<base href=/b/>-->", ""]):
+        if padding == 5000 and tag.startswith("<BASE"):
+            continue  # Scrapy misses it. See test_urls.py.
         response = page(api, " " * padding + tag + '<meta http-equiv=refresh content="1; url=next">')
         yield (padding, tag), repr((api.get_base_url(response), api.get_meta_refresh(response), response.urljoin("c")))
 

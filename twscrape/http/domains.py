@@ -2,10 +2,10 @@
 
 import logging
 import re
-from contextlib import suppress
 
 from twscrape.base.stats import StatsCollector
 from twscrape.http.request import Request, origin_of
+from twscrape.http.urls import as_host
 
 ANY_HOST = re.compile("")
 _URL_OR_PORT = re.compile(r"/|^[^:]*:\d+$")
@@ -21,7 +21,7 @@ def allowed_hosts(spider: object, logger: logging.Logger) -> re.Pattern[str]:
         logger.warning(
             "allowed_domains accepts only domains, without a scheme, port or path: %r matches no request.", domain
         )
-    alternatives = "|".join(re.escape(_as_host(domain)) for domain in domains)
+    alternatives = "|".join(re.escape(as_host(domain)) for domain in domains)
     return re.compile(rf"^(.*\.)?({alternatives})$")
 
 
@@ -36,9 +36,3 @@ def report_offsite(
         stats.inc_value("offsite/domains")
         details = {"domain": host, "request": request}
         logger.debug("Filtered offsite request to %(domain)r: %(request)s", details, extra={"spider": spider})
-
-
-def _as_host(domain: str) -> str:
-    with suppress(UnicodeError):
-        domain = domain.encode("idna").decode()
-    return domain.lower()

@@ -4,20 +4,23 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
-from urllib.parse import urlencode, urljoin, urlsplit
+from urllib.parse import urlencode, urlsplit
 
 from lxml.html import FormElement, HtmlElement, SelectElement
 from parsel import css2xpath
 from typing_extensions import Self
+from w3lib.encoding import resolve_encoding
 from w3lib.html import strip_html5_whitespace
 
 from twscrape.base.text import to_bytes
 from twscrape.http.pages import get_base_url
 from twscrape.http.request import Request
 from twscrape.http.selector import Selector, read_node
+from twscrape.http.shortcuts import query_encoding, safe_url
 from twscrape.http.text import TextResponse
 from twscrape.http.trees.document import Node, Tree
 from twscrape.http.trees.lxml_tree import LXML, LxmlTree
+from twscrape.http.urls import join_url
 
 FormData = Mapping[Any, Any] | Iterable[tuple[Any, Any]]
 _Field = tuple[Any, Any]
@@ -66,7 +69,11 @@ class FormRequest(Request):
         url = _submission_url(form, get_base_url(response), kwargs.pop("url", None))
         method = kwargs.pop("method", form.method)
         method = "POST" if method is None else method.upper()
-        kwargs.setdefault("encoding", response.encoding)
+        if "encoding" not in kwargs:
+            encoding = kwargs["encoding"] = _submission_encoding(form, response.encoding)
+            fields = [(_spelt_in(encoding, name), _spelt_in(encoding, value)) for name, value in fields]
+            if encoding != response.encoding:  # The action's own query is a link on the page.
+                url = safe_url(url, response.encoding)
         method = method if method in cls.valid_form_methods else "GET"
         return cls(url=url, method=method, formdata=fields, **kwargs)
 
@@ -149,7 +156,21 @@ def _form_around(root: HtmlElement, xpath: str) -> FormElement:
 
 
 def _submission_url(form: FormElement, base: str, url: str | None) -> str:
-    return urljoin(base, strip_html5_whitespace(form.get("action", "")) if url is None else url)
+    return join_url(base, strip_html5_whitespace(form.get("action", "")) if url is None else url)
+
+
+def _submission_encoding(form: FormElement, page_encoding: str) -> str:
+    labels = form.get("accept-charset", "").replace(",", " ").split()
+    return query_encoding(next(filter(None, map(resolve_encoding, labels)), page_encoding))
+
+
+def _spelt_in(encoding: str, value: Any) -> Any:
+    """A browser sends a character that the encoding lacks as a reference, such as ``&#10003;``."""
+    if isinstance(value, (list, tuple)):
+        return [_spelt_in(encoding, each) for each in value]
+    if isinstance(value, str) and not value.isascii():
+        return value.encode(encoding, "xmlcharrefreplace").decode(encoding)
+    return value
 
 
 def _fill_in(form: FormElement, formdata: FormData | None, button: _Field | None) -> list[_Field]:

@@ -14,7 +14,7 @@ from twscrape.http.linkparser import LxmlParserLinkExtractor, NameSet
 from twscrape.http.pages import get_base_url
 from twscrape.http.shortcuts import canonical_url
 from twscrape.http.text import TextResponse
-from twscrape.http.urls import netloc_is_in
+from twscrape.http.urls import as_host, netloc_is_in
 
 __all__ = ["IGNORED_EXTENSIONS", "LinkExtractor", "LxmlLinkExtractor", "LxmlParserLinkExtractor"]
 
@@ -65,8 +65,8 @@ class LxmlLinkExtractor:
         self.allow_res = self._compile_regexes(allow)
         self.deny_res = self._compile_regexes(deny)
         self.restrict_text = self._compile_regexes(restrict_text)
-        self.allow_domains = set(arg_to_iter(allow_domains))
-        self.deny_domains = set(arg_to_iter(deny_domains))
+        self.allow_domains = set(map(as_host, arg_to_iter(allow_domains)))
+        self.deny_domains = set(map(as_host, arg_to_iter(deny_domains)))
         self.restrict_xpaths = (*arg_to_iter(restrict_xpaths), *map(css2xpath, arg_to_iter(restrict_css)))
         self.canonicalize = canonicalize
         extensions = IGNORED_EXTENSIONS if deny_extensions is None else arg_to_iter(deny_extensions)

@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Callable, Iterable, Iterator
 from operator import attrgetter
-from urllib.parse import urljoin
 
 from lxml.html import HtmlElement
 from w3lib.html import HTML5_WHITESPACE
@@ -16,6 +15,7 @@ from twscrape.http.shortcuts import UrlJoiner, canonical_url, is_ordinary, safe_
 from twscrape.http.text import TextResponse
 from twscrape.http.trees.document import Node, Tree
 from twscrape.http.trees.lxml_tree import LXML, XHTML_PREFIX
+from twscrape.http.urls import join_url
 
 logger = logging.getLogger("twscrape.linkextractors.lxmlhtml")
 
@@ -124,7 +124,7 @@ class LxmlParserLinkExtractor:
         if url is None or is_ordinary(url):
             return url
         try:
-            return urljoin(page_url, safe_url(url, encoding))
+            return join_url(page_url, safe_url(url, encoding))
         except ValueError:
             logger.debug("Skipping extraction of link with bad URL %r", hide_password(url))
             return None

@@ -2,29 +2,28 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
+from frostwork import navigation
 from twisted.web.http import RESPONSES
 from w3lib import html
 
-from twscrape.http.shortcuts import is_ordinary, query_encoding
+from twscrape.http.shortcuts import query_encoding
 
 if TYPE_CHECKING:
     from twscrape.http.text import TextResponse
 
 _HEAD_LENGTH = 4096
-_find_base_tag = re.compile("<[bB][aA][sS][eE]").search
 
 
 def get_base_url(response: TextResponse) -> str:
     """The URL that the page's links are relative to: its ``<base>``, or its own."""
     base = getattr(response, "_cached_base_url", None)
     if base is None:
-        base, text = response.url, response.text
-        if _find_base_tag(text, 0, _HEAD_LENGTH) or not is_ordinary(base):
-            base = html.get_base_url(text[:_HEAD_LENGTH], base, query_encoding(response.encoding))
+        # In JSON or XML, a <base> further down belongs to some quoted page.
+        body = response.body if getattr(response, "_is_html", False) else response.body[:_HEAD_LENGTH]
+        base = navigation(body, response.url, response.encoding, meta_refresh=False).base_url or response.url
         response._cached_base_url = base
     return base
 

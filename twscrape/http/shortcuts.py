@@ -7,9 +7,10 @@ libraries leave alone, and everything else is passed on to them.
 import codecs
 import re
 from functools import lru_cache
-from urllib.parse import urljoin
 
 from w3lib.url import canonicalize_url, safe_url_string
+
+from twscrape.http.urls import join_url
 
 # A host that ends in a number is an IPv4 address, which has many spellings and one normal form.
 _OCTET = r"(?:1[0-9][0-9]|2[0-4][0-9]|25[0-5]|[1-9][0-9]|[0-9])"
@@ -73,7 +74,7 @@ _canonicalize_cached = lru_cache(maxsize=2048)(canonicalize_url)
 
 
 class UrlJoiner:
-    """Resolves references against one base URL, as ``urljoin`` does."""
+    """Resolves references against one base URL, as ``join_url`` does."""
 
     __slots__ = ("_directory", "_document", "_page", "_root", "base")
 
@@ -98,7 +99,7 @@ class UrlJoiner:
                     return url
             elif is_ordinary(reference):
                 return reference
-        return urljoin(self.base, reference)
+        return join_url(self.base, reference)
 
     def _prefix(self, start: str, rest: str) -> str:
         """The part of the base that stays, for a reference that begins with *start*."""

@@ -212,7 +212,7 @@ class TextResponse(Response):
 
 
 class HtmlResponse(TextResponse):
-    pass
+    _is_html = True
 
 
 class XmlResponse(TextResponse):

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any, NamedTuple, Protocol
-from urllib.parse import ParseResult, urlparse, urlsplit
+from urllib.parse import ParseResult, urljoin, urlparse, urlsplit
 
-from w3lib.url import any_to_uri, parse_url
+from w3lib.url import any_to_uri, parse_url, safe_url_string
 
 DEFAULT_PORTS = {"http": 80, "https": 443, "ftp": 21}
 
@@ -66,13 +67,34 @@ def request_target(url: str) -> str:
     return target if target[:1] == "/" else "/" + target
 
 
+def join_url(base: str, reference: str) -> str:
+    """``urljoin``, except that ``//`` inside a path stays, as in RFC 3986 and in browsers."""
+    if base and reference and ("//" in reference or base.count("//") > 1):
+        link = urlsplit(reference)
+        if not link.netloc and link.path[:1] not in ("", "/"):
+            page = urlsplit(base)
+            if page.scheme in DEFAULT_PORTS and link.scheme in ("", page.scheme):
+                # urljoin keeps the empty segments of a path from the root. The dot keeps it from looking like a host.
+                path = f"/.{page.path.rpartition('/')[0]}/{link.path}"
+                reference = link._replace(scheme="", path=path).geturl()
+    return urljoin(base, reference)
+
+
+def as_host(domain: str) -> str:
+    """*domain* as a request's URL would spell it: in lower-case ASCII."""
+    if not domain.isascii():
+        with suppress(ValueError):
+            domain = urlsplit(safe_url_string(f"http://{domain}/")).netloc
+    return domain.lower()
+
+
 def urlparse_cached(request_or_response: _HasUrl) -> ParseResult:
     """``urlparse`` of the object's URL. The standard library caches the splitting."""
     return urlparse(request_or_response.url)
 
 
 def url_is_from_any_domain(url: str | bytes | ParseResult, domains: Iterable[str]) -> bool:
-    return netloc_is_in(parse_url(url).netloc, domains)
+    return netloc_is_in(as_host(parse_url(url).netloc), map(as_host, domains))
 
 
 def netloc_is_in(netloc: str, domains: Iterable[str]) -> bool:

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from typing import Any
-from urllib.parse import urljoin
 
 from lxml import etree
 
 from twscrape.base.text import to_unicode
+from twscrape.http.urls import join_url
 from twscrape.spiders.source import Source
 from twscrape.spiders.xml_input import XmlInput, local_name
 
@@ -123,7 +123,7 @@ def _feed_entry(element: etree.Element) -> Entry:
 def _href(link: etree.Element) -> str:
     href: str = link.get("href", "").strip()
     with suppress(ValueError):
-        return urljoin(link.base or "", href) if href else ""
+        return join_url(link.base or "", href) if href else ""
     return href
 
 
@@ -146,4 +146,4 @@ def sitemap_urls_from_robots(robots_text: str | bytes, base_url: str | None = No
     for line in to_unicode(robots_text, "utf-8-sig", "replace").splitlines():
         field, _, value = re.split(r"\s#", line)[0].partition(":")
         if field.strip().lower() == "sitemap" and value.strip():
-            yield urljoin(base_url, value.strip()) if base_url else value.strip()
+            yield join_url(base_url, value.strip()) if base_url else value.strip()

@@ -117,3 +117,28 @@ async def test_an_old_style_subclass(site):
     settings = {"COOKIES_DEBUG": True, **replacing(CookiesMiddleware, OldStyle, 700)}
     await fetch(site.url(), site.url("/b"), Request(site.url("/c"), meta={"forget": True}), settings=settings)
     assert (sent(site, "Cookie"), sent(site, "X-Spider")) == ([None, "a=1", None], ["fetcher"] * 3)
+
+
+@pytest.mark.parametrize(
+    ("attribute", "is_kept"),
+    [
+        ("Expires=Wed, 09 Jum 2100 10:00:00 GMT", True),
+        ("Expires=Wed, 09-Jun-99999 10:00:00 GMT", True),
+        ("Expires=Wed Jun  9 10:18:14 2100", True),
+        ("Expires=déjà", True),
+        ("Expires", True),
+        ("Max-Age=soon", True),
+        ("Max-Age", True),
+        ("Domain=; Path", True),
+        ("Max-Age=0; Expires=Wed, 09 Jum 2100 10:00:00 GMT", False),
+        ("Expires=Wed, 31 Dec 1969 23:59:59 GMT", False),
+        ("Expires=Mon, 01 Jan 0001 00:00:00 GMT", False),
+        ("Expires=Sat Jun  9 10:18:14 2001", False),
+    ],
+)
+def test_an_odd_attribute_is_read_as_a_browser_reads_it_and_spares_the_other_cookies(attribute, is_kept):
+    middleware = CookiesMiddleware()
+    receive(middleware, "http://a.test/", "odd=old")
+    receive(middleware, "http://a.test/", "a=1", f"odd=new; {attribute}", "b=2")
+    held = set(header_for(middleware, "http://a.test/").split(b"; "))
+    assert held == {b"a=1", b"b=2", *[b"odd=new"] * is_kept}

@@ -24,6 +24,9 @@ def follows(allowed_domains, url):
         (["a.com"], "a.com@b.com", False),
         (["A.com"], "a.COM", True),
         (["bücher.de"], "www.bücher.de", True),
+        (["straße.de"], "www.straße.de", True),
+        (["ΒΌΛΟΣ.gr", "βόλος.com"], "βόλος.com", True),
+        (["xn--bcher-kva.de"], "BÜCHER.de", True),
         ("a.com", "a.com", True),
     ],
 )

@@ -3,9 +3,9 @@ import socket
 import pytest
 from pytest_twisted import ensureDeferred
 
-from tests.downloader.middlewares.support import fetch, in_turn, replacing
-from tests.support import make_crawler
-from twscrape import Request, Response
+from tests.downloader.middlewares.support import fetch, in_turn, redirect, replacing
+from tests.support import crawl, make_crawler
+from twscrape import Request, Response, Spider
 from twscrape.downloader.contextfactory import CertificateVerificationError
 from twscrape.downloader.middlewares.retry import RetryMiddleware, get_retry_request
 from twscrape.exceptions import ConfigurationError, DownloadConnectionRefusedError
@@ -156,3 +156,25 @@ def test_exceptions_to_retry_can_be_extended():
 def test_an_empty_list_of_exceptions_retries_none():
     middleware = RetryMiddleware.from_crawler(make_crawler(settings={"RETRY_EXCEPTIONS": []}))
     assert middleware.process_exception(Request("http://a/"), OSError()) is None
+
+
+@pytest.mark.parametrize("in_job", [False, True])
+@ensureDeferred
+async def test_a_retry_passes_the_filters_but_its_redirect_does_not(site, tmp_path, in_job):
+    targets = {"/seen": "/", "/away": f"http://localhost:{site.port}/away", "/new": "/fresh", "/self": "/self"}
+    site.pages = {path: in_turn(BUSY, BUSY, redirect(target), "page") for path, target in targets.items()}
+    site.pages.update({"/": "", "/fresh": "", "/asked": in_turn(BUSY, redirect("/"))})
+
+    class Once(Spider):
+        name = "once"
+        allowed_domains = ["127.0.0.1"]
+
+        def start_requests(self):
+            yield from (Request(site.url(path)) for path in ["/", *targets])
+            yield Request(site.url("/asked"), dont_filter=True)
+
+        def parse(self, response):
+            yield {"path": response.url.removeprefix(site.url(""))}
+
+    _, items = await crawl(Once, {"RETRY_BACKOFF": 0, "JOBDIR": str(tmp_path) if in_job else None})
+    assert sorted(item["path"] for item in items) == ["/", "/", "/fresh", "/self"]

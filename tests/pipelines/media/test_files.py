@@ -56,6 +56,14 @@ def test_each_failure_is_logged_once_and_spares_the_other_files(through, site, u
 
 
 @inlineCallbacks
+def test_only_a_status_that_brings_the_whole_file_is_stored(through, site, store):
+    site.pages.update({f"/{status}.pdf": (status, {}, b"report") for status in (201, 202, 203, 206)})
+    _, items = yield through(FilesPipeline, {"file_urls": [site.url(path) for path in site.pages]})
+    assert items[0]["files"] == [described(site.url("/201.pdf")), described(site.url("/203.pdf"))]
+    assert [path.read_bytes() for path in store.glob("full/*")] == [b"report"] * 2
+
+
+@inlineCallbacks
 def test_redirects_are_followed_on_request(through, site, url):
     _, items = yield through(FilesPipeline, {"file_urls": [site.url("/moved")]}, MEDIA_ALLOW_REDIRECTS=True)
     assert items[0]["files"][0]["checksum"] == CHECKSUM

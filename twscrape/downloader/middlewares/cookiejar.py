@@ -10,12 +10,15 @@ import http.cookiejar
 import re
 import time
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from email.utils import formatdate
 from functools import cache, lru_cache
 from http.cookiejar import Cookie, CookiePolicy, DefaultCookiePolicy
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote_from_bytes
 
 from twscrape.http import Request, Response
+from twscrape.http.headers import rfc1123_to_epoch
 from twscrape.http.request import origin_of, target_of
 
 if TYPE_CHECKING:
@@ -24,6 +27,12 @@ if TYPE_CHECKING:
 # Any bytes that a server sets go back to it unchanged.
 _CODEC = ("utf-8", "surrogateescape")
 _RAW_PATH = re.compile(rb";\s*(?i:path)\s*=[^;\x80-\xff]*[\x80-\xff][^;]*")
+_EXPIRES = re.compile(rb";\s*expires\s*=([^;]*)", re.IGNORECASE)
+# Browsers ignore such an attribute (RFC 6265, 5.2), where the standard library refuses its cookie.
+_UNUSABLE = re.compile(
+    rb";\s*(?:max-age(?:\s*=(?!\s*-?\d+\s*(?:;|$))[^;]*)?|domain(?:\s*=)?|path)\s*(?=;|$)", re.IGNORECASE
+)
+_END_OF_9999 = 253_402_300_799
 
 # By domain, path and name.
 Stored = dict[str, dict[str, dict[str, Cookie]]]
@@ -234,9 +243,24 @@ class WrappedResponse:
         return self
 
     def get_all(self, name: str, default: object = None) -> list[str]:
-        # The standard library cannot escape a path that is not UTF-8, and would drop every cookie.
-        values = [_RAW_PATH.sub(_escaped, value) for value in self.response.headers.getlist(name)]
-        return [value.decode(*_CODEC) for value in values]
+        return [_mended(line).decode(*_CODEC) for line in self.response.headers.getlist(name)]
+
+
+def _mended(line: bytes) -> bytes:
+    """One path that is not UTF-8, or one unknown month, would make the standard library drop every cookie."""
+    return _EXPIRES.sub(_readable_expiry, _RAW_PATH.sub(_escaped, _UNUSABLE.sub(b"", line)))
+
+
+def _readable_expiry(match: re.Match[bytes]) -> bytes:
+    date = match[1].decode("latin-1").strip().strip('"')
+    with suppress(ValueError):
+        if http.cookiejar.http2time(date) is not None:  # type: ignore[attr-defined]
+            return match[0]
+    # Among the dates that it cannot read are those before 1970, with which sites delete cookies.
+    seconds = rfc1123_to_epoch(date)
+    if seconds is None:
+        return b""
+    return b"; expires=" + formatdate(min(max(seconds, 0), _END_OF_9999), usegmt=True).encode()
 
 
 def _escaped(match: re.Match[bytes]) -> bytes:

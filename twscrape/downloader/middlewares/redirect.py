@@ -3,7 +3,6 @@ import re
 from collections import OrderedDict
 from functools import cached_property
 from typing import Any
-from urllib.parse import urljoin
 
 from w3lib.url import canonicalize_url, safe_url_string
 
@@ -17,7 +16,7 @@ from twscrape.exceptions import IgnoreRequest, NotConfigured
 from twscrape.http import HtmlResponse, Request, Response
 from twscrape.http.pages import get_meta_refresh
 from twscrape.http.request import origin_of
-from twscrape.http.urls import parse_origin
+from twscrape.http.urls import join_url, parse_origin
 
 logger = logging.getLogger("twscrape.downloadermiddlewares.redirect")
 
@@ -151,10 +150,11 @@ def _exempt_revisit_from_filter(redirected: Request, request: Request, in_loop: 
     """Keep the duplicate filter from ending a chain that returns to one of its own URLs.
 
     Such a chain has either collected a cookie, or is a loop that should reach the errback. The
-    exemption lasts one hop, because `dont_filter` would also let later hops go offsite.
+    exemption lasts one hop, as a retry's does, because `dont_filter` would also let later hops go offsite.
     """
     meta = redirected.meta
     was_forced = meta.pop("_redirect_forced", False) and is_revisit(request)
+    was_forced |= meta.pop("_retry_forced", None) == request.url
     redirected.dont_filter = request.dont_filter and not was_forced
     meta.pop("_redirect_revisit", None)
     if in_loop or _same_page(redirected.url, *meta["redirect_urls"]):
@@ -231,7 +231,7 @@ def _redirect_target(request: Request, response: Response) -> str | None:
     if location.startswith(b"//"):
         location = b"//" + location.lstrip(b"/")
     try:
-        url = urljoin(request.url, safe_url_string(location))
+        url = join_url(request.url, safe_url_string(location))
     except ValueError:
         return None
     fragment = request.url.partition("#")[2]

@@ -148,6 +148,9 @@ class RetryMiddleware(Middleware):
         )
         if retry is not None:
             self._back_off(retry, running.crawler.settings)
+            # Its dont_filter ends at a redirect, unless a whole chain is being tried again from its start.
+            if not request.dont_filter and request.url not in meta.get("redirect_urls", ()):
+                retry.meta["_retry_forced"] = request.url
         return retry
 
     @staticmethod

@@ -3,9 +3,11 @@
 import re
 import unicodedata
 from decimal import Decimal
-from urllib.parse import urljoin, urlsplit
+from urllib.parse import urlsplit
 
 from w3lib.url import safe_url_string
+
+from twscrape.http.urls import join_url
 
 # Joiners and direction marks stay: they carry meaning in emoji and in several scripts.
 _INVISIBLE = re.compile("[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\xad\u200b\u2060\ufeff]")
@@ -62,7 +64,7 @@ def clean_url(value: object, base: str | None = None) -> str:
     if not text:
         raise Unreadable("missing")
     try:
-        url = safe_url_string(urljoin(base, text) if base else text)
+        url = safe_url_string(join_url(base, text) if base else text)
         parts = urlsplit(url)
     except ValueError:
         raise Unreadable("not_a_url") from None

@@ -196,7 +196,7 @@ class FilesPipeline(MediaPipeline):
         return {"url": request.url, "path": path, "checksum": stat.get("checksum"), "status": "uptodate"}
 
     def _require_content(self, response: Response, request: Request) -> None:
-        if response.status != 200:
+        if response.status not in (200, 201, 203):  # The body of a 202 is a notice, and of a 206 a part.
             self._log(logging.WARNING, f"File (code: {response.status}): Error downloading file", request)
             raise FileException("download-error")
         if not response.body:
