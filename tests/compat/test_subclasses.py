@@ -4,6 +4,7 @@ import copy
 import csv
 import io
 import json
+import pickle
 
 import pytest
 from pytest_twisted import ensureDeferred
@@ -130,3 +131,21 @@ async def test_a_callback_that_yields_the_stop_does_not_wait_for_itself():
 
     result = await twscrape.crawl(Spider)
     assert (result.reason, result.ledger.scraped, result.ledger.errored) == ("shutdown", 1, 1)
+
+
+def test_vars_of_a_request_has_what_it_had_on_scrapy_2_11():
+    show = "import scrapy; print(sorted(vars(scrapy.Request('http://a.test/'))))"
+    request = Request("http://a.test/", priority=2, meta={"page": 1})
+    assert str(sorted(vars(request))) == run(oracle_python("2.11.2"), "-c", show).stdout.strip()
+    assert vars(request).items() >= {"_url": "http://a.test/", "priority": 2, "_meta": {"page": 1}}.items()
+
+
+def test_what_is_written_to_vars_of_a_request_takes_effect():
+    first, second = Request("http://a.test/1", method="PUT"), Request("http://a.test/2")
+    vars(first)["note"] = "mine"
+    fingerprint(second)
+    second.__dict__.update(first.__dict__)
+    assert (second.url, second.method, second.note) == ("http://a.test/1", "PUT", "mine")
+    assert fingerprint(second) == fingerprint(first)
+    assert vars(pickle.loads(pickle.dumps(second))) == vars(first)
+    assert (vars(second).pop("note"), hasattr(second, "note")) == ("mine", False)

@@ -77,3 +77,4 @@ class DummyStatsCollector(StatsCollector):
         pass
 
     set_value = set_stats = inc_value = max_value = min_value = _forget
+    get_value = StatsCollector.get_value  # As in Scrapy, it hides a mixin's.

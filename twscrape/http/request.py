@@ -9,6 +9,7 @@ from typing_extensions import Self
 from twscrape.base.legacy import function_of
 from twscrape.base.text import hide_password, to_bytes
 from twscrape.http.curl import curl_to_request_kwargs
+from twscrape.http.fields import Fields, assign_fields
 from twscrape.http.headers import Headers, HeaderSource
 from twscrape.http.message import Message
 from twscrape.http.shortcuts import safe_url
@@ -73,6 +74,8 @@ class Request(Message):
         "priority",
     )
 
+    __dict__ = property(Fields, assign_fields)  # type: ignore[assignment]
+
     _split_origin: Origin
     _split_target: str | None
 
@@ -118,7 +121,8 @@ class Request(Message):
     def __setstate__(self, state: tuple[dict[str, object] | None, dict[str, object]]) -> None:
         """A copy is made to be changed, so it does not inherit the fingerprint."""
         attributes, slots = state
-        vars(self).update(attributes or ())
+        if attributes:
+            vars(self).update(attributes)
         for name, value in ({"_referer": None} | slots | {"_fingerprint": None}).items():
             setattr(self, name, value)
 

@@ -12,6 +12,7 @@ from w3lib.encoding import html_body_declared_encoding, read_bom, resolve_encodi
 from w3lib.html import HTML5_WHITESPACE
 
 from twscrape.base.flaws import Flaw, current_flaws, report
+from twscrape.base.mixins import unless_mixed_in
 from twscrape.http.encoding import charset_of, decoding_flaw, guess_encoding, guess_flaw
 from twscrape.http.pages import get_base_url
 from twscrape.http.response import LinkSource, Response
@@ -135,6 +136,9 @@ class TextResponse(Response):
                 self._note(decoding_flaw(body, encoding, self.url))
         return self._cached_ubody
 
+    urljoin = Response.urljoin  # As in Scrapy, it hides a mixin's.
+
+    @unless_mixed_in
     def body_as_unicode(self) -> str:
         return self.text
 

@@ -4,6 +4,7 @@ from typing import Any
 
 from twscrape import http
 from twscrape.http import Headers, Request
+from twscrape.http.fields import added_attributes
 from twscrape.http.stored import bare_request, common_fields, rare_fields, restore_headers
 from twscrape.job.values import Unserializable, Values, attributes, class_name, find_class, restore
 
@@ -65,7 +66,7 @@ def _routing(request: Request, values: Values) -> dict[str, Any]:
 
 
 def _seldom_used(request: Request) -> dict[str, Any]:
-    rest = dict(request.__dict__) if type(request) is Request else attributes(request, beyond=Request)
+    rest = dict(added_attributes(request)) if type(request) is Request else attributes(request, beyond=Request)
     return rest | rare_fields(request)
 
 

@@ -23,7 +23,8 @@ from zoneinfo import ZoneInfo
 from lxml.etree import _ElementUnicodeResult
 
 from twscrape.base.items import ItemAdapter
-from twscrape.http import Headers, Link
+from twscrape.http import Headers, Link, Request
+from twscrape.http.fields import added_attributes
 
 _TAG = "$"
 _MAX_DEPTH = 100
@@ -197,7 +198,7 @@ def find_class(name: str, is_allowed: Callable[[type], bool]) -> Any:
 def attributes(value: Any, beyond: Any = object) -> dict[str, Any]:
     """What an object holds, apart from the slots of the class ``beyond``."""
     slots = {name: getattr(value, name) for name in _slots(value.__class__, beyond) if hasattr(value, name)}
-    return slots | getattr(value, "__dict__", {})
+    return slots | (added_attributes(value) if isinstance(value, Request) else getattr(value, "__dict__", {}))
 
 
 def restore(value: Any, saved: dict[str, Any]) -> Any:

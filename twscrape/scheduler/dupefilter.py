@@ -76,9 +76,10 @@ class RFPDupeFilter(BaseDupeFilter):
         file = self._seen_file
         return set(file.read_text("utf-8").splitlines() if file and file.exists() else ())
 
-    def open(self) -> None:
+    def open(self) -> object:
         if self._seen_file and not self.is_in_job:
             self.file = self._seen_file.open("a", encoding="utf-8")
+        return super().open()
 
     def close(self, reason: str) -> None:
         if self.file:

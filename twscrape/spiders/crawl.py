@@ -14,6 +14,7 @@ from typing_extensions import Self
 from twscrape.base.coroutines import as_async_iterator
 from twscrape.base.items import arg_to_iter
 from twscrape.base.legacy import can_call, overrides
+from twscrape.base.mixins import unless_mixed_in
 from twscrape.base.protocols import Crawler
 from twscrape.http import HtmlResponse, Link, Request, Response
 from twscrape.http.linkextractors import LinkExtractor
@@ -72,6 +73,7 @@ class CrawlSpider(Spider):
     def process_results(self, response: Response, results: Any) -> Any:
         return results
 
+    @unless_mixed_in
     def parse(self, response: Response, **kwargs: object) -> Any:
         """Apply the rules, as for a start page. Older spiders send a login's response here."""
         return self.parse_with_rules(response, self.parse_start_url, kwargs)

@@ -7,6 +7,7 @@ from typing import Any
 
 from twscrape.base.items import arg_to_iter
 from twscrape.base.legacy import overrides
+from twscrape.base.mixins import unless_mixed_in
 from twscrape.exceptions import NotSupported
 from twscrape.http import HtmlResponse, Response, Selector
 from twscrape.spiders.iterators import csviter, explain_no_records, logger, xml_document, xmliter_lxml
@@ -24,6 +25,7 @@ class _FeedSpider(Spider):
         """Override to change what was made of one record."""
         return results
 
+    @unless_mixed_in
     def parse(self, response: Response, **kwargs: object) -> Any:
         """Older spiders name this as the callback for a further feed."""
         return self._parse(response, **kwargs)

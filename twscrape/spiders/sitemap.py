@@ -36,6 +36,11 @@ class SitemapSpider(Spider):
         ]
         self._follow = [regex(pattern) for pattern in self.sitemap_follow]
 
+    start = Spider.start
+
+    def start_requests(self) -> Iterable[object]:
+        return self._default_start_requests()
+
     def sitemap_filter(self, entries: Iterable[dict[str, Any]]) -> Iterable[dict[str, Any]]:
         """Override to choose among the entries, for instance by ``lastmod``."""
         return entries

@@ -9,7 +9,9 @@ from typing_extensions import Self
 
 from twscrape import signals
 from twscrape.base.coroutines import as_async_iterator
+from twscrape.base.hooks import Hook
 from twscrape.base.legacy import may_give_async_outputs, start_overrides
+from twscrape.base.mixins import unless_mixed_in
 from twscrape.base.protocols import Crawler
 from twscrape.base.settings import BaseSettings
 from twscrape.http import Request, Response
@@ -78,10 +80,12 @@ class Spider:
         async for output in as_async_iterator(self.__inherited_start_outputs()):
             yield output
 
+    @unless_mixed_in
     def start_requests(self) -> Iterable[object]:
         """The synchronous form of ``start()``. A spider may override either."""
         return self._default_start_requests()
 
+    @unless_mixed_in
     def make_requests_from_url(self, url: str) -> Request:
         return Request(url, dont_filter=True)
 
@@ -105,7 +109,7 @@ class Spider:
 
     def _start_outputs(self) -> tuple[Outputs, bool]:
         """What the crawl starts with, and whether it comes from ``start_requests()``."""
-        overrides = list(start_overrides(self, Spider))
+        overrides = list(self.__start_overrides())
         has_start_requests = any(start_requests for _, start_requests in overrides)
         for start, start_requests in overrides:
             if start and (inspect.isasyncgenfunction(inspect.unwrap(start)) or not has_start_requests):
@@ -113,6 +117,10 @@ class Spider:
             if start_requests:
                 return start_requests() or (), True
         return self._default_start_requests(), False
+
+    def __start_overrides(self) -> Iterator[list[Hook | None]]:
+        """A class of ours with a start of its own, as SitemapSpider is, hides that of any later base class."""
+        return start_overrides(self, next(cls for cls in type(self).__mro__ if "_default_start_requests" in vars(cls)))
 
     def __outputs_of(self, start: Callable[[], Outputs]) -> Outputs:
         """Before Scrapy 2.13 the name was free, so beside ``start_urls`` a synchronous ``start()`` is a helper."""
@@ -126,7 +134,7 @@ class Spider:
     def __inherited_start_outputs(self) -> Iterable[object]:
         # A class with both methods says the same thing twice, so running its
         # start_requests() under its start() would apply its changes twice.
-        for start, start_requests in start_overrides(self, Spider):
+        for start, start_requests in self.__start_overrides():
             if start_requests and not start:
                 return start_requests() or ()
         return self._default_start_requests()

@@ -69,6 +69,8 @@ class CsvItemExporter(RecordExporter):
         options: dict[str, Any] = {**self._kwargs, "delimiter": delimiter, "lineterminator": "\r\n"}
         self.csv_writer = csv.writer(rows, **options)
 
+    finish_exporting = RecordExporter.finish_exporting  # As in Scrapy, it hides a mixin's.
+
     def export_item(self, item: Any) -> None:
         if self._headers_not_written and self._columns is None and self._has_own_header():
             self._headers_not_written = False

@@ -19,7 +19,7 @@ from typing_extensions import Self
 from twscrape.base.awaiting import as_deferred, call_deferred, is_pending
 from twscrape.base.failures import failure_to_exc_info
 from twscrape.base.items import ItemAdapter
-from twscrape.base.legacy import takes_spider_first
+from twscrape.base.legacy import call_with_accepted, takes_spider_first
 from twscrape.base.logformatter import referer_str
 from twscrape.base.protocols import Crawler, Spider
 from twscrape.base.settings import BaseSettings
@@ -89,9 +89,11 @@ class FilesPipeline(MediaPipeline):
                 store.configure(settings, cls._STORE_SETTING)
 
     def open_spider(self, spider: Spider | None = None) -> Any:
-        super().open_spider(spider)
+        opened = call_with_accepted(super().open_spider, spider=spider)  # A mixin's may have to be waited for.
         store = getattr(self, "store", None)
-        return store.check().addErrback(self._refuse_store) if isinstance(store, RemoteFilesStore) else None
+        if not isinstance(store, RemoteFilesStore):
+            return opened
+        return as_deferred(opened).addCallback(lambda _: store.check().addErrback(self._refuse_store))
 
     def _refuse_store(self, failure: Failure) -> NoReturn:
         raise ConfigurationError(f"Cannot use {self._STORE_SETTING}: {failure.value}")
