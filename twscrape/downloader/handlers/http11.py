@@ -2,7 +2,6 @@
 
 from typing import Any, cast
 
-from twscrape.base.legacy import construct_handler
 from twscrape.base.protocols import Crawler, Spider
 from twscrape.base.settings import BaseSettings
 from twscrape.base.signalmanager import SignalManager
@@ -25,7 +24,7 @@ class HTTP11DownloadHandler(BaseDownloadHandler):
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> "HTTP11DownloadHandler":
-        handler = construct_handler(cls, crawler)
+        handler = cast("HTTP11DownloadHandler", super().from_crawler(crawler))
         if isinstance(getattr(handler, "_crawler", None), _Standalone):
             # An old constructor passed on the settings alone.
             HTTP11DownloadHandler.__init__(handler, crawler)
