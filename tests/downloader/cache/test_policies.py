@@ -41,6 +41,7 @@ def test_what_is_stored(status, headers, stored):
         ({"Cache-Control": 'max-age="7200"'}, None, True),
         ({"Cache-Control": "max-age=7200", "Age": "9000"}, None, False),
         ({"Cache-Control": "max-age=7200"}, "max-age=60", False),
+        ({"Cache-Control": "max-age=7200"}, "min-fresh=5000", False),
         ({"Cache-Control": "max-age=7200"}, "no-cache", False),
         ({"Cache-Control": "max-age=60", "Expires": HOUR}, None, False),
         ({"Cache-Control": "max-age=60"}, "max-stale", True),

@@ -5,6 +5,7 @@ import time
 
 from twscrape.base.settings import BaseSettings
 from twscrape.base.text import to_bytes
+from twscrape.downloader.cache.entries import VALIDATORS, varies_on
 from twscrape.http import Request, Response
 from twscrape.http.headers import rfc1123_to_epoch
 from twscrape.http.request import origin_of
@@ -12,7 +13,6 @@ from twscrape.http.request import origin_of
 Directives = dict[bytes, bytes | None]
 
 _PERMANENT_STATUSES = (300, 301, 308)
-_VALIDATORS = {b"Last-Modified": b"If-Modified-Since", b"Etag": b"If-None-Match"}
 
 
 def parse_cachecontrol(header: bytes) -> Directives:
@@ -48,7 +48,7 @@ class DummyPolicy:
 
 
 class RFC2616Policy:
-    """Behaves as a browser's private cache does."""
+    """Behaves as a browser's private cache does (RFC 9111)."""
 
     MAXAGE = 365 * 24 * 3600
 
@@ -65,21 +65,23 @@ class RFC2616Policy:
         return {name: value for name, value in directives.items() if name not in ignored}
 
     def should_cache_request(self, request: Request) -> bool:
-        return origin_of(request).scheme not in self.ignore_schemes and b"no-store" not in self._parse_cachecontrol(
-            request
-        )
+        if origin_of(request).scheme in self.ignore_schemes or b"Range" in request.headers:
+            return False
+        is_storable = request.method in ("GET", "HEAD") or self.always_store
+        return is_storable and b"no-store" not in self._parse_cachecontrol(request)
 
     def should_cache_response(self, response: Response, request: Request) -> bool:
         directives, headers = self._parse_cachecontrol(response), response.headers
-        if b"no-store" in directives or response.status == 304:
+        if b"no-store" in directives or response.status in (206, 304) or b"*" in varies_on(headers):
             return False
         has_lifetime = b"max-age" in directives or b"Expires" in headers or response.status in _PERMANENT_STATUSES
-        has_validator = response.status in (200, 203, 401) and any(name in headers for name in _VALIDATORS)
+        has_validator = response.status in (200, 203, 401) and any(name in headers for name in VALIDATORS)
         return self.always_store or has_lifetime or has_validator
 
     def is_cached_response_fresh(self, cachedresponse: Response, request: Request) -> bool:
         given, asked = self._parse_cachecontrol(cachedresponse), self._parse_cachecontrol(request)
         if b"no-cache" in given or b"no-cache" in asked:
+            self._set_conditional_validators(request, cachedresponse)
             return False
         now = time.time()
         lifetime = self._compute_freshness_lifetime(cachedresponse, request, now)
@@ -87,6 +89,7 @@ class RFC2616Policy:
             lifetime = min(lifetime, wanted)
         if b"max-stale" in asked and b"must-revalidate" not in given:
             lifetime += math.inf if asked[b"max-stale"] is None else _seconds(asked[b"max-stale"]) or 0
+        lifetime -= _seconds(asked.get(b"min-fresh")) or 0
         if self._compute_current_age(cachedresponse, request, now) < lifetime:
             return True
         self._set_conditional_validators(request, cachedresponse)
@@ -94,11 +97,16 @@ class RFC2616Policy:
 
     def is_cached_response_valid(self, cachedresponse: Response, response: Response, request: Request) -> bool:
         if response.status >= 500:
-            return b"must-revalidate" not in self._parse_cachecontrol(cachedresponse)
+            return self.may_stand_in(cachedresponse)
         return response.status == 304
 
+    def may_stand_in(self, cachedresponse: Response) -> bool:
+        """Whether a stale response may be used while its server fails."""
+        given = self._parse_cachecontrol(cachedresponse)
+        return b"must-revalidate" not in given and b"no-cache" not in given
+
     def _set_conditional_validators(self, request: Request, cachedresponse: Response) -> None:
-        for validator, condition in _VALIDATORS.items():
+        for validator, condition in VALIDATORS.items():
             if validator in cachedresponse.headers:
                 request.headers[condition] = cachedresponse.headers[validator]
 

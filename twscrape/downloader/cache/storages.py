@@ -121,6 +121,15 @@ class FilesystemCacheStorage(_Storage):
         raw_headers, body = self._read(entry / "response_headers"), self._read(entry / "response_body")
         return _restore(record, record["response_url"], raw_headers, body, request)
 
+    def request_headers(self, spider: Spider, request: Request) -> Headers | None:
+        """Those that the stored response was an answer to, apart from credentials."""
+        try:
+            return Headers(
+                headers_raw_to_dict(self._read(Path(self._get_request_path(spider, request), "request_headers")))
+            )
+        except (OSError, EOFError, zlib.error):
+            return None
+
     def _read_meta(self, spider: Spider, request: Request) -> dict[str, Any] | None:
         path = Path(self._get_request_path(spider, request), "meta")
         if not path.exists() or self._has_expired(path.stat().st_mtime):

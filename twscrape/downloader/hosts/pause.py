@@ -17,7 +17,7 @@ from twisted.python.failure import Failure
 
 from twscrape.base.page import given_up
 from twscrape.base.protocols import Crawler
-from twscrape.downloader.hosts.faults import Fault, Faults
+from twscrape.downloader.hosts.faults import HOST_DOWN, Fault, Faults
 from twscrape.downloader.hosts.history import FailingPage, History
 from twscrape.http import Request, Response
 from twscrape.http.request import origin_of
@@ -133,11 +133,11 @@ class Pause:
         """What a request gets in place of a download, if it is not to wait."""
         if self.stage is Stage.GIVEN_UP:
             self._crawler.stats.inc_value("host_pause/requests_failed")
-            return Failure(given_up(f"Gave up waiting for {self.origin.netloc} ({self._cause})", "host down"))
+            return Failure(given_up(f"Gave up waiting for {self.origin.netloc} ({self._cause})", HOST_DOWN))
         if not self._is_stopped:
             return None
         if request in self._handed_back:  # Only engine.download() comes again, having no scheduler to wait in.
-            return Failure(given_up(f"The crawl closed while {self.origin.netloc} was paused", "host down"))
+            return Failure(given_up(f"The crawl closed while {self.origin.netloc} was paused", HOST_DOWN))
         self._handed_back.add(again := request.replace(dont_filter=True))
         return again
 

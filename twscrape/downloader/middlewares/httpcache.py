@@ -10,15 +10,17 @@ from twscrape.base.loading import attach, load_setting
 from twscrape.base.protocols import Crawler, Spider
 from twscrape.base.settings import BaseSettings
 from twscrape.base.stats import StatsCollector
+from twscrape.downloader.cache import RFC2616Policy, entries
 from twscrape.downloader.middlewares.base import Middleware
 from twscrape.downloader.middlewares.httpcompression import UndecodableBodyError
 from twscrape.downloader.middlewares.redirect import is_revisit
 from twscrape.exceptions import IgnoreRequest, NotConfigured
-from twscrape.http import Request, Response
+from twscrape.http import Headers, Request, Response
 
 logger = logging.getLogger("twscrape.downloadermiddlewares.httpcache")
 
 _INCOMPLETE_FLAGS = frozenset({"dataloss", "download_stopped"})
+_SAFE_METHODS = ("GET", "HEAD", "OPTIONS", "TRACE")
 
 
 class HttpCacheMiddleware(Middleware):
@@ -46,6 +48,11 @@ class HttpCacheMiddleware(Middleware):
     def from_crawler(cls, crawler: Crawler) -> "HttpCacheMiddleware":
         return attach(cls(crawler.settings, crawler.stats), crawler, "spider_opened", "spider_closed")
 
+    @property
+    def _is_like_a_browser(self) -> bool:
+        """Other policies replay a crawl, or have rules of their own."""
+        return isinstance(self.policy, RFC2616Policy)
+
     def spider_opened(self, spider: Spider) -> None:
         self._spider = spider
         self.storage.open_spider(spider)
@@ -65,30 +72,54 @@ class HttpCacheMiddleware(Middleware):
         cached.flags.append("cached")
         if self.policy.is_cached_response_fresh(cached, request):
             self.stats.inc_value("httpcache/hit")
-            return cached
+            return self._served(cached, request)
         request.meta["cached_response"] = cached
         return None
 
     def _look_up(self, request: Request, spider: Spider) -> Response | None:
         # For a URL that a redirect came back to, the cache holds that very redirect.
         cached: Response | None = None if is_revisit(request) else self.storage.retrieve_response(spider, request)
-        if cached is None:
-            self.stats.inc_value("httpcache/miss")
-            if self.ignore_missing:
-                self.stats.inc_value("httpcache/ignore")
-                raise IgnoreRequest(f"Ignored request not in cache: {request}")
+        if cached is not None and self._fits(cached, request, spider):
+            entries.unstamp(cached)
+            return cached
+        self.stats.inc_value("httpcache/miss")
+        if self.ignore_missing:
+            self.stats.inc_value("httpcache/ignore")
+            raise IgnoreRequest(f"Ignored request not in cache: {request}")
+        return None
+
+    def _fits(self, cached: Response, request: Request, spider: Spider) -> bool:
+        def first_sent() -> Headers | None:
+            read = getattr(self.storage, "request_headers", None)  # Scrapy's interface lacks it
+            return read(spider, request) if read else None
+
+        return not self._is_like_a_browser or entries.fits(cached, request, first_sent)
+
+    def _served(self, cached: Response, request: Request) -> Response:
+        if self._is_like_a_browser:
+            entries.drop_outdated_cookies(cached, request)
         return cached
+
+    def _take_stale(self, request: Request) -> Response | None:
+        stale: Response | None = request.meta.pop("cached_response", None)
+        if stale is not None:
+            entries.withdraw_validators(request, stale)
+        return stale
 
     def process_response(self, request: Request, response: Response, spider: Spider | None = None) -> Response:
         meta = request.meta
+        if request.method not in _SAFE_METHODS and response.status < 400 and self._is_like_a_browser:
+            self._forget_changed_page(request, response, self._current_spider(spider))
         if meta.get("dont_cache") or meta.pop("_dont_cache", False) or "cached" in response.flags:
             return response
         if b"Date" not in response.headers:
             response.headers[b"Date"] = formatdate(usegmt=True)
-        stale: Response | None = meta.pop("cached_response", None)
+        stale = self._take_stale(request)
         if stale is not None and self.policy.is_cached_response_valid(stale, response, request):
             self.stats.inc_value("httpcache/revalidate")
-            return stale
+            if response.status != 304 or not self._is_like_a_browser:
+                return self._served(stale, request)
+            return self._renewed(stale, response, request, self._current_spider(spider))
         self.stats.inc_value("httpcache/firsthand" if stale is None else "httpcache/invalidate")
         if accepted_names(self._cache_response, ["cachedresponse"]):
             self._cache_response(self._current_spider(spider), response, request, stale)
@@ -100,15 +131,28 @@ class HttpCacheMiddleware(Middleware):
         self, request: Request, exception: Exception, spider: Spider | None = None
     ) -> Response | None:
         if isinstance(exception, UndecodableBodyError) and not request.meta.get("dont_cache"):
+            # A body is stored before it is decoded, and a damaged one would answer every retry and later crawl.
             self._forget(request, self._current_spider(spider))
-        stale: Response | None = request.meta.pop("cached_response", None)
+        stale = self._take_stale(request)
         if stale is None or not isinstance(exception, self.DOWNLOAD_EXCEPTIONS):
             return None
+        if self._is_like_a_browser and not self.policy.may_stand_in(stale):
+            return None
         self.stats.inc_value("httpcache/errorrecovery")
-        return stale
+        return self._served(stale, request)
+
+    def _renewed(self, stale: Response, not_modified: Response, request: Request, spider: Spider) -> Response:
+        entries.renew(stale, not_modified)
+        if self.policy.should_cache_response(stale, request):
+            self._store(spider, request, stale)
+        return stale if b"Set-Cookie" in not_modified.headers else self._served(stale, request)
+
+    def _forget_changed_page(self, request: Request, response: Response, spider: Spider) -> None:
+        """What a POST, PUT or DELETE has changed is not to be answered from the cache (RFC 9111, 4.4)."""
+        if "cached" not in response.flags:
+            self._forget(Request(request.url, headers=request.headers, meta=request.meta), spider)
 
     def _forget(self, request: Request, spider: Spider) -> None:
-        """A body is stored before it is decoded, and a damaged one would answer every retry and later crawl."""
         if forget := getattr(self.storage, "forget_response", None):  # Scrapy's interface lacks it
             with suppress(OSError):
                 forget(spider, request)
@@ -119,11 +163,15 @@ class HttpCacheMiddleware(Middleware):
         # Flags are not stored, so half a page would come back as a whole one.
         if _INCOMPLETE_FLAGS.intersection(response.flags) or not self.policy.should_cache_response(response, request):
             self.stats.inc_value("httpcache/uncacheable")
-            return
+        elif self._store(spider, request, response):
+            self.stats.inc_value("httpcache/store")
+
+    def _store(self, spider: Spider, request: Request, response: Response) -> bool:
+        entry = entries.stamped(response, request) if self._is_like_a_browser else response
         try:
-            self.storage.store_response(spider, request, response)
+            self.storage.store_response(spider, request, entry)
         except OSError as fault:
             logger.error("Could not store %s in the HTTP cache: %s", response, fault, extra={"spider": spider})
             self.stats.inc_value("httpcache/store_error")
-        else:
-            self.stats.inc_value("httpcache/store")
+            return False
+        return True

@@ -20,7 +20,7 @@ from twscrape.http.urls import join_url, parse_origin
 
 logger = logging.getLogger("twscrape.downloadermiddlewares.redirect")
 
-_REDIRECT_STATUSES = frozenset({301, 302, 303, 307, 308})
+REDIRECT_STATUSES = frozenset({301, 302, 303, 307, 308})
 _MAX_REMEMBERED_HOPS = 10_000
 _WEB_SCHEMES = ("http", "https")
 _BODY_HEADERS = (
@@ -196,9 +196,9 @@ class RedirectMiddleware(BaseRedirectMiddleware):
         self, request: Request, response: Response, spider: Spider | None = None
     ) -> Request | Response:
         status = response.status
-        if status not in _REDIRECT_STATUSES or self._wanted_by_spider(request, status, spider):
+        if status not in REDIRECT_STATUSES or self._wanted_by_spider(request, status, spider):
             return response
-        url = _redirect_target(request, response)
+        url = redirect_target(request, response)
         if url is None:
             return response
         if _becomes_get(request.method, status):
@@ -223,7 +223,7 @@ def _becomes_get(method: str, status: int) -> bool:
     return method == "POST" and status in (301, 302)
 
 
-def _redirect_target(request: Request, response: Response) -> str | None:
+def redirect_target(request: Request, response: Response) -> str | None:
     """Where Location leads, or None if that is nowhere on the web."""
     location = response.headers.get(b"Location")
     if location is None:
