@@ -171,9 +171,10 @@ def test_pages_wait_while_the_host_is_paused_and_then_obey_its_rules():
 
 
 @pytest.mark.parametrize("patience", [30, 300])
-def test_a_host_that_stays_paused_never_gets_a_page(patience):
+def test_a_host_that_stays_paused_never_gets_a_page(patience, caplog):
     world = Ruled(outage(BUSY, 0), pages(100), HOST_PAUSE_MAX=patience, **OBEY).run()
     assert (world.is_over, world.sum, world.times_of(is_robots=False)) == (True, (0, 100, 0), [])
+    assert caplog.text.count("ROBOTSTXT_ALLOW_ON_SERVER_ERROR") == 1
 
 
 def test_a_crawl_that_stops_during_that_pause_fails_nothing():

@@ -123,10 +123,9 @@ class FilesystemCacheStorage(_Storage):
 
     def request_headers(self, spider: Spider, request: Request) -> Headers | None:
         """Those that the stored response was an answer to, apart from credentials."""
+        path = Path(self._get_request_path(spider, request), "request_headers")
         try:
-            return Headers(
-                headers_raw_to_dict(self._read(Path(self._get_request_path(spider, request), "request_headers")))
-            )
+            return Headers(headers_raw_to_dict(self._read(path)))
         except (OSError, EOFError, zlib.error):
             return None
 

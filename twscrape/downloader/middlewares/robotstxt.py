@@ -189,12 +189,12 @@ class RobotsTxtMiddleware(Middleware):
         self._setbacks[netloc] = _Setback(rules, self.crawler.reactor.seconds() + seconds, count)
 
     def _note_failure(self, failure: Failure, request: Request, netloc: str, seconds_spent: float) -> None:
+        # In a closing crawl the host's pause hands the pages back to the scheduler.
+        if getattr(failure.value, "failure_kind", None) == HOST_DOWN and self.crawler.engine.close_reason is None:
+            self._note_server_error(netloc, HOST_DOWN)
+            return
         self._setbacks.pop(netloc, None)
-        if getattr(failure.value, "failure_kind", None) == HOST_DOWN:
-            # In a closing crawl the host's pause hands the pages back to the scheduler.
-            if self.crawler.engine.close_reason is None:
-                self._note_server_error(netloc, "host down")
-        elif not failure.check(IgnoreRequest):
+        if not failure.check(IgnoreRequest):
             logger.error(
                 "Error downloading %(request)s: %(f_exception)s",
                 {"request": request, "f_exception": failure.value},
