@@ -38,7 +38,7 @@ def translate():
         build_dir="build/cython",
         include_path=[str(DECLARATIONS)],
         force=True,  # A changed .pxd alone triggers no rebuild.
-        compiler_directives={"language_level": 3, "annotation_typing": False},
+        compiler_directives={"language_level": 3, "annotation_typing": False, "auto_pickle": False, "nonecheck": True},
     )
 
 

@@ -18,7 +18,7 @@ from twscrape.downloader.middleware_chain import DownloaderMiddlewareManager
 from twscrape.downloader.slot import Slot, SlotLimits
 from twscrape.exceptions import CannotResolveHostError, DownloadCancelledError
 from twscrape.http import Request, Response
-from twscrape.http.request import origin_of
+from twscrape.http.request import origin_of, peek_meta
 
 logger = logging.getLogger("twscrape.core.downloader")
 
@@ -82,7 +82,7 @@ class Downloader:
         return 0 < self.total_concurrency <= busy or busy >= self._most_sockets
 
     def get_slot_key(self, request: Request) -> str:
-        key: str | None = request.meta.get(self.DOWNLOAD_SLOT)
+        key: str | None = peek_meta(request).get(self.DOWNLOAD_SLOT)
         if key is not None:
             return key
         host = _host_of(request)

@@ -1,8 +1,8 @@
 """The Request, whose containers are made only when someone asks for them."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from types import MethodType
-from typing import Any, NoReturn, TypedDict
+from typing import TYPE_CHECKING, Any, NoReturn, TypedDict
 
 from typing_extensions import Self
 
@@ -16,6 +16,8 @@ from twscrape.http.shortcuts import safe_url
 from twscrape.http.urls import Origin, parse_origin, request_target
 
 Callback = Callable[..., Any]
+
+_new_dict, _set_entry = dict.__new__, dict.__setitem__
 
 
 class VerboseCookie(TypedDict, total=False):
@@ -34,7 +36,63 @@ def NO_CALLBACK(*args: object, **kwargs: object) -> NoReturn:
     raise RuntimeError("The NO_CALLBACK callback has been called. It marks requests that must have no callback.")
 
 
-class Request(Message):
+#: Entries that many requests' meta is to start from. It is never changed, and a request that asks for meta gets a copy.
+MetaSeed = dict[str, Any]
+_NO_SEED: MetaSeed = {}
+
+
+class RequestState:
+    """A request's slots. Compiled, they are C fields, while Request stays a class that can be patched."""
+
+    __slots__ = (
+        "_body", "_cb_kwargs", "_cookies", "_encoding", "_fingerprint", "_flags", "_headers", "_meta_seed",
+        "_own_meta", "_referer", "_split_origin", "_split_source", "_split_target", "_url",
+        "callback", "dont_filter", "errback", "method", "priority",
+    )  # fmt: skip
+
+
+def _own_meta_of(request: "Request") -> dict[str, Any]:
+    meta = request._own_meta
+    if meta is None:
+        meta = request._own_meta = request._meta_seed.copy()
+        request._meta_seed = _NO_SEED
+    return meta
+
+
+def _own_headers_of(request: "Request") -> Headers:
+    headers = request._headers
+    if headers is None:
+        encoding = request._encoding
+        headers = request._headers = _new_dict(Headers) if encoding == "utf-8" else Headers(None, encoding)
+        if request._referer is not None:
+            _set_entry(headers, b"Referer", [request._referer])
+    return headers
+
+
+def _set_headers(request: "Request", value: HeaderSource | None) -> None:
+    request._headers = value if isinstance(value, Headers) else Headers(value, request._encoding)
+
+
+def _set_containers(
+    request: "Request",
+    encoding: str,
+    meta: dict[str, Any] | None,
+    headers: HeaderSource | None,
+    cookies: Cookies | None,
+    flags: Iterable[str] | None,
+    cb_kwargs: dict[str, Any] | None,
+) -> None:
+    request._encoding = encoding
+    request._own_meta = dict(meta) if meta else None
+    request._meta_seed = _NO_SEED
+    request._headers = Headers(headers, encoding) if headers else None
+    request._cookies = cookies or None
+    request._flags = list(flags) if flags else None
+    request._cb_kwargs = dict(cb_kwargs) if cb_kwargs else None
+    request._referer = request._fingerprint = request._split_source = None
+
+
+class Request(Message, RequestState):
     """What to download, and which callback gets the response."""
 
     attributes: tuple[str, ...] = (
@@ -53,29 +111,19 @@ class Request(Message):
         "priority",
     )
 
-    __slots__ = (
-        "_body",
-        "_cb_kwargs",
-        "_cookies",
-        "_encoding",
-        "_fingerprint",
-        "_flags",
-        "_headers",
-        "_meta",
-        "_referer",
-        "_split_origin",
-        "_split_source",
-        "_split_target",
-        "_url",
-        "callback",
-        "dont_filter",
-        "errback",
-        "method",
-        "priority",
-    )
+    __slots__ = ()
 
     __dict__ = property(Fields, assign_fields)  # type: ignore[assignment]
 
+    _cb_kwargs: dict[str, Any] | None
+    _cookies: Cookies | None
+    _encoding: str
+    _fingerprint: bytes | None
+    _headers: Headers | None
+    _meta_seed: MetaSeed
+    _own_meta: dict[str, Any] | None
+    _referer: bytes | None
+    _split_source: str | None
     _split_origin: Origin
     _split_target: str | None
 
@@ -95,8 +143,7 @@ class Request(Message):
         flags: Iterable[str] | None = None,
         cb_kwargs: dict[str, Any] | None = None,
     ) -> None:
-        self._encoding = encoding
-        self._meta = dict(meta) if meta else None
+        _set_containers(self, encoding, meta, headers, cookies, flags, cb_kwargs)
         self.method = "GET" if method == "GET" else str(method).upper()
         self._set_url(url)
         self._set_body(body)
@@ -110,33 +157,26 @@ class Request(Message):
         self.callback = callback
         self.errback = errback
         self.dont_filter = dont_filter
-        self._headers = Headers(headers, encoding) if headers else None
-        self._referer: bytes | None = None
-        self._cookies = cookies or None
-        self._flags = list(flags) if flags else None
-        self._cb_kwargs = dict(cb_kwargs) if cb_kwargs else None
-        self._fingerprint: bytes | None = None
-        self._split_source: str | None = None
 
     def __setstate__(self, state: tuple[dict[str, object] | None, dict[str, object]]) -> None:
         """A copy is made to be changed, so it does not inherit the fingerprint."""
         attributes, slots = state
         if attributes:
             vars(self).update(attributes)
-        for name, value in ({"_referer": None} | slots | {"_fingerprint": None}).items():
+        for name, value in ({"_referer": None, "_meta_seed": _NO_SEED} | slots | {"_fingerprint": None}).items():
             setattr(self, name, value)
 
     def _set_url(self, url: str) -> None:
         if not isinstance(url, str):
             raise TypeError(f"Request url must be str, got {type(url).__name__}")
-        if self._meta is None or not self._url_is_verbatim():
+        if self._own_meta is None or not self._url_is_verbatim():
             url = safe_url(url, self._encoding)
         if "://" not in url and not url.startswith(("about:", "data:")):
             raise ValueError(f"Missing scheme in request url: {url}")
         self._url = url
 
     def _url_is_verbatim(self) -> bool:
-        return bool(self._meta and self._meta.get("verbatim_url"))
+        return is_verbatim(self)
 
     def _set_body(self, body: bytes | str | None) -> None:
         self._body = b"" if body is None else to_bytes(body, self._encoding)
@@ -145,29 +185,27 @@ class Request(Message):
     def encoding(self) -> str:
         return self._encoding
 
+    if TYPE_CHECKING:
+        meta: dict[str, Any]
+        headers: Headers
+    else:
+        meta = property(_own_meta_of)
+        headers = property(_own_headers_of, _set_headers)
+
     @property
-    def meta(self) -> dict[str, Any]:
-        if self._meta is None:
-            self._meta = {}
-        return self._meta
+    def _meta(self) -> dict[str, Any] | None:
+        """Scrapy's name for the dict, if there is one."""
+        return _own_meta_of(self) if self._meta_seed else self._own_meta
+
+    @_meta.setter
+    def _meta(self, meta: dict[str, Any] | None) -> None:
+        self._own_meta, self._meta_seed = meta, _NO_SEED
 
     @property
     def cb_kwargs(self) -> dict[str, Any]:
         if self._cb_kwargs is None:
             self._cb_kwargs = {}
         return self._cb_kwargs
-
-    @property
-    def headers(self) -> Headers:
-        if self._headers is None:
-            self._headers = Headers(None, self._encoding)
-            if self._referer is not None:
-                dict.__setitem__(self._headers, b"Referer", [self._referer])
-        return self._headers
-
-    @headers.setter
-    def headers(self, value: HeaderSource | None) -> None:
-        self._headers = value if isinstance(value, Headers) else Headers(value, self._encoding)
 
     @property
     def cookies(self) -> Cookies:
@@ -230,6 +268,27 @@ def offer_referer(request: Request, referer: bytes) -> None:
         dict.setdefault(request.headers, b"Referer", [referer])
     elif request._referer is None:
         request._referer = referer
+
+
+def peek_meta(request: Request) -> Mapping[str, Any]:
+    """For reading only, without making the dict."""
+    if type(request) is not Request:
+        return request.meta
+    return request._meta_seed if request._own_meta is None else request._own_meta
+
+
+def update_meta(request: Request, seed: MetaSeed) -> None:
+    """Like ``offer_referer``, this spares a link its dict until someone asks for it."""
+    if type(request) is not Request:
+        request.meta.update(seed)
+    elif request._own_meta is None and not request._meta_seed:
+        request._meta_seed = seed
+    else:
+        _own_meta_of(request).update(seed)
+
+
+def is_verbatim(request: Request) -> bool:
+    return request._own_meta is not None and bool(request._own_meta.get("verbatim_url"))
 
 
 def has_cb_kwargs(request: Request) -> bool:

@@ -44,7 +44,7 @@ def decode_request(text: str, values: Values) -> Request:
     if "e" in fields:
         request.errback = values.method(fields["e"])
     if "class" in fields:
-        request = restore(object.__new__(find_class(fields["class"], _is_request)), attributes(request))
+        request = restore(Request.__new__(find_class(fields["class"], _is_request)), attributes(request))
     if "rest" in fields:
         restore(request, fields["rest"])
     if "h" in fields:

@@ -25,6 +25,7 @@ from lxml.etree import _ElementUnicodeResult
 from twscrape.base.items import ItemAdapter
 from twscrape.http import Headers, Link, Request
 from twscrape.http.fields import added_attributes
+from twscrape.http.request import RequestState
 
 _TAG = "$"
 _MAX_DEPTH = 100
@@ -213,8 +214,10 @@ def restore(value: Any, saved: dict[str, Any]) -> Any:
 
 @lru_cache(maxsize=1024)
 def _slots(cls: Any, beyond: Any) -> dict[str, Any]:
-    members = [pair for base in cls.__mro__ if base not in beyond.__mro__ for pair in vars(base).items()]
-    return {name: slot for name, slot in members if type(slot) is MemberDescriptorType}
+    bases = [base for base in cls.__mro__ if base not in beyond.__mro__]
+    slots = {name: slot for base in bases for name, slot in vars(base).items() if type(slot) is MemberDescriptorType}
+    # Compiled, a request's are descriptors of another type.
+    return slots | {name: vars(RequestState)[name] for name in RequestState.__slots__ if RequestState in bases}
 
 
 def _look_up(name: str) -> Any:

@@ -1,13 +1,12 @@
 """Remembers which requests were already scheduled."""
 
 import logging
-from functools import cached_property
 from pathlib import Path
 from typing import TextIO
 
 from typing_extensions import Self
 
-from twscrape.base.legacy import call_with_accepted, construct
+from twscrape.base.legacy import call_with_accepted, construct, replacement_of
 from twscrape.base.logformatter import referer_str
 from twscrape.base.protocols import Crawler, Fingerprinter, Spider
 from twscrape.base.settings import BaseSettings
@@ -47,6 +46,9 @@ class RFPDupeFilter(BaseDupeFilter):
     logdupes = True
     file: TextIO | None = None
     _seen_file: Path | None = None
+    _as_text: set[str] | None = None
+    # Until someone asks for the text, this holds the very bytes that the waiting requests hold.
+    _as_bytes: set[bytes] | None = None
     is_in_job = False  # A job stores the fingerprints itself, in step with its requests.
     logger = logging.getLogger("twscrape.dupefilters")
     fingerprinter: Fingerprinter = RequestFingerprinter()
@@ -71,21 +73,40 @@ class RFPDupeFilter(BaseDupeFilter):
     def from_settings(cls, settings: BaseSettings, *, fingerprinter: Fingerprinter | None = None) -> Self:
         return construct(cls, settings["JOBDIR"], settings.getbool("DUPEFILTER_DEBUG"), fingerprinter=fingerprinter)
 
-    @cached_property
+    @property
     def fingerprints(self) -> set[str]:
-        file = self._seen_file
-        return set(file.read_text("utf-8").splitlines() if file and file.exists() else ())
+        if self._as_text is None:
+            file = self._seen_file
+            stored = file.read_text("utf-8").splitlines() if file and file.exists() else []
+            self._as_text, self._as_bytes = {*stored, *map(bytes.hex, self._as_bytes or ())}, None
+        return self._as_text
+
+    @fingerprints.setter
+    def fingerprints(self, fingerprints: set[str]) -> None:
+        self._as_text, self._as_bytes = fingerprints, None
 
     def open(self) -> object:
         if self._seen_file and not self.is_in_job:
             self.file = self._seen_file.open("a", encoding="utf-8")
+        elif self._as_text is None and self._as_bytes is None and not self.is_in_job and self._is_stock():
+            self._as_bytes = set()
         return super().open()
+
+    def _is_stock(self) -> bool:
+        is_ours = type(self) is RFPDupeFilter and type(self.fingerprinter) is RequestFingerprinter
+        return is_ours and replacement_of(self, "request_fingerprint", _ORIGINALS) is None
 
     def close(self, reason: str) -> None:
         if self.file:
             self.file.close()
 
     def request_seen(self, request: Request) -> bool:
+        if (digests := self._as_bytes) is not None:
+            digest = self.fingerprinter.fingerprint(request)
+            if digest in digests:
+                return True
+            digests.add(digest)
+            return False
         seen = self.fingerprints
         fingerprint = self.request_fingerprint(request)
         if fingerprint in seen:
@@ -110,3 +131,6 @@ class RFPDupeFilter(BaseDupeFilter):
                 " (see DUPEFILTER_DEBUG to show all duplicates)"
             )
             self.logger.debug(message, {"request": request}, extra={"spider": spider})
+
+
+_ORIGINALS = dict(vars(RFPDupeFilter))

@@ -6,6 +6,7 @@ from heapq import heapify, heappop, heappush
 from typing import Any
 
 from twscrape.http import Request
+from twscrape.http.request import peek_meta
 
 
 class LifoMemoryQueue(deque[Any]):
@@ -75,7 +76,7 @@ class HostQueues:
         return self._length
 
     def push(self, request: Request, key: str = "") -> None:
-        new_start_queue = self._new_start_queue if request.meta.get("is_start_request") else None
+        new_start_queue = self._new_start_queue if peek_meta(request).get("is_start_request") else None
         rank = (-request.priority, new_start_queue is not None)
         levels, ranks = self._hosts.get(key) or self._hosts.setdefault(key, ({}, []))
         level = levels.get(rank)

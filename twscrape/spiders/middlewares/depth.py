@@ -9,6 +9,7 @@ from twscrape.base.protocols import Crawler
 from twscrape.base.stats import StatsCollector
 from twscrape.base.text import hide_password
 from twscrape.http import Request, Response
+from twscrape.http.request import MetaSeed, update_meta
 from twscrape.spiders.middlewares.base import BaseSpiderMiddleware
 
 logger = logging.getLogger("twscrape.spidermiddlewares.depth")
@@ -18,6 +19,7 @@ class DepthMiddleware(BaseSpiderMiddleware):
     """Sets ``meta["depth"]`` and applies ``DEPTH_LIMIT`` and ``DEPTH_PRIORITY``."""
 
     _deepest = 0
+    _latest: MetaSeed = {"depth": 0}
 
     def __init__(self, maxdepth: int, stats: StatsCollector, verbose_stats: bool = False, prio: int = 1) -> None:
         self.maxdepth = maxdepth
@@ -46,7 +48,10 @@ class DepthMiddleware(BaseSpiderMiddleware):
     def get_processed_request(self, request: Request, response: Response | None) -> Request | None:
         if response is None:
             return request
-        depth = request.meta["depth"] = response.meta.get("depth", 0) + 1
+        depth, seed = response.meta.get("depth", 0) + 1, self._latest
+        if depth is not seed["depth"]:
+            seed = self._latest = {"depth": depth}
+        update_meta(request, seed)
         if self.prio:
             request.priority -= depth * self.prio
         if self.maxdepth and depth > self.maxdepth:

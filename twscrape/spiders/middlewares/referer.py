@@ -11,7 +11,7 @@ from twscrape.base.settings import BaseSettings
 from twscrape.exceptions import ConfigurationError, NotConfigured
 from twscrape.http import Request, Response
 from twscrape.http.referrer import POLICY_CLASSES, DefaultReferrerPolicy, ReferrerPolicy
-from twscrape.http.request import offer_referer
+from twscrape.http.request import offer_referer, peek_meta
 from twscrape.spiders.middlewares.base import BaseSpiderMiddleware
 
 _MAX_REMEMBERED_CHOICES = 256
@@ -54,7 +54,7 @@ class RefererMiddleware(BaseSpiderMiddleware):
         return request
 
     def policy(self, response: Response | str, request: Request) -> ReferrerPolicy:
-        choice = request.meta.get("referrer_policy")
+        choice = peek_meta(request).get("referrer_policy")
         if choice is None and not isinstance(response, str):
             values = dict.get(response.headers, b"Referrer-Policy")
             choice = values[-1] if values else None
