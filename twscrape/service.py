@@ -16,6 +16,7 @@ from twscrape.base.logformatter import log_level
 from twscrape.base.project import get_project_settings
 from twscrape.base.protocols import Reactor
 from twscrape.base.settings import Settings
+from twscrape.base.shared_settings import ours
 from twscrape.engine import Crawler, CrawlerRunner, CrawlResult
 from twscrape.engine.logs import SafeFormatter, log_versions
 from twscrape.exceptions import ConfigurationError
@@ -77,7 +78,7 @@ class CrawlService(Service):
             return succeed(None)
         stopped: Deferred[None] = Deferred()
         self._round.chainDeferred(stopped)
-        deadline = self._runner.settings.getfloat("SHUTDOWN_TIMEOUT")
+        deadline = ours(self._runner.settings).getfloat("SHUTDOWN_TIMEOUT")
         return stopped.addTimeout(deadline, self._reactor).addErrback(self._give_up, deadline)
 
     def _start_round(self) -> None:

@@ -90,4 +90,4 @@ def test_every_setting_that_is_read_has_a_default():
     sources = (path.read_text(encoding="utf-8") for path in (ROOT / "twscrape").rglob("*.py"))
     read = {name for source in sources if "settings" in source for name in names_read(source)}
     assert len(read) > 100
-    assert read - set(DEFAULTS) == set()
+    assert {name.removeprefix("TWSCRAPE_") for name in read} - set(DEFAULTS) == set()

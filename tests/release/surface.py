@@ -99,8 +99,14 @@ def _output_of(*words):
 def default_settings():
     import twscrape
 
-    text = json.dumps(twscrape.Settings().copy_to_dict(), default=_as_json, sort_keys=True)
+    text = json.dumps(_with_every_pipelines_defaults(twscrape), default=_as_json, sort_keys=True)
     return json.loads(text.replace(f"twscrape/{twscrape.__version__}", "twscrape/VERSION"))
+
+
+def _with_every_pipelines_defaults(twscrape):
+    names = ("CleanPipeline", "ValidatePipeline", "MySqlPipeline")
+    settings = twscrape.Settings({"ITEM_PIPELINES": {f"twscrape.pipelines.{name}": 1 for name in names}})
+    return settings.copy_to_dict() | {"ITEM_PIPELINES": twscrape.Settings().getdict("ITEM_PIPELINES")}
 
 
 def _as_json(value):

@@ -2,6 +2,8 @@
 
 import copy
 import json
+import re
+import sys
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, MutableMapping
 from dataclasses import dataclass
 from importlib import import_module
@@ -10,6 +12,8 @@ from types import ModuleType
 from typing import Any, TypeVar
 
 from twscrape.base import defaults
+from twscrape.base.defaults import common_names
+from twscrape.base.legacy import is_built_in
 from twscrape.base.loading import load_if_present
 from twscrape.exceptions import ConfigurationError
 
@@ -19,7 +23,7 @@ Priority = int | str
 _T = TypeVar("_T")
 _SettingsT = TypeVar("_SettingsT", bound="BaseSettings")
 _MISSING = object()
-# Scrapy has none of these, and its projects use the names for their own pipelines, with fallbacks of their own.
+# Even beside our database pipeline, a project may have one of its own, with its own fallbacks for these.
 _UNSET_UNTIL_CHOSEN = frozenset({"DATABASE_URL", "DATABASE_TABLE", "MYSQL_HOST", "MYSQL_PORT", "MYSQL_PASSWORD"})
 _BOOLEANS = {"True": True, "true": True, "False": False, "false": False}
 
@@ -54,6 +58,7 @@ class BaseSettings(MutableMapping[Any, Any]):
     def __init__(self, values: object = None, priority: Priority = "project") -> None:
         self.frozen = False
         self.attributes: dict[Hashable, SettingsAttribute] = {}
+        self.claims: dict[str, bool] = {}  # For shared_settings: whether a name has proved the project's own.
         self.update(values, priority)
 
     def __getitem__(self, opt_name: Hashable) -> Any:
@@ -78,7 +83,8 @@ class BaseSettings(MutableMapping[Any, Any]):
 
     def get(self, name: Hashable, default: object = None) -> Any:
         value = self[name]
-        return default if value is None or (name in _UNSET_UNTIL_CHOSEN and not self.getpriority(name)) else value
+        gives_way = name in _UNSET_UNTIL_CHOSEN or (name in common_names.numbers and default)
+        return default if value is None or (gives_way and not self.getpriority(name)) else value
 
     def getbool(self, name: Hashable, default: bool = False) -> bool:
         return self._converted(name, default, _to_bool, "0, 1, True or False")
@@ -130,7 +136,7 @@ class BaseSettings(MutableMapping[Any, Any]):
             raise ConfigurationError(f"The setting {name} must be a dict or a JSON object: {error}") from None
 
     def setdefault(self, name: Hashable, default: object = None, priority: Priority = "project") -> Any:
-        if name not in self:
+        if name not in self or (name in common_names.of_engine and not self.getpriority(name)):
             self.set(name, default, priority)
         return self[name]
 
@@ -187,6 +193,7 @@ class BaseSettings(MutableMapping[Any, Any]):
     def copy(self: _SettingsT) -> _SettingsT:
         """Containers are copied; other values, which may be pools or locks, are shared."""
         twin = copy.copy(self)
+        twin.claims = {}
         twin.attributes = {k: SettingsAttribute(_copied(v.value), v.priority) for k, v in self.attributes.items()}
         return twin
 
@@ -244,8 +251,34 @@ class Settings(BaseSettings):
     def __init__(self, values: object = None, priority: Priority = "project") -> None:
         super().__init__()
         for name, value in iter_default_settings():
-            self.set(name, BaseSettings(value, "default") if isinstance(value, dict) else _copied(value), "default")
+            if name not in PIPELINE_SETTINGS:
+                self.set(name, BaseSettings(value, "default") if isinstance(value, dict) else _copied(value), "default")
         self.update(values, priority)
+
+    def set(self, name: Hashable, value: object, priority: Priority = "project") -> None:
+        super().set(name, value, priority)
+        if name == "ITEM_PIPELINES":
+            table = self[name]
+            paths = [path for path in table or () if isinstance(table, list | tuple) or table[path] is not None]
+            add_pipeline_defaults(self, map(_if_imported, paths))
+
+
+def add_pipeline_defaults(settings: BaseSettings, pipelines: Iterable[object]) -> None:
+    """Gives the settings the defaults that these classes read, if they are built-in pipelines or extend one."""
+    kinds = {base.__name__ for cls in pipelines for base in getattr(cls, "__mro__", ()) if is_built_in(base)}
+    for name, readers in PIPELINE_SETTINGS.items():
+        if kinds.intersection(readers):
+            settings.attributes.setdefault(name, SettingsAttribute(_copied(getattr(defaults, name)), 0))
+
+
+def _if_imported(path: object) -> object:
+    """Making settings imports no project code, which may be what is asking for them."""
+    if not isinstance(path, str):
+        return path
+    if path.startswith("twscrape."):
+        return load_if_present(path)
+    module, _, name = path.rpartition(".")
+    return getattr(sys.modules.get(module), "__dict__", {}).get(name)
 
 
 def iter_default_settings() -> Iterable[tuple[str, object]]:
@@ -254,12 +287,21 @@ def iter_default_settings() -> Iterable[tuple[str, object]]:
 
 def overridden_settings(settings: Mapping[str, object]) -> Iterator[tuple[str, object]]:
     for name, default in iter_default_settings():
-        if not isinstance(default, dict) and settings[name] != default:
+        if not isinstance(default, dict) and name in settings and settings[name] != default:
             yield name, settings[name]
 
 
 def _constants(module: object) -> dict[str, object]:
     return {name: getattr(module, name) for name in dir(module) if name.isupper()}
+
+
+#: Each setting of a built-in pipeline, with the names of the classes that read it.
+PIPELINE_SETTINGS = {
+    name: readers
+    for pattern, readers in common_names.of_pipelines.items()
+    for name in _constants(defaults)
+    if re.fullmatch(pattern, name)
+}
 
 
 def _to_bool(value: Any) -> bool:

@@ -128,9 +128,9 @@ def _run(command: ScrapyCommand, name: str, words: list[str], settings: Settings
 
 def _run_prepared(command: ScrapyCommand, args: list[str], opts: Namespace) -> None:
     if command.requires_crawler_process:
-        from twscrape.cli.process import CommandProcess
+        from twscrape.cli.process import process_for
 
-        command.crawler_process = CommandProcess(command.settings)
+        command.crawler_process = process_for(command.settings)
     if getattr(opts, "profile", None):
         _run_profiled(command, args, opts)
     else:

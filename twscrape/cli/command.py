@@ -140,7 +140,7 @@ class BaseRunSpiderCommand(ScrapyCommand):
     def _run_spider(self, spidercls: type[Spider], opts: Namespace) -> None:
         crawler = self.crawler_process.create_crawler(spidercls)
         crawler.this_run.started -= time.thread_time()  # Loading is a part of a command's run.
-        crawler.settings.set("FAILED_PAGES", FAILED_PAGES_FILE, priority="command")
+        crawler.settings.set("TWSCRAPE_FAILED_PAGES", FAILED_PAGES_FILE, priority="command")
         if opts.worker_folder:
             from twscrape.cli.workers.supervisor import become_worker
 
@@ -157,13 +157,15 @@ class BaseRunSpiderCommand(ScrapyCommand):
         except Exception:
             record.write(1, crawler.result)
             raise
+        if result is None:
+            return
         self.exitcode = result.exit_status(opts.strict)
         if crawler.settings.getbool("LOG_ENABLED") and not opts.worker_folder:
             is_job = crawler.job is not None or opts.workers  # A custom scheduler keeps its JOBDIR in its own way.
             print_summary(crawler.spider.name, result, crawler.settings, bool(is_job), opts.strict)
         record.write(self.exitcode, result)
 
-    def _crawl_to_end(self, crawler: Crawler, opts: Namespace) -> CrawlResult:
+    def _crawl_to_end(self, crawler: Crawler, opts: Namespace) -> CrawlResult | None:
         if opts.retry and not opts.worker_folder:
             from twscrape.cli.retrying import prepare_retry
 

@@ -22,15 +22,19 @@ ABOVE_ALL = 100
 FAILED_PAGES_FILE = "failed-pages.jsonl"
 
 
-def run_crawl(process: CrawlerProcess, crawler: Crawler, arguments: dict[str, str]) -> CrawlResult:
-    """Block until the crawl has ended. Whatever kept it from starting is raised here."""
+def run_crawl(process: CrawlerProcess, crawler: Crawler, arguments: dict[str, str]) -> CrawlResult | None:
+    """Block until the crawl has ended. Whatever kept it from starting is raised here.
+
+    There is no result if a project's tests have put stubs in place of the process's methods.
+    """
     failures: list[Failure] = []
-    process.crawl(crawler, **arguments).addErrback(failures.append)
+    if hasattr(finished := process.crawl(crawler, **arguments), "addErrback"):
+        finished.addErrback(failures.append)
     if not failures:
         process.start()
     if failures:
         failures[0].raiseException()
-    assert crawler.result is not None
+    assert crawler.result is not None or not process.has_run
     return crawler.result
 
 

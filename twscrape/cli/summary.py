@@ -13,6 +13,7 @@ from datetime import date
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from twscrape.base.shared_settings import ours
 from twscrape.cli.mistakes import save
 
 if TYPE_CHECKING:
@@ -42,7 +43,7 @@ def print_summary(spider: str, result: CrawlResult, settings: Settings, is_job: 
     lines = _summary_lines(spider, result)
     jobdir, requests = settings["JOBDIR"] if is_job else None, result.ledger.requests
     if requests.failed:
-        lines += _failure_advice(settings["FAILED_PAGES"], is_job and bool(jobdir or settings["FRONTIER_URL"]))
+        lines += _failure_advice(ours(settings)["FAILED_PAGES"], is_job and bool(jobdir or settings["FRONTIER_URL"]))
     if requests.have_all_failed:
         lines.append("Failed: every page failed")
     if jobdir:

@@ -17,6 +17,7 @@ from importlib.util import find_spec, spec_from_file_location
 from pathlib import Path
 from types import ModuleType
 
+from twscrape.base.settings import PIPELINE_SETTINGS
 from twscrape.compat import dispatcher, loggers
 from twscrape.compat.table import ADVICE, EVERYTHING, MODULES, PASSED_AROUND, SHARED_PRIVATE_NAMES
 from twscrape.compat.version import ScrapyDistribution
@@ -153,6 +154,8 @@ def _is_served_whole(module: str, name: str) -> bool:
 
 def _public_names(module: str) -> list[str]:
     names = {*MODULES.get(module, {}), *_whole_module(module)} - {EVERYTHING}
+    if module == "scrapy.settings.default_settings":  # Some settings modules import * from it.
+        names -= PIPELINE_SETTINGS.keys()
     return sorted(name for name in names if not name.startswith("_"))
 
 

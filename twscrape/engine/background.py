@@ -20,6 +20,7 @@ from twscrape.base.awaiting import call_deferred
 from twscrape.base.private_api import loop_of
 from twscrape.base.protocols import Reactor
 from twscrape.base.settings import Settings
+from twscrape.base.shared_settings import ours
 from twscrape.engine.crawler import Crawler
 from twscrape.engine.reactors import reactor_for
 from twscrape.engine.result import CrawlResult
@@ -33,7 +34,7 @@ class BackgroundCrawl:
         self.finished: Future[CrawlResult] = Future()
         self.is_stopping = False
         self._crawler: Crawler | None = None
-        _THREAD.crawls[self] = settings.getfloat("SHUTDOWN_TIMEOUT")
+        _THREAD.crawls[self] = ours(settings).getfloat("SHUTDOWN_TIMEOUT")
         self.call(lambda: call_deferred(self._crawl, make_crawler, arguments).addBoth(self._finish))
 
     def call(self, function: Callable[..., object], *args: object) -> None:

@@ -18,6 +18,7 @@ from twscrape.base.logformatter import LogFormatter
 from twscrape.base.protocols import UNBUILT, Fingerprinter, Reactor
 from twscrape.base.run import Run
 from twscrape.base.settings import Settings, overridden_settings
+from twscrape.base.shared_settings import ours
 from twscrape.base.signalmanager import SignalManager
 from twscrape.base.stats import StatsCollector
 from twscrape.base.text import hide_password
@@ -94,7 +95,7 @@ class Crawler:
 
     @cached_property
     def html_parser(self) -> Parser:
-        return parser_named(self.settings["HTML_PARSER"])
+        return parser_named(ours(self.settings)["HTML_PARSER"])
 
     @cached_property
     def time_slice(self) -> TimeSlice:

@@ -13,6 +13,7 @@ from twscrape.base.awaiting import Steps, call_deferred
 from twscrape.base.hooks import adapt_hook
 from twscrape.base.loading import build_from_crawler, load_object
 from twscrape.base.protocols import UNBUILT
+from twscrape.base.shared_settings import ours
 from twscrape.engine.closing import Closing
 from twscrape.engine.other_names import EngineOtherNames
 from twscrape.engine.pump import Pump
@@ -140,7 +141,7 @@ class ExecutionEngine(EngineOtherNames):
         pipelines = getattr(self.scraper.itemproc, "middlewares", ())
         middlewares = getattr(getattr(self.downloader, "middleware", None), "middlewares", ())
         cookies = next((each for each in middlewares if isinstance(each, protocols.KeepsCookies)), None)
-        file = self.crawler.pages.file if self.settings["FAILED_PAGES"] else None
+        file = self.crawler.pages.file if ours(self.settings)["FAILED_PAGES"] else None
         job = self.crawler.job = Job(
             self.crawler, scheduler, pipelines, self.crawler.get_extension(FeedExporter), cookies, file
         )

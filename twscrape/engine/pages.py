@@ -7,8 +7,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from twscrape.base.page import RERUN, Page
+from twscrape.base.settings import BaseSettings
+from twscrape.base.shared_settings import ours
 from twscrape.base.text import hide_password
-from twscrape.exceptions import IgnoreRequest, StopDownload
+from twscrape.exceptions import ConfigurationError, IgnoreRequest, StopDownload
 from twscrape.http import Request
 from twscrape.http.request import origin_of
 from twscrape.spiders.middlewares.httperror import HttpError
@@ -36,6 +38,13 @@ class Trouble(NamedTuple):
 _KILLS_THE_PROCESS = Trouble("killed the process")
 
 
+def _key_fields(settings: BaseSettings) -> list[str]:
+    """An ``ITEM_KEY`` that no list can be made of is a project's own. Our pipelines would refuse it."""
+    with suppress(ConfigurationError):
+        return [str(name).strip() for name in settings.getlist("ITEM_KEY")]
+    return []
+
+
 class Pages:
     """Owns the pages that are in the Scraper, and the file of those that failed."""
 
@@ -44,9 +53,9 @@ class Pages:
         self._ledger = crawler.ledger
         self._requests = crawler.ledger.requests
         settings = crawler.settings
-        self._path = settings["FAILED_PAGES"]
+        self._path = ours(settings)["FAILED_PAGES"]
         can_run_again = self._path or settings["JOBDIR"] or settings["FRONTIER_URL"]
-        self._key_fields = [str(name).strip() for name in settings.getlist("ITEM_KEY")] if can_run_again else None
+        self._key_fields = _key_fields(settings) if can_run_again else None
         self.in_hand: dict[object, Page] = {}
 
     @cached_property

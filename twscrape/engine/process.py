@@ -12,6 +12,7 @@ from twisted.internet.defer import Deferred
 from twisted.internet.error import ReactorNotRunning
 
 from twscrape.base.settings import Settings
+from twscrape.base.shared_settings import ours
 from twscrape.engine.crawler import SettingsLike
 from twscrape.engine.logs import configure_logging, log_versions
 from twscrape.engine.reactors import install_on_import, reactor_for
@@ -33,6 +34,11 @@ class CrawlerProcessBase(CrawlerRunnerBase):
         log_versions(self.settings)
         self._stop_was_signalled = False
         self._has_returned = threading.Event()
+
+    @property
+    def has_run(self) -> bool:
+        """Whether ``start()`` has run the reactor to its end."""
+        return self._has_returned.is_set()
 
     def start(self, stop_after_crawl: bool = True, install_signal_handlers: bool = True) -> None:
         """Runs the reactor, by default until every crawl has finished."""
@@ -64,7 +70,7 @@ class CrawlerProcessBase(CrawlerRunnerBase):
         self._stop_was_signalled = True
         reactor = reactor_for(self.settings)
         # Whoever pressed Ctrl-C is there to press it again.
-        if number == signal.SIGTERM and (seconds := self.settings.getfloat("SHUTDOWN_TIMEOUT")) > 0:
+        if number == signal.SIGTERM and (seconds := ours(self.settings).getfloat("SHUTDOWN_TIMEOUT")) > 0:
             reactor.callFromThread(self._limit_steps, seconds)
             threading.Thread(target=self._exit_if_blocked, args=(seconds, threading.get_ident()), daemon=True).start()
         reactor.callFromThread(self._stop_gracefully, name)

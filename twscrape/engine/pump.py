@@ -10,6 +10,7 @@ from twisted.python.failure import Failure
 
 from twscrape import signals
 from twscrape.base.awaiting import Steps, call_deferred
+from twscrape.base.private_api import loop_of
 from twscrape.base.protocols import hosts_of
 from twscrape.engine.request_runner import RequestRunner
 from twscrape.engine.start import StartReader
@@ -34,6 +35,7 @@ class Pump:
         self._spider = crawler.spider
         self._pages = crawler.pages
         self._time = crawler.time_slice
+        self._loop = loop_of(crawler.reactor)
         self._empty = crawler.signals.channel(signals.scheduler_empty)
         self._idle = crawler.signals.channel(signals.spider_idle)
         self.close_if_idle = close_if_idle
@@ -42,7 +44,7 @@ class Pump:
         self.start = StartReader(crawler, self._dispatch)
         self.heartbeat = LoopingCall(self.wake)
         self.heartbeat.clock = crawler.reactor
-        self.is_awake = self._is_dispatching = False
+        self.is_awake = self._is_dispatching = self._is_about_to_close = False
         self._quiet: Deferred[None] | None = None
 
     def begin(self, read_start: bool) -> None:
@@ -144,10 +146,26 @@ class Pump:
             self._empty.send()
 
     def _on_idle(self) -> None:
+        if self._is_about_to_close:
+            return
         results = self._idle.send(self._spider, dont_log=(DontCloseSpider, CloseSpider))
         raised = [(receiver, result.value) for receiver, result in results if isinstance(result, Failure)]
         keepers = [receiver for receiver, error in raised if isinstance(error, DontCloseSpider)]
         self.kept_open_by = ", ".join(getattr(each, "__qualname__", type(each).__name__) for each in keepers)
         if not keepers and self._engine.spider_is_idle():
             reasons = (error.reason for _, error in raised if isinstance(error, CloseSpider))
-            self._engine.close_spider(reason=next(reasons, "finished"))
+            self._close_idle(next(reasons, "finished"))
+
+    def _close_idle(self, reason: str) -> None:
+        """Under asyncio it waits behind the tasks that are ready, of which one may close for a reason of its own."""
+
+        def close() -> None:
+            self._is_about_to_close = False
+            if self._engine.running and self._engine.spider_is_idle():
+                self._engine.close_spider(reason=reason)
+
+        if self._loop is None:
+            close()
+        else:
+            self._is_about_to_close = True
+            self._loop.call_soon(close)

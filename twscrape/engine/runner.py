@@ -90,11 +90,13 @@ class AsyncCrawlerRunner(CrawlerRunnerBase):
         self, crawler_or_spidercls: Crawlable, *args: object, **kwargs: object
     ) -> "asyncio.Future[None] | Deferred[None]":
         """Something to await for the end of that crawl: a Future under asyncio, and a Deferred elsewhere."""
-        finished = self._crawl(self.create_crawler(crawler_or_spidercls), *args, **kwargs)
-        return finished if event_loop() is None else deferred_to_future(finished)
+        return self._for_caller(self._crawl(self.create_crawler(crawler_or_spidercls), *args, **kwargs))
 
     async def stop(self) -> None:
         await maybe_deferred_to_future(self._stop_all())
 
     async def join(self) -> None:
         await maybe_deferred_to_future(self._join_all())
+
+    def _for_caller(self, finished: Deferred[None]) -> "asyncio.Future[None] | Deferred[None]":
+        return finished if event_loop() is None else deferred_to_future(finished)

@@ -4,6 +4,7 @@ import logging
 from typing import TYPE_CHECKING, cast
 
 from twscrape.base.protocols import Crawler, Spider
+from twscrape.base.shared_settings import ours
 from twscrape.exceptions import NotConfigured
 from twscrape.extensions.wiring import Extension
 
@@ -17,7 +18,7 @@ class ParserReport(Extension):
     _receivers = ("spider_closed",)
 
     def __init__(self, crawler: Crawler) -> None:
-        if crawler.settings["HTML_PARSER"] != "compare":
+        if ours(crawler.settings)["HTML_PARSER"] != "compare":
             raise NotConfigured
         super().__init__(crawler)
 

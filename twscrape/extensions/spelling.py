@@ -1,12 +1,9 @@
 """Points out a setting that nobody reads and whose name is nearly that of a real one."""
 
-import linecache
 import logging
-import re
-import sys
 from difflib import SequenceMatcher, get_close_matches
 
-from twscrape.base.frames import is_users_file
+from twscrape.base.readers import is_read
 from twscrape.base.settings import SETTINGS_PRIORITIES, BaseSettings, iter_default_settings
 from twscrape.extensions.wiring import Extension
 
@@ -51,12 +48,3 @@ def _differs_by_a_slip(name: str, other: str) -> bool:
 def _is_set_as_well(settings: BaseSettings, meant: str, name: str) -> bool:
     """One file that has both USER_AGENT and USER_AGENTS means both."""
     return settings.getpriority(meant) == settings.getpriority(name) == SETTINGS_PRIORITIES["project"]
-
-
-def is_read(name: str) -> bool:
-    """Whether a project or plugin looks the name up, which makes it a setting of their own."""
-    word = re.escape(name)
-    lookup = re.compile(rf"""get\w*\(\s*["']{word}["']|\[["']{word}["']\](?!\s*=[^=])|(?:\.|import .*\b){word}\b""")
-    files = (getattr(module, "__dict__", {}).get("__file__") or "" for module in list(sys.modules.values()))
-    sources = ("".join(linecache.getlines(file)) for file in files if file.endswith(".py") and is_users_file(file))
-    return any(name in source and lookup.search(source) for source in sources)

@@ -7,10 +7,11 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from twscrape.base.defaults import common_names
 from twscrape.base.legacy import is_built_in
 from twscrape.base.loading import component_priorities, load_if_present
+from twscrape.base.readers import is_read
 from twscrape.base.settings import BaseSettings, iter_default_settings
-from twscrape.extensions.spelling import is_read
 from twscrape.extensions.wiring import Extension
 
 logger = logging.getLogger("twscrape.extensions.unsupported")
@@ -75,12 +76,8 @@ _LACKS = (
     ),
     *(
         _Lack(names, f"ITEM_PIPELINES lacks twscrape.pipelines.{' or '.join(readers)}", _lacks_pipeline(*readers))
-        for names, *readers in (
-            ("CLEAN_.*", "CleanPipeline"),
-            ("REQUIRED_FIELDS|VALIDATE_FIELDS", "ValidatePipeline"),
-            ("ITEM_KEY", "DedupPipeline", "DatabasePipeline", "StorePipeline"),
-            ("DATABASE_.*", "DatabasePipeline", "StorePipeline"),
-        )
+        for names, readers in common_names.of_pipelines.items()
+        if not names.startswith("MYSQL")
     ),
 )
 

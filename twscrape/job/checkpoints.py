@@ -18,6 +18,7 @@ from twscrape.base.awaiting import Steps, as_deferred, call_deferred
 from twscrape.base.hooks import adapt_hook
 from twscrape.base.legacy import is_built_in
 from twscrape.base.protocols import Checkpointing
+from twscrape.base.shared_settings import ours
 from twscrape.exceptions import ConfigurationError
 from twscrape.feeds import FeedExporter
 from twscrape.job.accounts import EXPOSED
@@ -41,7 +42,7 @@ class Checkpoints:
     def __init__(self, job: "Job") -> None:
         self._job = job
         self._crawler = crawler = job.crawler
-        self._interval = crawler.settings.getfloat("CHECKPOINT_INTERVAL")
+        self._interval = ours(crawler.settings).getfloat("CHECKPOINT_INTERVAL")
         if not self._interval > 0:
             raise ConfigurationError(f"CHECKPOINT_INTERVAL must be more than 0 seconds, not {self._interval}")
         pipelines = [each for each in job.pipelines if isinstance(each, Checkpointing) and callable(each.checkpoint)]

@@ -17,6 +17,7 @@ from typing import IO, Any
 
 from twscrape.base.page import RERUN, Page, Rerun
 from twscrape.base.protocols import Crawler
+from twscrape.base.shared_settings import ours
 from twscrape.exceptions import ConfigurationError
 from twscrape.http import Request
 from twscrape.job.requests import encode_request
@@ -37,7 +38,7 @@ class FailedPagesFile:
 
     def __init__(self, crawler: Crawler) -> None:
         self._crawler, self._this_run = crawler, crawler.this_run
-        self.path = Path(crawler.settings["FAILED_PAGES"] or os.devnull).absolute()
+        self.path = Path(ours(crawler.settings)["FAILED_PAGES"] or os.devnull).absolute()
         self._values = Values(crawler.spider)
         self._run = secrets.token_hex(4)
         self._added: set[str] = set()

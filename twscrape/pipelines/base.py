@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 
 from typing_extensions import Self
 
+from twscrape.base import defaults
 from twscrape.base.loading import load_object
 from twscrape.base.protocols import Crawler, Spider
 from twscrape.base.settings import BaseSettings
@@ -58,7 +59,10 @@ class PipelineSettings:
         self._overrides = overrides
 
     def __getitem__(self, name: str) -> Any:
-        return self._overrides[name] if name in self._overrides else self._settings[name]
+        return self._overrides[name] if name in self._overrides else self._setting(name)
+
+    def _setting(self, name: str) -> object:
+        return self._settings[name] if name in self._settings else getattr(defaults, name, None)
 
     def refusal(self, name: str, expected: str) -> ConfigurationError:
         return ConfigurationError(f"{name} must be {expected}, not {self[name]!r}")

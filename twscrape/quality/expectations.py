@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from twscrape.base.ledger import Ledger
 from twscrape.base.settings import BaseSettings
+from twscrape.base.shared_settings import ours
 from twscrape.exceptions import ConfigurationError
 
 #: Groups of the ledger's tallies: how many items have each field, and a page for each thing that went wrong.
@@ -54,8 +55,8 @@ class Limit(NamedTuple):
 
 class Expectations:
     def __init__(self, settings: BaseSettings) -> None:
-        self.items = settings.getint("EXPECT_ITEMS")
-        fields = settings.getdict("EXPECT_FIELDS")
+        self.items = ours(settings).getint("EXPECT_ITEMS")
+        fields = ours(settings).getdict("EXPECT_FIELDS")
         self.fields = {str(name): _share(f"EXPECT_FIELDS[{name!r}]", share) for name, share in fields.items()}
         self.max_failed, self.max_dropped, self.max_fall = (
             None if settings[name] in (None, "") else _share(name, settings[name])

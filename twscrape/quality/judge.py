@@ -14,6 +14,7 @@ from twscrape.base.ledger import Ledger
 from twscrape.base.protocols import Crawler
 from twscrape.base.run import MISSED_REASON, Verdict
 from twscrape.base.settings import BaseSettings
+from twscrape.base.shared_settings import ours
 from twscrape.exceptions import ConfigurationError
 from twscrape.quality.expectations import Expectations, Usual
 from twscrape.quality.measuring import FieldCounter
@@ -29,11 +30,11 @@ _ITEMS_BETWEEN_LOOKS = 50
 
 def history_of(settings: BaseSettings) -> "History | None":
     """``EXPECT_MAX_FALL`` cannot do without one."""
-    if not settings["RUN_HISTORY"] and settings["EXPECT_MAX_FALL"] in (None, ""):
+    if not ours(settings)["RUN_HISTORY"] and settings["EXPECT_MAX_FALL"] in (None, ""):
         return None
     from twscrape.quality.history import History  # Other crawls need not load SQLite.
 
-    return History(settings["RUN_HISTORY"] or _DEFAULT_HISTORY)
+    return History(ours(settings)["RUN_HISTORY"] or _DEFAULT_HISTORY)
 
 
 class Judge:

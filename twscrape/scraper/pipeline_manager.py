@@ -1,6 +1,7 @@
 """The item pipelines of a crawl: opening them, passing items through, and closing them."""
 
 import logging
+from collections.abc import Sequence
 from typing import Any
 
 from twisted.internet.defer import Deferred, DeferredList, succeed
@@ -12,6 +13,7 @@ from twscrape.base.hooks import Hook, adapt_hook
 from twscrape.base.legacy import overrides
 from twscrape.base.loading import ComponentManager
 from twscrape.base.protocols import Crawler
+from twscrape.base.settings import BaseSettings, add_pipeline_defaults
 from twscrape.scraper.pipeline_chain import PipelineChain, Refusal
 
 logger = logging.getLogger("twscrape.core.scraper")
@@ -28,6 +30,12 @@ class ItemPipelineManager(ComponentManager):
         self._spider = crawler and crawler.spider
         self.chain = self._chain_for(None)
         self.waiting = self.chain.waiting
+
+    @classmethod
+    def _get_mwlist_from_settings(cls, settings: BaseSettings) -> Sequence[object]:
+        classes = super()._get_mwlist_from_settings(settings)
+        add_pipeline_defaults(settings, classes)  # A project's subclasses may not have been imported until now.
+        return classes
 
     def process_item(self, item: object, spider: object = None) -> Deferred[Any]:
         """Fires with the last pipeline's result, or fails with the exception of the one that refused it."""

@@ -21,7 +21,7 @@ REFERRER_POLICY = "twscrape.http.referrer.DefaultReferrerPolicy"
 REFERRER_POLICIES: dict[str, str | type | None] = {}
 URLLENGTH_LIMIT = 2083
 
-HTML_PARSER = "lxml"
+HTML_PARSER = None
 DEPTH_LIMIT = 0
 DEPTH_PRIORITY = 0
 DEPTH_STATS_VERBOSE = False

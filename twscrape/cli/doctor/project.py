@@ -17,6 +17,7 @@ from twscrape.base.legacy import is_built_in
 from twscrape.base.loading import load_if_present, load_object
 from twscrape.base.project import ENVVAR, closest_scrapy_cfg, get_project_settings
 from twscrape.base.settings import BaseSettings, Settings, iter_default_settings
+from twscrape.base.shared_settings import ours
 from twscrape.base.text import hide_password
 from twscrape.cli.doctor import differences
 from twscrape.cli.doctor.findings import Finding, Place, Severity
@@ -96,7 +97,7 @@ class Project:
 
     def _check_settings(self, settings: Settings, file: Path) -> None:
         with self._reporting(self._place_of("HTML_PARSER", file)):
-            parser_named(settings["HTML_PARSER"])
+            parser_named(ours(settings)["HTML_PARSER"])
         for name, path in _components(settings):
             self._check_component(path, self._place_of(path if isinstance(path, str) else name, file, name), name)
         for name, extra in _extras_needed(settings):

@@ -8,6 +8,7 @@ from twscrape.base.defaults.middlewares import RETRY_EXCEPTIONS
 from twscrape.base.loading import attach, load_object
 from twscrape.base.protocols import Crawler, Spider
 from twscrape.base.settings import BaseSettings
+from twscrape.base.shared_settings import ours
 from twscrape.downloader.middlewares.base import Middleware, name_in_stats
 from twscrape.exceptions import ConfigurationError, NotConfigured
 from twscrape.http import Request, Response
@@ -71,7 +72,7 @@ def _log_level(level: int | str) -> int:
 
 def wait_asked_for(response: Response, settings: BaseSettings) -> float:
     """The seconds of a ``Retry-After``, within what the settings allow."""
-    longest = min(settings.getfloat("RETRY_AFTER_MAX"), float(settings["HOST_PAUSE_MAX"] or 0) or math.inf)
+    longest = min(ours(settings).getfloat("RETRY_AFTER_MAX"), float(settings["HOST_PAUSE_MAX"] or 0) or math.inf)
     return max(min(_retry_after(response), longest), 0)
 
 
@@ -157,8 +158,8 @@ class RetryMiddleware(Middleware):
     def _back_off(retry: Request, settings: BaseSettings) -> None:
         # The random part keeps requests that failed together from returning together.
         growth = 2 ** min(retry.meta["retry_times"] - 1, 32) * random.uniform(1, 1.25)
-        delay = settings.getfloat("RETRY_BACKOFF") * growth
-        if (delay := min(delay, settings.getfloat("RETRY_BACKOFF_MAX"))) > 0:
+        delay = ours(settings).getfloat("RETRY_BACKOFF") * growth
+        if (delay := min(delay, ours(settings).getfloat("RETRY_BACKOFF_MAX"))) > 0:
             retry.meta["twscrape_delay"] = delay
 
     @staticmethod

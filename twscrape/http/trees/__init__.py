@@ -16,7 +16,7 @@ def has_html5() -> bool:
 
 def parser_named(name: object) -> Parser:
     """The parser for a value of ``HTML_PARSER``."""
-    if name == "lxml":
+    if name in (None, "lxml"):
         return LXML
     if name not in ("html5", "compare"):
         raise ConfigurationError(f'HTML_PARSER must be "lxml", "html5" or "compare", not {name!r}')

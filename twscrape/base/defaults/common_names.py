@@ -1,0 +1,15 @@
+"""Settings that twscrape adds to Scrapy's, under names that projects may have given to settings of their own."""
+
+# These exist only beside a pipeline that reads them.
+of_pipelines = {
+    "CLEAN_.*": ("CleanPipeline",),
+    "REQUIRED_FIELDS|VALIDATE_FIELDS": ("ValidatePipeline",),
+    "ITEM_KEY": ("DedupPipeline", "DatabasePipeline", "StorePipeline"),
+    "DATABASE_.*": ("DatabasePipeline", "StorePipeline"),
+    "MYSQL_.*": ("MySqlPipeline",),
+}
+
+# The engine reads these in any crawl, through ``shared_settings.ours``.
+numbers = {"CHECKPOINT_INTERVAL", "RETRY_AFTER_MAX", "RETRY_BACKOFF", "RETRY_BACKOFF_MAX", "SHUTDOWN_TIMEOUT"}
+switches = {"EXPECT_FIELDS", "EXPECT_ITEMS", "FAILED_PAGES", "HTML_PARSER", "RUN_HISTORY"}
+of_engine = numbers | switches
