@@ -184,6 +184,22 @@ def test_a_store_of_ones_own(folder, code, site):
     assert bodies == [b'[{"title": "Emma"}, {"title": "Kim"}]']
 
 
+@example("docs/changes.md", "DATABASE_TRACK_CHANGES")
+def test_tracking_leaves_out_the_time_of_the_scrape(folder, code):
+    code += "ITEM_PIPELINES = {'twscrape.pipelines.DatabasePipeline': 1}\nDATABASE_TABLE = 'books'"
+    for day in (1, 2):
+        run_with_settings(folder, code, "data:,", [{"isbn": "1", "title": "Emma", "price": day, "scraped_at": day}])
+    assert folder.run("changes").stdout.splitlines()[1:] == ["  changed   1  price: 1 -> 2"]
+    assert query(folder.path / "items.db", blocks("docs/changes.md", "sql")[0]) == [("1", "Emma", 2)]
+
+
+@example("docs/expectations.md", "EXPECT_ITEMS")
+def test_a_new_project_has_the_expectations_shown(folder, code):
+    folder.run("startproject", "shop")
+    settings = [line.partition("  #")[0] for line in folder.read("shop/shop/settings.py").splitlines()]
+    assert set(code.splitlines()) <= set(settings)
+
+
 @example("docs/resuming.md", "class TitleFile")
 def test_a_buffering_pipeline_writes_each_title_once(folder, code):
     code += "ITEM_PIPELINES = {TitleFile: 1}"

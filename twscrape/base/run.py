@@ -22,6 +22,8 @@ class Verdict(NamedTuple):
     is_complete: bool
     has_missed: bool
     failed_pages: int
+    #: Items may be missing for another reason: an error, a skipped record, or a row that a store did not take.
+    has_gaps: bool = False
 
 
 class Run:
@@ -36,6 +38,8 @@ class Run:
         #: The whole crawl, its failed pages, or a look at a few pages.
         self.scope: Literal["whole", "retry", "probe"] = "whole"
         self.is_supervised = self.has_expectations = False
+        #: Nobody will resume its job, as under ``--workers`` with no ``JOBDIR``.
+        self.is_temporary_job = False
         #: Given before the pipelines and feeds close.
         self.verdict: Verdict | None = None
 

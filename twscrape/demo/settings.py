@@ -25,3 +25,14 @@ ITEM_KEY = ["isbn"]
 # Store: for MariaDB or MySQL, use "mysql://user:password@host:3306/database".
 DATABASE_URL = "sqlite:///books.db"
 DATABASE_TABLE = "books"
+
+# Track: "twscrape changes" lists each run's new books, new prices and books that are gone.
+DATABASE_TRACK_CHANGES = True
+DATABASE_UNTRACKED_FIELDS = ["url"]  # It holds the shop's port, which "twscrape demo" picks afresh.
+
+# Expect: a run that misses one of these exits 1, and leaves the stored books as they were.
+RUN_HISTORY = "runs.db"
+EXPECT_ITEMS = 1
+EXPECT_MAX_FAILED = 0.1
+EXPECT_MAX_DROPPED = 0.2
+EXPECT_MAX_FALL = 0.3

@@ -49,10 +49,10 @@ class ExecutionEngine(EngineOtherNames):
         self.start_time: float | None = None
         self.close_reason: str | None = None
         self.downloader: protocols.Downloader = load_object(self.settings["DOWNLOADER"])(crawler)
+        self._judge = Judge(crawler)  # The pipelines ask whether the run has expectations.
         self.scraper: Scraper = Scraper(crawler)
         self._pump: Pump = UNBUILT
         self._is_opening = False
-        self._judge = Judge(crawler)
         self._closing = Closing(crawler, self, self._judge)
         self._reminders = Reminders(crawler)
         if spider_closed_callback is not None:

@@ -80,6 +80,9 @@ class PipelineSettings:
             pass
         raise self.refusal(name, f"a number, {minimum} or more")
 
+    def flag(self, name: str) -> bool:
+        return BaseSettings({name: self[name]}).getbool(name)
+
     def names(self, name: str) -> tuple[str, ...]:
         """A list; as text, ``a,b`` or JSON."""
         value = self._parsed(name)

@@ -10,6 +10,7 @@ from statistics import median
 from typing import NamedTuple
 
 from twscrape.base.ledger import Ledger
+from twscrape.base.run import MISSED_REASON
 from twscrape.exceptions import ConfigurationError
 from twscrape.quality.expectations import FILLED, Usual
 
@@ -71,13 +72,18 @@ class History:
     def usual(self, crawl: str, identity: str = "") -> Usual | None:
         """Leaves out the run ``identity``, which is the one being judged."""
         with self._open() as db:
-            ledgers = [run.ledger for run in self._baseline(db, crawl, identity) if run.ledger.scraped]
-        if not ledgers:
+            runs = [run for run in self._baseline(db, crawl, identity) if run.ledger.scraped]
+            # An accepted run that was cut short has the new shares, but no count.
+            whole = "crawl = :crawl AND reason = 'finished' AND (is_accepted OR outcome = 'good' AND identity != :own)"
+            counted = [run for run in runs if run.reason == "finished"] or _select(
+                db, f"{whole} ORDER BY number DESC LIMIT 1", crawl=crawl, own=identity
+            )
+        if not (ledgers := [run.ledger for run in runs]):
             return None
         names = dict.fromkeys(name for ledger in ledgers for name in ledger.tallies(FILLED))
         fills = [(ledger.tallies(FILLED), ledger.scraped) for ledger in ledgers]
         shares = {name: min(median(filled[name] / items for filled, items in fills), 1) for name in names}
-        return Usual(median(ledger.scraped for ledger in ledgers), shares)
+        return Usual(median([run.ledger.scraped for run in counted] or [0]), shares)
 
     def runs(self, spider: str | None = None, limit: int = MAX_RUNS) -> list[Run]:
         """The newest first."""
@@ -94,7 +100,7 @@ class History:
 
     def accept(self, run: Run) -> None:
         """Later runs are compared with this one, and with none before it."""
-        if run.reason != "finished" or run.outcome == "retry":
+        if run.reason not in ("finished", MISSED_REASON) or run.outcome == "retry":
             raise ConfigurationError(f"Run {run.number} did not crawl everything, so it cannot be the new normal")
         with self._open() as db:
             db.execute("UPDATE runs SET is_accepted = 1 WHERE number = ?", (run.number,))

@@ -71,7 +71,9 @@ class Judge:
         """Gives the verdict on the figures in ``whole``, and notes what was missed in ``ledger``."""
         is_complete = reason == "finished" and self._run.scope == "whole"
         ledger.miss(self._expectations.missed(whole, self._usual, is_complete) or ledger.missed)
-        self._run.verdict = Verdict(is_complete, bool(ledger.missed), whole.requests.failed)
+        has_errors = whole.errored or whole.spider_errors or whole.skipped_records or ledger.failures
+        has_gaps = bool(has_errors) or any(store.rejected or store.saved for store in whole.stores.values())
+        self._run.verdict = Verdict(is_complete, bool(ledger.missed), whole.requests.failed, has_gaps)
 
     def judge(self, reason: str, whole: Ledger) -> Deferred[object]:
         self.decide(reason, whole, self._crawler.ledger)

@@ -50,9 +50,8 @@ class Command(ScrapyCommand):
 
 def _accept(history: History, run: Run) -> None:
     history.accept(run)
-    print(
-        f"Run {run.number} of {run.spider}, with {run.ledger.scraped:,} items, is the new normal for EXPECT_MAX_FALL."
-    )
+    size = f"{run.ledger.scraped:,} items" if run.reason == "finished" else "its fields as full as they were"
+    print(f"Run {run.number} of {run.spider}, with {size}, is the new normal for EXPECT_MAX_FALL.")
     if run.ledger.missed:
         print(f"The next run stores as usual. What this one held back is listed by: twscrape runs {run.number}")
 

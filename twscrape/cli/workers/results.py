@@ -7,7 +7,7 @@ from typing import Any
 from twscrape.base.ledger import Ledger
 from twscrape.engine import CrawlResult
 
-_LARGEST_COUNTS = ("max", "memusage/", "elapsed_time")
+_LARGEST_COUNTS = ("max", "memusage/", "elapsed_time", "changes/")
 # Any other reason speaks for the whole crawl, and a crawl that one worker left early may still have been finished.
 PLAIN_REASONS = {"finished": 1, "shutdown": 2}
 

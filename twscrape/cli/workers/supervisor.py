@@ -42,6 +42,7 @@ _TEMPORARY_PREFIX = "twscrape-workers-"
 def become_worker(crawler: Crawler, arguments: dict[str, str], folder: Path) -> None:
     crawler.make_spider(**arguments)
     crawler.this_run.is_supervised = True
+    crawler.this_run.is_temporary_job = not crawler.settings["JOBDIR"]
     settings = crawler.settings
     feeds = as_parts(settings, folder)
     settings.delete("FEEDS", priority=ABOVE_ALL)

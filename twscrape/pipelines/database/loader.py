@@ -3,7 +3,8 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Sequence, Set
+from collections.abc import Callable, Iterator, Sequence, Set
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import zip_longest
 from pathlib import Path
@@ -42,11 +43,18 @@ class LoadReport:
     #: Why the database has been given up on.
     failure: str | None = None
     notes: list[str] = field(default_factory=list)
+    #: How many rows have gone to each file that were counted as stored while they were held.
+    saved_late: int = 0
+    rejected_late: int = 0
 
     def book(self, ledger: StoreLedger, rows: Sequence[Row], shares: Sequence[Share | None] = ()) -> None:
         """``shares`` has each row's share in a job."""
         for note in self.notes:
             ledger.note(note)
+        if self.saved_late or self.rejected_late:
+            ledger.commit(-self.saved_late - self.rejected_late)
+            ledger.save(self.saved_late)
+            ledger.reject(self.rejected_late)
         if not (shares or self.rejected or self.saved or self.unkept):
             ledger.commit(len(rows))
             return
@@ -86,11 +94,11 @@ class Loader:
 
     def open(self) -> LoadReport:
         try:
-            self._patiently(lambda: self._session.open(self._rows_of_job()), give_up_on=(Unreachable,))
+            self.patiently(lambda: self._session.open(self._rows_of_job()), give_up_on=(Unreachable,))
         except DatabaseError as error:
             self._session.disconnect()
             raise ConfigurationError(f"Cannot use the database {self.target}: {error}") from None
-        return self._report()
+        return self.report()
 
     def close(self) -> None:
         self._session.close()
@@ -98,22 +106,40 @@ class Loader:
     def load(self, rows: list[Row], before_commit: Callable[[], object] = lambda: None) -> LoadReport:
         """Never raises."""
         parts, rejected = [rows], Rejected()
-        while parts and not self._failure:
-            try:
+        with self.giving_up():
+            while parts:
                 self._write_last(parts, rejected, before_commit)
-            except Exception as error:
-                self._give_up(error)
         ids = {id(row) for row, _ in rejected}
-        kept, unkept = (ids, set[int]()) if self._reject(rejected) else (set[int](), ids)
+        kept, unkept = (ids, set[int]()) if self.keep_rejected(rejected) else (set[int](), ids)
         left = [row for part in reversed(parts) for row in part]
-        report = self.save(left, self._failure or "") if left else self._report()
+        report = self.save(left, self._failure or "") if left else self.report()
         return replace(report, rejected=kept, unkept=unkept | report.unkept)
+
+    def write(self, rows: list[Row]) -> Rejected:
+        """For rows that have a home already: it keeps none, and raises if the database fails."""
+        parts, rejected = [rows], Rejected()
+        while parts:
+            self._write_last(parts, rejected, lambda: None)
+        return rejected
+
+    @contextmanager
+    def giving_up(self) -> Iterator[None]:
+        """An error becomes the failure of every later report."""
+        try:
+            yield
+        except Exception as error:
+            if not self._failure:
+                self._give_up(error)
+
+    @property
+    def has_rejected(self) -> bool:
+        return self._reject_count > 0
 
     def _write_last(self, parts: list[list[Row]], rejected: Rejected, before_commit: Callable[[], object]) -> None:
         """Takes the last part off once it is dealt with. One that is refused as a whole is halved."""
         part = parts[-1]
         try:
-            rejected += self._patiently(lambda: self._session.write(part, before_commit))
+            rejected += self.patiently(lambda: self._session.write(part, before_commit))
         except BadRow as error:
             if half := len(part) // 2:
                 parts[-1:] = [part[half:], part[:half]]
@@ -123,11 +149,16 @@ class Loader:
 
     def save(self, rows: Sequence[Row], reason: str) -> LoadReport:
         """Any thread may call this."""
-        note = f"Saved rows are in {self._saved.path}. Load them with: twscrape replay {self._saved.path}"
-        is_kept, ids = self._keep(self._saved, [(row, reason) for row in rows], note), set(map(id, rows))
-        return self._report(saved=ids) if is_kept else self._report(unkept=ids)
+        is_kept, ids = self.keep_saved([(row, reason) for row in rows]), set(map(id, rows))
+        return self.report(saved=ids) if is_kept else self.report(unkept=ids)
 
-    def _patiently(self, attempt: Callable[[], T], give_up_on: tuple[type[Exception], ...] = ()) -> T:
+    def keep_saved(self, rows: Rejected) -> bool:
+        note = f"Saved rows are in {self._saved.path}. Load them with: twscrape replay {self._saved.path}"
+        return self._keep(self._saved, rows, note)
+
+    def patiently(self, attempt: Callable[[], T], give_up_on: tuple[type[Exception], ...] = ()) -> T:
+        if self._failure:
+            raise DatabaseError(self._failure)
         delay, since = _FIRST_DELAY, None
         while True:
             try:
@@ -162,7 +193,7 @@ class Loader:
         self._failure = f"Cannot write to the database {self.target}: {cause}"
         self._log.error("%s. Saving rows to %s.", self._failure, self._saved.path, exc_info=not is_expected)
 
-    def _reject(self, rejected: Rejected) -> bool:
+    def keep_rejected(self, rejected: Rejected) -> bool:
         for _, reason in rejected:
             self._reject_count += 1
             level = logging.ERROR if self._reject_count <= _LOGGED_REJECTS else logging.DEBUG
@@ -190,5 +221,5 @@ class Loader:
         self._log.warning("%s: %s", self.target, message)
         self._notes[message if len(self._warned) <= _NOTED_WARNINGS else "The log has more warnings."] = None
 
-    def _report(self, **rows: Set[int]) -> LoadReport:
-        return LoadReport(**rows, failure=self._failure, notes=list(self._notes))
+    def report(self, saved: Set[int] = frozenset(), unkept: Set[int] = frozenset()) -> LoadReport:
+        return LoadReport(saved=saved, unkept=unkept, failure=self._failure, notes=list(self._notes))

@@ -1,6 +1,8 @@
 """The fourth built-in pipeline: store items, and account for every one."""
 
 from collections.abc import Mapping
+from datetime import datetime, timezone
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +12,13 @@ from twscrape import signals
 from twscrape.base.items import ItemAdapter
 from twscrape.base.protocols import Spider
 from twscrape.base.values import IMMUTABLE, snapshot
+from twscrape.exceptions import ConfigurationError
 from twscrape.pipelines.base import BuiltInPipeline, PipelineSettings
+from twscrape.pipelines.database.changes.tracker import Tracking
 from twscrape.pipelines.database.destination import Destination
 from twscrape.pipelines.database.loader import Loader
 from twscrape.pipelines.database.target import SqliteAddress, Target, mysql_url
+from twscrape.pipelines.database.watched import Ending, WatchedTable
 from twscrape.pipelines.database.writer import BatchWriter
 
 _all_immutable = IMMUTABLE.issuperset
@@ -39,7 +44,7 @@ class BatchingPipeline(BuiltInPipeline):
         )
         # An override of open_spider or close_spider may not call super(), or not return its Deferred.
         self.crawler.signals.connect(self._ensure_open, signals.spider_opened)
-        self.crawler.signals.connect(self._writer.close, signals.spider_closed)
+        self.crawler.signals.connect(self._close, signals.spider_closed)
 
     def _ensure_open(self) -> Deferred[None]:
         return self._writer.open().addErrback(lambda failure: self._stop_crawl(str(failure.value)))
@@ -48,6 +53,9 @@ class BatchingPipeline(BuiltInPipeline):
         return self._writer.open()
 
     def close_spider(self, spider: Spider | None = None) -> Deferred[None]:
+        return self._close()
+
+    def _close(self) -> Deferred[None]:
         return self._writer.close()
 
     def checkpoint(self) -> Deferred[None]:
@@ -86,15 +94,56 @@ class DatabasePipeline(BatchingPipeline):
 
     def _configure(self, options: PipelineSettings) -> None:
         self._target = Target.from_options(options, self._url(options))
-        self._write_to(self._target, options, may_repeat=not self._target.key)
+        self._watched = self._watch(options)
+        self._write_to(self._watched or self._target, options, may_repeat=not self._target.key)
+
+    def _watch(self, options: PipelineSettings) -> WatchedTable | None:
+        run, tracking = self.crawler.this_run, None
+        if options.flag("DATABASE_TRACK_CHANGES"):
+            if not self._target.key:
+                raise ConfigurationError("DATABASE_TRACK_CHANGES needs ITEM_KEY: the fields that identify an item")
+            untracked = options.names("DATABASE_UNTRACKED_FIELDS")
+            tracking = Tracking(str(self.crawler.spider.name), untracked, datetime.now(timezone.utc))
+        is_watched = tracking or (run.has_expectations and self._target.key)
+        return WatchedTable(self._target, run, tracking) if is_watched else None
+
+    def _close(self) -> Deferred[None]:
+        watched, self._watched = self._watched, None
+        if watched is None:
+            return super()._close()
+        closed = self._writer.close(partial(watched.settle, ending=self._ending()))
+        return closed.addCallback(lambda _: self._count_changes(watched.changes))
+
+    def _ending(self) -> Ending:
+        run, job = self.crawler.this_run, self.crawler.job
+        verdict = run.verdict
+        if job is not None and (job.has_failed or verdict is None):
+            return Ending("leave", "the job is unfinished")
+        if verdict is None:
+            return Ending("save", "the run was not judged")
+        if verdict.has_missed:
+            return Ending("save", "the run missed its expectations")
+        if not verdict.is_complete:
+            is_paused = job is not None and not run.is_temporary_job
+            return Ending("leave", "the job is unfinished") if is_paused else Ending("store", "the run was partial")
+        if verdict.failed_pages or verdict.has_gaps:
+            return Ending("store", "pages failed" if verdict.failed_pages else "the run had errors")
+        is_partial = self._is_per_machine() and not run.is_supervised
+        return Ending("store", "other workers may have files of their own" if is_partial else None)
+
+    def _count_changes(self, counts: Mapping[str, int]) -> None:
+        for kind, count in counts.items():
+            self.crawler.stats.inc_value(f"changes/{kind}", count)
 
     def _url(self, options: PipelineSettings) -> str:
         return options.text("DATABASE_URL")
 
     def _rows_of_job(self) -> int:
-        # Workers on other machines have files of their own, under the same name.
-        is_per_machine = self.crawler.settings["FRONTIER_URL"] and isinstance(self._target.address, SqliteAddress)
-        return 0 if is_per_machine else super()._rows_of_job()
+        return 0 if self._is_per_machine() else super()._rows_of_job()
+
+    def _is_per_machine(self) -> bool:
+        """Workers on other machines have files of their own, under the same name."""
+        return bool(self.crawler.settings["FRONTIER_URL"]) and isinstance(self._target.address, SqliteAddress)
 
 
 class MySqlPipeline(DatabasePipeline):

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from datetime import datetime
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,8 @@ from twscrape.exceptions import ConfigurationError
 MAX_FILE_SIZE = 2**30
 _RECORD_START = re.compile(r"[^\s\ufeff]")  # Joined files have byte order marks in the middle.
 _SHAPE = {"item": dict, "types": dict, "store": str, "table": str, "key": list, "columns": dict, "pipeline": str}
+_SHAPE |= {"tracking": dict}
+_TRACKING = {"run": str, "crawl": str, "spider": str, "started": str, "untracked": list}
 _KEYS = ("version", "time", "reason", *_SHAPE)
 
 
@@ -73,4 +76,8 @@ def _checked(record: object) -> dict[str, Any]:
     for name, kind in _SHAPE.items():
         if name in record and not isinstance(record[name], kind):
             raise ValueError(f'"{name}" must be a {kind.__name__}, not {record[name]!r:.80}')
+    if "tracking" in record:
+        if {name: type(value) for name, value in record["tracking"].items()} != _TRACKING:
+            raise ValueError('"tracking" is for twscrape\'s own use: put it back as it was, or delete it')
+        datetime.fromisoformat(record["tracking"]["started"])
     return record | {"item": restore_item(record["item"], record.get("types", {}))}

@@ -18,6 +18,7 @@ from twscrape.pipelines.database.loader import Loader
 from twscrape.pipelines.database.records import read_records
 from twscrape.pipelines.database.store import OwnStore, StorePipeline
 from twscrape.pipelines.database.target import SqliteAddress, Target, mysql_url, parse_url
+from twscrape.pipelines.database.watched import WatchedTable
 
 _RECORDED = {"DATABASE_TABLE": "table", "ITEM_KEY": "key", "DATABASE_COLUMNS": "columns"}
 _URL_SETTINGS = ("DATABASE_URL", "MYSQL_DATABASE")
@@ -54,11 +55,11 @@ def _by_target(
 ) -> list[tuple[Destination, list[Row]]]:
     groups: dict[str, tuple[Destination, list[Row]]] = {}
     for record in read_records(path):
-        place = repr([record.get(name) for name in ("store", "pipeline", *_RECORDED.values())])
+        place = repr([record.get(name) for name in ("store", "pipeline", "tracking", *_RECORDED.values())])
         if place not in groups:
             is_own = "pipeline" in record and not _is_set(settings, "DATABASE_TABLE", "cmdline")
             own = _own_store(record["pipeline"], make_crawler()) if is_own and make_crawler else None
-            groups[place] = own or _target(record, settings), []
+            groups[place] = own or _tracked(_target(record, settings), record, settings), []
         groups[place][1].append(snapshot(record["item"]))
     return list(groups.values())
 
@@ -83,6 +84,12 @@ def _target(record: dict[str, Any], settings: BaseSettings) -> Target:
         settings, {s: value for s, value in recorded.items() if not _is_set(settings, s, "cmdline")}
     )
     return Target.from_options(options, _url(record.get("store") if "table" in record else None, settings))
+
+
+def _tracked(target: Target, record: dict[str, Any], settings: BaseSettings) -> Destination:
+    is_off = _is_set(settings, "DATABASE_TRACK_CHANGES", "cmdline") and not settings.getbool("DATABASE_TRACK_CHANGES")
+    is_tracked = "tracking" in record and target.key and not is_off
+    return WatchedTable.for_replay(target, record["tracking"]) if is_tracked else target
 
 
 def _url(store: str | None, settings: BaseSettings) -> str:

@@ -17,7 +17,8 @@ from uuid import uuid4
 from twscrape.base.values import Row
 from twscrape.pipelines.database.destination import Rejected
 from twscrape.pipelines.database.errors import BadRow, DatabaseError, Unavailable
-from twscrape.pipelines.database.table import Block, Column, Table
+from twscrape.pipelines.database.queries import Column
+from twscrape.pipelines.database.table import Block, Table
 from twscrape.pipelines.database.target import ServerAddress, Target
 from twscrape.pipelines.database.values import Values
 

@@ -15,15 +15,15 @@ from uuid import uuid4
 
 from twscrape.pipelines.database.errors import BadRow, DatabaseError, Unavailable
 from twscrape.pipelines.database.exactness import refuse_lost_digits, spells_number
+from twscrape.pipelines.database.queries import Column, quoted
+from twscrape.pipelines.database.sqlite_queries import MAX_PARAMETERS, SqliteQueries
 from twscrape.pipelines.database.table import (
     NUMERIC_TYPE,
     OWNER_MARK,
     Block,
-    Column,
     Schema,
     Table,
     has_owner_mark,
-    quoted,
 )
 from twscrape.pipelines.database.target import SqliteAddress
 from twscrape.pipelines.database.values import Decimals, PlainValues, Values, is_long_int
@@ -31,7 +31,6 @@ from twscrape.pipelines.database.values import Decimals, PlainValues, Values, is
 _LOCK_WAIT = 2.0
 _ADDED_INDEX = "_twscrape_key_"
 _OWN_INDEXES = ("sqlite_autoindex_", _ADDED_INDEX)
-_MAX_PARAMETERS = 32766 if sqlite3.sqlite_version_info >= (3, 32) else 999
 _KEEPS_TEXT = re.compile(r"(?!.*int)(.*(char|clob|text|blob).*)?", re.IGNORECASE)
 _MAKES_TEXT = re.compile(r"(?!.*int).*(char|clob|text)", re.IGNORECASE)
 _STRICT = re.compile(r"\bSTRICT\b[^)]*$", re.IGNORECASE)
@@ -47,12 +46,16 @@ class SqliteTable(Table):
 
     _connection: sqlite3.Connection | None
 
-    def _connect(self) -> None:
+    def connect_to_read(self) -> None:
         path = cast("SqliteAddress", self.target.address).path
         with _translated():
             path.parent.mkdir(parents=True, exist_ok=True)
             wait = min(_LOCK_WAIT, self.target.outage_timeout)
             self._connection = sqlite3.connect(path, timeout=wait, isolation_level="IMMEDIATE")
+        self.queries = SqliteQueries(self._execute)
+
+    def _connect(self) -> None:
+        self.connect_to_read()
         if not self._execute("SELECT 1 FROM sqlite_master LIMIT 1"):
             self._execute("PRAGMA journal_mode = WAL")  # Readers then never hold up the crawl.
         # SQLite opens a read-only file without complaint, so try a write that changes nothing.
@@ -60,12 +63,12 @@ class SqliteTable(Table):
         self._execute(f"PRAGMA user_version = {self._execute('PRAGMA user_version')[0][0]}")
         self._execute("ROLLBACK")
 
-    def _execute(self, sql: str, parameters: Values = ()) -> list[Any]:
+    def _execute(self, sql: str, parameters: Values | None = None) -> list[Any]:
         assert self._connection
         if sql in ("COMMIT", "ROLLBACK") and not self._connection.in_transaction:
             return []
         with _translated():
-            return self._connection.execute(sql, parameters).fetchall()
+            return self._connection.execute(sql, parameters or ()).fetchall()
 
     def _describe(self) -> Schema:
         table = [self.target.table]
@@ -143,7 +146,7 @@ class SqliteTable(Table):
         assert self._connection
         head = f"INSERT OR ABORT INTO {quoted(self.target.table)} ({_listed(block.columns)}) VALUES "
         row, tail = f"({','.join('?' * len(block.columns))})", self._on_conflict(block)
-        step = max(_MAX_PARAMETERS // len(block.columns), 1)
+        step = max(MAX_PARAMETERS // len(block.columns), 1)
         for start in range(0, len(block.rows), step):
             part = block.part(start, start + step)
             with _translated():

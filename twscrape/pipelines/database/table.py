@@ -9,18 +9,19 @@ from __future__ import annotations
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import groupby
 from operator import itemgetter
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, TypeVar
 
 from twscrape.base.values import Row
 from twscrape.pipelines.base import is_blank
 from twscrape.pipelines.database.destination import Rejected
 from twscrape.pipelines.database.errors import BadRow, DatabaseError
 from twscrape.pipelines.database.exactness import is_respelt_as_number
+from twscrape.pipelines.database.queries import Column, Queries
 from twscrape.pipelines.database.target import Target
 from twscrape.pipelines.database.values import Values, to_scalars
 
@@ -31,16 +32,11 @@ NUMERIC_TYPE = re.compile(
     r"(unsigned )?(tiny|small|medium|big ?)?int(eger|\d)?\b|dec|num|real|double|float", re.IGNORECASE
 )
 
+T = TypeVar("T")
+
 
 class _Closable(Protocol):
     def close(self) -> None: ...
-
-
-class Column(NamedTuple):
-    name: str
-    type: str
-    #: The database puts its next number in place of a missing value.
-    is_numbered: bool = False
 
 
 @dataclass
@@ -64,6 +60,9 @@ class Block(NamedTuple):
     columns: tuple[str, ...]
     by_column: list[Values]
 
+    def by_name(self) -> dict[str, Values]:
+        return dict(zip(self.columns, self.by_column, strict=True))
+
     def singles(self) -> list[Block]:
         return [self.part(at, at + 1) for at in range(len(self.rows))]
 
@@ -71,18 +70,32 @@ class Block(NamedTuple):
         return Block(self.rows[start:stop], self.columns, [values[start:stop] for values in self.by_column])
 
 
+class Watcher(Protocol):
+    """Takes part in each batch's transaction. A batch that is tried again begins with ``before_insert`` again."""
+
+    def before_insert(self, blocks: list[Block]) -> list[Block]:
+        """Returns what to insert. It may only read, since the transaction may yet be rolled back."""
+
+    def before_commit(self, rejected: Rejected) -> None: ...
+
+
 class Table(ABC):
     """Owns the connection to one table, and what is known of its schema. One thread may use it."""
 
     _connection: _Closable | None = None
+    #: Of the present connection.
+    queries: Queries
 
     def __init__(self, target: Target, warn: Callable[[str], None]) -> None:
         self.target = target
         self.warn = warn
-        self.key = tuple(self._column_for(name) or name for name in target.key)
+        self.key = tuple(self.column_for(name) or name for name in target.key)
         self._key_columns = frozenset(map(str.lower, self.key))
         self.schema = Schema()
         self.is_connected = False
+        self.watchers: list[Watcher] = []
+        #: The lower-cased names of the columns that an update leaves alone.
+        self.insert_only = frozenset[str]()
 
     @abstractmethod
     def _connect(self) -> None: ...
@@ -113,7 +126,7 @@ class Table(ABC):
         """Insert one row, and leave the transaction usable if it is refused."""
         self._insert(single)
 
-    def _column_for(self, field_name: str) -> str | None:
+    def column_for(self, field_name: str) -> str | None:
         return self.target.column_for(field_name)
 
     def open(self, rows_of_job: int) -> None:
@@ -127,6 +140,21 @@ class Table(ABC):
             self._adopt_key()
         for problem in self._problems():
             self.warn(problem)
+
+    def connect_to_read(self) -> None:
+        """For ``queries`` alone."""
+        self._connect()
+
+    def transaction(self, work: Callable[[], T]) -> T:
+        self._reconnect()
+        with self._undoing():
+            result = work()
+            self._execute("COMMIT")
+        return result
+
+    def add_columns(self, samples: dict[str, Values]) -> None:
+        if self.schema.is_ours:
+            self._make_room(samples)
 
     def close(self) -> None:
         self.disconnect()
@@ -179,6 +207,26 @@ class Table(ABC):
         self._reconnect()
         rejected: Rejected = []
         blocks = self._prepare_all(rows, rejected)
+        with self._undoing():
+            for watcher in self.watchers:
+                blocks = watcher.before_insert(blocks)
+            self._insert_good(blocks, rejected)
+            for watcher in self.watchers:
+                watcher.before_commit(rejected)
+            before_commit()
+            self._commit(rejected)
+        return rejected
+
+    @contextmanager
+    def _undoing(self) -> Iterator[None]:
+        """After any other error the connection is dropped."""
+        try:
+            yield
+        except BadRow:  # As from a deferred constraint.
+            self._execute("ROLLBACK")
+            raise
+
+    def _insert_good(self, blocks: list[Block], rejected: Rejected) -> None:
         if not self.schema.is_transactional:
             self._sift([single for block in blocks for single in block.singles()], rejected)
         elif not self._insert_all(blocks):
@@ -186,16 +234,9 @@ class Table(ABC):
             while len(accepted := self._sift(singles, rejected)) < len(singles):
                 self._execute("ROLLBACK")
                 singles = accepted
-        before_commit()
-        self._commit(rejected)
-        return rejected
 
     def _commit(self, rejected: Rejected) -> None:
-        try:
-            self._execute("COMMIT")
-        except BadRow:  # From a deferred constraint.
-            self._execute("ROLLBACK")
-            raise
+        self._execute("COMMIT")
 
     def _insert_all(self, blocks: list[Block]) -> bool:
         try:
@@ -267,7 +308,7 @@ class Table(ABC):
         for name in rows[0]:
             if not isinstance(name, str) or not name or "\0" in name:
                 raise BadRow(f"{name!r} cannot be the name of a column")
-            if column := self._column_for(name):
+            if column := self.column_for(name):
                 if column.lower() in taken:
                     raise BadRow(f"two fields go to the column {column!r}; rename one in DATABASE_COLUMNS")
                 taken.add(column.lower())
@@ -285,7 +326,8 @@ class Table(ABC):
         return {name.lower() for name in columns} == self._key_columns
 
     def _updated_columns(self, block: Block) -> list[str]:
-        return [name for name in block.columns if name.lower() not in self._key_columns]
+        kept = self._key_columns | self.insert_only
+        return [name for name in block.columns if name.lower() not in kept]
 
 
 def has_owner_mark(text: str) -> bool:
@@ -293,11 +335,6 @@ def has_owner_mark(text: str) -> bool:
     if mark and int(mark[1]) > FORMAT:
         raise DatabaseError(f"the table has format {mark[1]}, from a newer twscrape; this one writes format {FORMAT}")
     return mark is not None
-
-
-def quoted(name: str) -> str:
-    """As standard SQL has it."""
-    return '"' + name.replace('"', '""') + '"'
 
 
 def _key_values(values: Values) -> Values:

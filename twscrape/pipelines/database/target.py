@@ -6,13 +6,16 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 from urllib.parse import parse_qsl, quote, unquote, urlencode
 
+from twscrape.base import defaults
 from twscrape.base.loading import load_object
 from twscrape.exceptions import ConfigurationError
 from twscrape.pipelines.base import PipelineSettings
-from twscrape.pipelines.database.destination import Session
+
+if TYPE_CHECKING:
+    from twscrape.pipelines.database.table import Table
 
 
 class Dialect(NamedTuple):
@@ -94,8 +97,8 @@ class Target:
     def column_for(self, field_name: str) -> str | None:
         return self.columns.get(field_name, field_name) or None
 
-    def session(self, warn: Callable[[str], None]) -> Session:
-        table: Session = load_object(self.address.dialect.table)(self, warn)
+    def session(self, warn: Callable[[str], None]) -> Table:
+        table: Table = load_object(self.address.dialect.table)(self, warn)
         return table
 
     def place(self) -> tuple[str, Mapping[str, object]]:
@@ -136,6 +139,12 @@ def _mysql_options(options: dict[str, Any]) -> dict[str, Any]:
                 raise ConfigurationError(f"The MySQL option {name} must be true or false")
             options[name] = _FLAG_VALUES[value.lower()]
     return options
+
+
+def url_in(options: PipelineSettings) -> str:
+    """``DATABASE_URL``, unless that has its default beside ``MYSQL_*`` settings."""
+    url = options.text("DATABASE_URL")
+    return mysql_url(options) if options["MYSQL_DATABASE"] and url == defaults.DATABASE_URL else url
 
 
 def mysql_url(options: PipelineSettings) -> str:

@@ -84,3 +84,9 @@ def in_utc(moment: date | None) -> date | None:
         return moment.astimezone(timezone.utc) if type(moment) is datetime and moment.tzinfo else moment
     except OverflowError:
         raise BadRow(f"{moment} has no date in UTC") from None
+
+
+def as_utc(stored: datetime | str) -> datetime:
+    """One of our own times, as a driver gives it back."""
+    moment = datetime.fromisoformat(stored) if isinstance(stored, str) else stored
+    return moment.astimezone(timezone.utc) if moment.tzinfo else moment.replace(tzinfo=timezone.utc)

@@ -98,11 +98,13 @@ class BatchWriter:
         self._flush()
         return self._after_all().addCallback(lambda _: self._check_nothing_lost())
 
-    def close(self) -> Deferred[None]:
+    def close(self, last_job: Callable[[Loader], LoadReport] | None = None) -> Deferred[None]:
         """Fires when the last row is accounted for and the connection is closed."""
         if self._is_open:
             self._flush()
             self._is_open = False
+            if last_job is not None:
+                self._submit(partial(last_job, self._loader))
             self._submit(self._loader.close).addBoth(self._forget_trigger)
             self._jobs.put(None)
         return self._after_all()

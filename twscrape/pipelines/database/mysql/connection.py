@@ -27,6 +27,8 @@ _PASSING = {
 }
 _SET_UP = {1044, 1045, 1046, 1049, 1103, 1129, 1130, 1142, 1143, 1227, 1698, 1820, 1862, 3118, 3159, 4151}
 _FIRST_CLIENT_CODE, _LAST_CLIENT_CODE = 2000, 2999
+_STATEMENT_SIZE = 1_000_000
+_PACKET_OVERHEAD = 16
 
 _SESSION = """SET SESSION lock_wait_timeout = %s, innodb_lock_wait_timeout = %s, sql_mode =
     CONCAT(REPLACE(@@sql_mode, 'EMPTY_STRING_IS_NULL', ''), ',STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO')"""
@@ -66,8 +68,17 @@ class MySqlConnection:
         templates, columns = zip(*map(self._literals, zip(*rows, strict=True)), strict=True)
         return list(map(f"({','.join(templates)})".__mod__, zip(*columns, strict=True)))
 
+    def statements(self, head: str, tuples: list[str], tail: str) -> Iterator[bytes]:
+        """Not executemany: a row over the packet limit would cut the connection, like an outage."""
+        with _translated():
+            first, rows, last = head.encode(), list(map(str.encode, tuples)), tail.encode()
+        for part in _chunks(rows, self.max_packet - len(first) - len(last) - _PACKET_OVERHEAD):
+            yield first + b",".join(part) + last
+
     def _literals(self, values: Values) -> tuple[str, Values]:
         kinds = set(map(type, values))
+        if kinds == {type(None)}:
+            return "%s", ["NULL"] * len(values)
         if kinds == {int}:
             return "%d", values
         if kinds == {str} and "'" not in (text := "".join(values)) and "\\" not in text:
@@ -79,6 +90,15 @@ class MySqlConnection:
     def close(self) -> None:
         with suppress(pymysql.Error):
             self._connection.close()
+
+
+def _chunks(rows: list[bytes], room: int) -> Iterator[list[bytes]]:
+    longest = max(map(len, rows))
+    if longest > room:
+        raise BadRow(f"the row takes {longest:,} bytes, and the server's max_allowed_packet leaves room for {room:,}")
+    step = max(min(room, _STATEMENT_SIZE) // (longest + 1), 1)
+    for start in range(0, len(rows), step):
+        yield rows[start : start + step]
 
 
 def _connect(address: ServerAddress, silence: float) -> pymysql.Connection:

@@ -14,10 +14,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from hashlib import sha256
 
+from twscrape.pipelines.database.changes.format import STAMPS
 from twscrape.pipelines.database.mysql.connection import MySqlConnection
 from twscrape.pipelines.database.mysql.types import TEXT
+from twscrape.pipelines.database.queries import Column
 from twscrape.pipelines.database.server import NO_VALUE_YET, UNDECIDED
-from twscrape.pipelines.database.table import OWNER_MARK, Column, Schema, has_owner_mark
+from twscrape.pipelines.database.table import OWNER_MARK, Schema, has_owner_mark
 
 OVERFLOW = "_twscrape_overflow"
 
@@ -140,7 +142,7 @@ def _new_columns(columns: Sequence[Column], key: Sequence[str], schema: MySqlSch
     has_overflow, parts = OVERFLOW in schema.columns, []
     for column in columns:
         used += _bytes_in_row(column)
-        if used <= _ROW_BYTES or _is_in(column, key):
+        if used <= _ROW_BYTES or _is_in(column, [*key, *STAMPS]):
             parts.append(_definition(column, key))
             continue
         if not has_overflow:

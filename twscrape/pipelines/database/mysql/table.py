@@ -10,6 +10,7 @@ from typing import Any
 
 from twscrape.pipelines.database.errors import BadRow, DatabaseError, Unavailable
 from twscrape.pipelines.database.mysql.connection import MySqlConnection, ServerRefusal, Sql
+from twscrape.pipelines.database.mysql.queries import MySqlQueries
 from twscrape.pipelines.database.mysql.schema import (
     OVERFLOW,
     MySqlSchema,
@@ -22,12 +23,11 @@ from twscrape.pipelines.database.mysql.schema import (
     slot_of,
 )
 from twscrape.pipelines.database.mysql.types import TEXT, WIDE_CHARACTER, for_driver, type_to_hold
+from twscrape.pipelines.database.queries import Column
 from twscrape.pipelines.database.server import LOCK_WAIT, RECEIPTS, ServerTable
-from twscrape.pipelines.database.table import OWNER_MARK, Block, Column
+from twscrape.pipelines.database.table import OWNER_MARK, Block
 from twscrape.pipelines.database.values import Values, as_text
 
-_STATEMENT_SIZE = 1_000_000
-_PACKET_OVERHEAD = 16
 _SUBQUERY_HAS_MANY_ROWS = 1242
 _FAIL = "(SELECT 1 UNION ALL SELECT 2)"
 
@@ -45,6 +45,7 @@ class MySqlTable(ServerTable):
 
     def _connect(self) -> None:
         self._connection = MySqlConnection(self._address, self.target.outage_timeout)
+        self.queries = MySqlQueries(self._connection)
         # The server may not know that our last connection is dead, and would keep its locks.
         if abandoned := self._execute("SELECT IS_USED_LOCK(%s)", [self._writer])[0][0]:
             with suppress(BadRow):
@@ -72,8 +73,8 @@ class MySqlTable(ServerTable):
             self.warn(f"Joins on the key are slow, since its index could not be added: {error}. Run: {statement}")
         self.disconnect()  # The next connection reads the schema again.
 
-    def _column_for(self, field_name: str) -> str | None:
-        wanted = super()._column_for(field_name)
+    def column_for(self, field_name: str) -> str | None:
+        wanted = super().column_for(field_name)
         name = wanted and WIDE_CHARACTER.sub(lambda found: f"u{ord(found[0]):x}", wanted)
         if name != wanted:
             self.warn(f"MySQL cannot name a column {wanted!r}, so it is called {name!r}. See DATABASE_COLUMNS.")
@@ -145,8 +146,6 @@ class MySqlTable(ServerTable):
         try:
             for statement in self._statements(self._folded(block) if self.schema.overflowed else block):
                 self._execute(statement)
-        except UnicodeEncodeError as error:
-            raise BadRow(str(error)) from None
         except ServerRefusal as error:
             if error.code != _SUBQUERY_HAS_MANY_ROWS:
                 raise
@@ -154,7 +153,7 @@ class MySqlTable(ServerTable):
 
     def _folded(self, block: Block) -> Block:
         """The block with its overflowed columns as one patch a row, in which null removes a value."""
-        columns = dict(zip(block.columns, block.by_column, strict=True))
+        columns = block.by_name()
         slots = {slot_of(name): columns.pop(name) for name in block.columns if name.lower() in self.schema.overflowed}
         if not slots:
             return block
@@ -163,13 +162,9 @@ class MySqlTable(ServerTable):
         return Block(block.rows, tuple(columns), list(columns.values()))
 
     def _statements(self, block: Block) -> Iterator[bytes]:
-        # Not executemany: a row over the packet limit would cut the connection, like an outage.
-        head = f"INSERT INTO {quoted(self.target.table)} ({','.join(map(quoted, block.columns))}) VALUES ".encode()
-        tail = self._on_duplicate(block).encode()
-        room = self._server.max_packet - len(head) - len(tail) - _PACKET_OVERHEAD
+        head = f"INSERT INTO {quoted(self.target.table)} ({','.join(map(quoted, block.columns))}) VALUES "
         tuples = self._server.tuples(list(zip(*block.by_column, strict=True)))
-        for rows in _chunks(list(map(str.encode, tuples)), room):
-            yield head + b",".join(rows) + tail
+        return self._server.statements(head, tuples, self._on_duplicate(block))
 
     def _on_duplicate(self, block: Block) -> str:
         """Any unique key sets this clause off, so it fails unless the row met has our very key."""
@@ -194,12 +189,3 @@ def _has_zone(value: object) -> bool:
 def _for_utc(value: object) -> object:
     """A time with no zone of its own is in the server's."""
     return value if value is None or _has_zone(value) else Sql(f"CONVERT_TZ('{value}', @@global.time_zone, '+00:00')")
-
-
-def _chunks(rows: list[bytes], room: int) -> Iterator[list[bytes]]:
-    longest = max(map(len, rows))
-    if longest > room:
-        raise BadRow(f"the row takes {longest:,} bytes, and the server's max_allowed_packet leaves room for {room:,}")
-    step = max(min(room, _STATEMENT_SIZE) // (longest + 1), 1)
-    for start in range(0, len(rows), step):
-        yield rows[start : start + step]

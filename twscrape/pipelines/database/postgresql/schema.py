@@ -12,8 +12,9 @@ from uuid import uuid4
 from twscrape.pipelines.database.errors import BadRow, DatabaseError
 from twscrape.pipelines.database.postgresql.connection import PostgreSqlConnection
 from twscrape.pipelines.database.postgresql.types import TEXT
+from twscrape.pipelines.database.queries import Column, quoted
 from twscrape.pipelines.database.server import NO_VALUE_YET, UNDECIDED
-from twscrape.pipelines.database.table import OWNER_MARK, Column, Schema, has_owner_mark, quoted
+from twscrape.pipelines.database.table import OWNER_MARK, Schema, has_owner_mark
 
 #: The server cuts a longer name short.
 MAX_NAME_BYTES = 63

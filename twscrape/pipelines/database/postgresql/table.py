@@ -1,12 +1,12 @@
 """The PostgreSQL table. A block is one statement, with each column's values in one JSON array."""
 
-import json
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
 from twscrape.pipelines.database.errors import BadRow, DatabaseError, Unavailable
 from twscrape.pipelines.database.postgresql.connection import PostgreSqlConnection
+from twscrape.pipelines.database.postgresql.queries import PostgreSqlQueries, encode_column, given_rows
 from twscrape.pipelines.database.postgresql.schema import (
     MAX_NAME_BYTES,
     PostgreSqlSchema,
@@ -16,16 +16,16 @@ from twscrape.pipelines.database.postgresql.schema import (
     key_parts,
     keying,
 )
-from twscrape.pipelines.database.postgresql.types import TEXT, cast_for, for_driver, type_to_hold
+from twscrape.pipelines.database.postgresql.types import TEXT, for_driver, type_to_hold
+from twscrape.pipelines.database.queries import Column, quoted
 from twscrape.pipelines.database.server import RECEIPTS, UNDECIDED, ServerTable
-from twscrape.pipelines.database.table import OWNER_MARK, Block, Column, quoted
+from twscrape.pipelines.database.table import OWNER_MARK, Block
 from twscrape.pipelines.database.values import Values
 
 # A message of 1 GiB would cut the connection, like an outage.
 MAX_STATEMENT_CHARACTERS = 100_000_000
 
 _KEY_BYTES = 2400
-_encode = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":")).encode
 
 
 class PostgreSqlTable(ServerTable):
@@ -43,6 +43,7 @@ class PostgreSqlTable(ServerTable):
         if len(self.target.table.encode()) > MAX_NAME_BYTES:
             raise DatabaseError(f"PostgreSQL allows {MAX_NAME_BYTES} bytes in DATABASE_TABLE")
         self._connection = PostgreSqlConnection(self._address, self.target.outage_timeout, self._writer)
+        self.queries = PostgreSqlQueries(self._connection.query)
         self._connection.end_abandoned()
 
     def _execute(self, sql: str, parameters: Values | None = None) -> Sequence[Sequence[Any]]:
@@ -163,7 +164,7 @@ class PostgreSqlTable(ServerTable):
         yield block.part(start, len(keys)) if start else block
 
     def _send(self, statement: str, block: Block) -> None:
-        arrays, count = list(map(_encode, block.by_column)), len(block.rows)
+        arrays, count = list(map(encode_column, block.by_column)), len(block.rows)
         if sum(map(len, arrays)) > MAX_STATEMENT_CHARACTERS:
             if count == 1:
                 raise BadRow(f"the row has over {MAX_STATEMENT_CHARACTERS:,} characters")
@@ -175,14 +176,9 @@ class PostgreSqlTable(ServerTable):
             raise BadRow("the table takes its key for that of a different row")
 
     def _statement(self, block: Block) -> str:
-        casts = [cast_for(self.schema.columns[name.lower()].type) for name in block.columns]
-        places = range(1, len(casts) + 1)
-        return (
-            f"INSERT INTO {quoted(self.target.table)} AS stored ({', '.join(map(quoted, block.columns))})"
-            f" SELECT {', '.join(f'c{at}::{cast}' for at, cast in enumerate(casts, 1))}"
-            f" FROM ROWS FROM ({', '.join(f'json_array_elements_text(${at}::json)' for at in places)})"
-            f" AS given ({', '.join(f'c{at}' for at in places)}){self._on_conflict(block) if self._upserts() else ''}"
-        )
+        given = given_rows([self.schema.columns[name.lower()].type for name in block.columns])
+        into = f"{quoted(self.target.table)} AS stored ({', '.join(map(quoted, block.columns))})"
+        return f"INSERT INTO {into} {given}{self._on_conflict(block) if self._upserts() else ''}"
 
     def _on_conflict(self, block: Block) -> str:
         key = self._typed_key()

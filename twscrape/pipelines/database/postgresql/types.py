@@ -33,7 +33,7 @@ TEXT = "text"
 _DOUBLE = "double precision"
 _LOCAL, _ZONED = "timestamp without time zone", "timestamp with time zone"
 _MAX_DIGITS = 16_000  # On either side of the point.
-_INTEGERS = ("smallint", "integer", "bigint")
+INTEGERS = ("smallint", "integer", "bigint")
 _FLOATS = ("real", _DOUBLE)
 _SIZE = re.compile(r"\(\d+(?:,(-?\d+))?\)")
 _UNSIZED = {"character": "bpchar", "bit": "varbit"}  # Without a size, these mean a size of 1.
@@ -76,7 +76,7 @@ def cast_for(column_type: str) -> str:
     unsized = TEXT if column_type == UNDECIDED else _SIZE.sub("", column_type)
     element = unsized.removesuffix("[]")
     # "2.00" is no integer to PostgreSQL, and a sum of money is read by the locale.
-    cast = "numeric" if element in (*_INTEGERS, "money") else _UNSIZED.get(element, element)
+    cast = "numeric" if element in (*INTEGERS, "money") else _UNSIZED.get(element, element)
     return cast + unsized.removeprefix(element)
 
 
@@ -85,8 +85,8 @@ def for_driver(column_type: str, values: Values) -> Values:
     family = _SIZE.sub("", column_type)
     if family.endswith("[]"):
         return [_array(column_type.removesuffix("[]"), value) for value in values]
-    if family in (*_INTEGERS, *_FLOATS, "numeric", "money"):
-        if isinstance(values, PlainValues) and type(values[0]) is int and family in _INTEGERS:
+    if family in (*INTEGERS, *_FLOATS, "numeric", "money"):
+        if isinstance(values, PlainValues) and type(values[0]) is int and family in INTEGERS:
             return values
         _refuse_rounding(column_type, family, values)
     elif family in ("date", _LOCAL, _ZONED):

@@ -1,0 +1,1 @@
+"""What each run found new, changed and gone in a table."""

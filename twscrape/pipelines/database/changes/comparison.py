@@ -1,0 +1,183 @@
+"""Finds what one batch changes, and writes that into the history in the batch's own transaction.
+
+The stored rows are read before the insert. Those that seem to differ are read again after it, and only what the
+database then gives counts. So a value that it rounds, pads or respells is no change on every run.
+"""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from decimal import Decimal
+from itertools import repeat
+from operator import itemgetter
+from typing import NamedTuple
+
+from twscrape.base.values import Row
+from twscrape.pipelines.database.changes.format import (
+    CHANGES,
+    FIRST_SEEN,
+    LAST_CHANGED,
+    LAST_SEEN,
+    RUN,
+    STAMPS,
+    VANISHED,
+    key_text,
+)
+from twscrape.pipelines.database.destination import Rejected
+from twscrape.pipelines.database.stored import Key, StoredRows, texts_of
+from twscrape.pipelines.database.table import Block, Table
+
+# What may have happened to a stored row before this batch.
+_ADDED_BY_THIS_RUN, _CHANGED_BY_THIS_RUN, _HAS_VANISHED, _IS_NEWER = "a", "c", "v", "n"
+
+
+class Moment(NamedTuple):
+    """Times are as ``Queries.moment`` gives them."""
+
+    run: str
+    started: str
+    now: str
+    is_replay: bool
+
+
+class _Difference(NamedTuple):
+    item_key: str
+    field: str
+    old_value: str | None
+    new_value: str | None
+    unchanged_since: str | None
+
+
+class Comparison:
+    """One batch, from before its insert until its commit."""
+
+    def __init__(self, table: Table, blocks: list[Block], untracked: frozenset[str], moment: Moment) -> None:
+        self._table, self._queries, self._moment = table, table.queries, moment
+        self._blocks = blocks
+        left_out = {*untracked, *STAMPS, *map(str.lower, table.key)}
+        names = dict.fromkeys(name for block in blocks for name in block.columns if name.lower() not in left_out)
+        #: Where each compared column is in a row that has been read.
+        self._places = {name: at for at, name in enumerate(names, len(table.key))}
+        self._expressions = [self._text_of(name) for name in names]
+        self._stored = StoredRows(table, blocks)
+        self._old = self._stored.read([*self._expressions, self._state()])
+        #: The keys whose stored rows are from a later run than the one that is being replayed.
+        self.outdated = {key for key, row in self._old.items() if row[-1] == _IS_NEWER} if moment.is_replay else set()
+
+    def stamped_blocks(self) -> list[Block]:
+        blocks = self._stored.without(self._blocks, self.outdated) if self.outdated else self._blocks
+        return list(map(self._stamped, blocks))
+
+    def record(self, rejected: Rejected) -> None:
+        refused = {id(row) for row, _ in rejected}
+        fresh: dict[Key, None] = {}
+        suspects: dict[Key, list[Row]] = defaultdict(list)
+        for key, row in self._seemingly_different():
+            if id(row) in refused or None in key:
+                continue
+            if (old := self._old.get(key)) is None:
+                fresh[key] = None
+            elif old[-1] not in (_ADDED_BY_THIS_RUN, _IS_NEWER):
+                suspects[key].append(row)
+        returned = [key for key in suspects if self._old[key][-1] == _HAS_VANISHED]
+        self._append("new", {"item_key": list(map(key_text, [*fresh, *returned]))})
+        changed = self._record_differences(suspects) if suspects else []
+        self._stored.update(f"{LAST_CHANGED} = '{self._moment.now}'", [*returned, *changed])
+
+    def _state(self) -> str:
+        run, started = self._queries.literal(self._moment.run), f"'{self._moment.started}'"
+        newer = f"WHEN ({RUN} <> {run} AND {LAST_SEEN} > {started}) OR {VANISHED} > {started} THEN '{_IS_NEWER}'"
+        return (
+            f"CASE {newer * self._moment.is_replay} WHEN {VANISHED} IS NOT NULL THEN '{_HAS_VANISHED}'"
+            f" WHEN {RUN} = {run} AND {FIRST_SEEN} >= {started} THEN '{_ADDED_BY_THIS_RUN}'"
+            f" WHEN {RUN} = {run} AND {LAST_CHANGED} >= {started} THEN '{_CHANGED_BY_THIS_RUN}' END"
+        )
+
+    def _stamped(self, block: Block) -> Block:
+        columns = block.by_name()
+        values = dict.fromkeys(STAMPS, self._moment.now) | {VANISHED: None, RUN: self._moment.run}
+        for name, value in values.items():
+            columns[self._table.schema.columns[name].name] = [value] * len(block.rows)
+        return Block(block.rows, tuple(columns), list(columns.values()))
+
+    def _seemingly_different(self) -> Iterator[tuple[Key, Row]]:
+        stored = self._old.get
+        for block, keys in zip(self._blocks, self._stored.keys, strict=True):
+            given = {self._places[name]: values for name, values in block.by_name().items() if name in self._places}
+            compared = itemgetter(*given, -1, -1)  # The state, which is usually None. Twice, to give a tuple.
+            texts = zip(*map(texts_of, given.values()), repeat(None), repeat(None))
+            for key, row, new in zip(keys, block.rows, texts, strict=False):
+                if (old := stored(key)) is None or compared(old) != new:
+                    yield key, row
+
+    def _record_differences(self, suspects: Mapping[Key, list[Row]]) -> list[Key]:
+        """A run has one entry for a field, from its value before the run to its latest. Returns the changed keys."""
+        after = self._stored.read([*self._expressions, self._text_of(LAST_CHANGED)], list(suspects))
+        names = {key: key_text(after[key][: len(key)]) for key in suspects if key in after}
+        names = {key: name for key, name in names.items() if self._old[key][:-1] != after[key][:-1]}
+        earlier = self._take_back([name for key, name in names.items() if self._old[key][-1] == _CHANGED_BY_THIS_RUN])
+        differences, changed = [], []
+        for key, name in names.items():
+            entries = self._merged(name, earlier.get(name, {}), self._old[key], after[key], suspects[key])
+            differences += entries
+            if entries:
+                changed.append(key)
+            elif name in earlier:  # It is as it was before the run.
+                since = next(iter(earlier[name].values())).unchanged_since
+                self._stored.update(f"{LAST_CHANGED} = {self._queries.literal(since) if since else 'NULL'}", [key])
+        if differences:
+            self._append("changed", dict(zip(_Difference._fields, zip(*differences, strict=True), strict=True)))
+        return changed
+
+    def _merged(
+        self, name: str, earlier: Mapping[str, _Difference], old: Sequence[str], new: Sequence[str], rows: list[Row]
+    ) -> list[_Difference]:
+        entries = dict(earlier)
+        since = next(iter(earlier.values())).unchanged_since if earlier else new[-1]
+        for field, at in self._places.items():
+            if old[at] != new[at]:
+                first = entries.pop(field).old_value if field in entries else old[at]
+                if first != new[at] and not self._is_respelt(field, first, new[at], rows):
+                    entries[field] = _Difference(name, field, first, new[at], since)
+        return list(entries.values())
+
+    def _is_respelt(self, column: str, old: str | None, new: str | None, rows: list[Row]) -> bool:
+        """7.5 is the number 7.50, and a dict has no order. Text is compared exactly."""
+        if old is None or new is None or _meaning(old) != _meaning(new):
+            return False
+        column_for = self._table.column_for
+        given = [v for row in rows for name, v in row.items() if (column_for(name) or "").lower() == column.lower()]
+        return bool(given) and type(given[-1]) is not str
+
+    def _take_back(self, item_keys: list[str]) -> dict[str, dict[str, _Difference]]:
+        """Deletes this run's entries for these items, and returns them by item and field."""
+        queries, found = self._queries, defaultdict[str, dict[str, _Difference]](dict)
+        table, run = queries.literal(self._table.target.table), queries.literal(self._moment.run)
+        selected = [queries.text_of(queries.column(CHANGES, name)) for name in ("id", *_Difference._fields)]
+        ids = []
+        for condition, parameters in queries.matching([queries.column(CHANGES, "item_key")], list(zip(item_keys))):
+            source = f"{CHANGES.name} WHERE run = {run} AND table_name = {table} AND kind = 'changed' AND {condition}"
+            for number, *entry in queries.texts(selected, source, parameters):
+                if entry[0] in item_keys:
+                    found[entry[0]][entry[1]] = _Difference(*entry)
+                    ids.append(number)
+        if ids:
+            queries.execute(f"DELETE FROM {CHANGES.name} WHERE id IN ({', '.join(ids)})")
+        return dict(found)
+
+    def _append(self, kind: str, each: Mapping[str, Sequence[object]]) -> None:
+        same = {"run": self._moment.run, "table_name": self._table.target.table, "noticed": self._moment.now}
+        self._queries.append(CHANGES, same | {"kind": kind}, each)
+
+    def _text_of(self, name: str) -> str:
+        return self._queries.text_of(self._table.schema.columns[name.lower()])
+
+
+def _meaning(text: str) -> object:
+    with suppress(ValueError, ArithmeticError, RecursionError):
+        if text.startswith(("[", "{")):  # With the keys sorted. Comparing the values would take true for 1.
+            return json.dumps(json.loads(text), sort_keys=True)
+        if (number := Decimal(text)).is_finite():
+            return number
+    return text

@@ -1,0 +1,139 @@
+"""One run's tracking of one table: its start, each batch, what has vanished, and the counts."""
+
+from dataclasses import dataclass
+from datetime import datetime, timezone
+
+from twscrape.base.run import Run
+from twscrape.pipelines.database.changes.comparison import Comparison, Moment
+from twscrape.pipelines.database.changes.format import (
+    CHANGES,
+    FIRST_SEEN,
+    FORMAT,
+    LAST_CHANGED,
+    LAST_SEEN,
+    RUN,
+    RUNS,
+    STAMPS,
+    VANISHED,
+    key_text,
+)
+from twscrape.pipelines.database.destination import Rejected
+from twscrape.pipelines.database.errors import DatabaseError
+from twscrape.pipelines.database.stored import key_columns
+from twscrape.pipelines.database.table import Block, Table
+from twscrape.pipelines.database.values import as_utc
+from twscrape.pipelines.keys import key_digest
+
+KINDS = ("new", "changed", "unchanged", "vanished")
+
+
+@dataclass
+class Tracking:
+    """What a saved row must remember, for ``replay`` to track it as its run would have."""
+
+    spider: str
+    untracked: tuple[str, ...]
+    #: For a job, when its first run did. The database's record corrects it.
+    started: datetime
+    is_replay: bool = False
+
+
+class Tracker:
+    def __init__(self, table: Table, run: Run, tracking: Tracking) -> None:
+        self._table, self._run, self._tracking = table, run, tracking
+        self._untracked = frozenset((table.column_for(name) or name).lower() for name in tracking.untracked)
+        self._id = key_digest([table.target.table, run.identity]).hex()
+        self._comparison: Comparison | None = None
+        table.insert_only = frozenset({FIRST_SEEN, LAST_CHANGED})
+
+    def open(self) -> None:
+        self._check_table()
+        queries = self._table.queries
+        for side_table in (CHANGES, RUNS):
+            if not queries.has_table(side_table.name):
+                queries.create(side_table)
+        queries.refuse_newer(RUNS, FORMAT)
+        if found := queries.execute(f"SELECT started FROM {RUNS.name} WHERE id = '{self._id}'"):
+            self._tracking.started = as_utc(found[0][0])
+            return
+        facts = {"run": self._run.identity, "crawl": self._run.crawl, "spider": self._tracking.spider}
+        same = facts | {"table_name": self._table.target.table, "started": self._started, "format": FORMAT}
+        queries.append(RUNS, same, {"id": [self._id]})
+
+    def before_insert(self, blocks: list[Block]) -> list[Block]:
+        self._comparison = None
+        if not blocks:
+            return blocks
+        if self._missing():
+            now = datetime.now(timezone.utc)
+            self._table.add_columns({name: [now if STAMPS[name] == "time" else "text"] for name in STAMPS})
+            self._check_table()
+        moment = self._begin()
+        self._comparison = Comparison(self._table, blocks, self._untracked, moment)
+        if self._comparison.outdated:
+            self._table.warn("Some rows were left out, because a later run has stored newer values or found them gone.")
+        return self._comparison.stamped_blocks()
+
+    def before_commit(self, rejected: Rejected) -> None:
+        if self._comparison is not None:
+            self._comparison.record(rejected)
+
+    def conclude(self, finds_vanished: bool) -> dict[str, int]:
+        """The counts of the whole run, over all its processes. Doing it again changes nothing."""
+        if self._missing():
+            return dict.fromkeys(KINDS, 0)
+        queries, moment = self._table.queries, self._begin()
+        run, table = queries.literal(moment.run), queries.literal(self._table.target.table)
+        rows = f"{queries.quoted(self._table.target.table)} WHERE {self._has_key()} AND {RUN} = {run}"
+        seen = queries.execute(f"SELECT count(*) FROM {rows}")[0][0]
+        if finds_vanished and seen:
+            self._mark_vanished(moment)
+        # An item that is back with other values counts as new, which sorts after "changed".
+        # The length is for MySQL, which ignores trailing spaces.
+        entries = f"{CHANGES.name} WHERE run = {run} AND table_name = {table}"
+        kinds = f"SELECT max(kind) AS kind FROM {entries} GROUP BY item_key, length(item_key)"
+        counts = dict.fromkeys(KINDS, 0)
+        for kind, count in queries.execute(f"SELECT kind, count(*) FROM ({kinds}) AS kinds GROUP BY kind"):
+            counts[kind] = count
+        return counts | {"unchanged": max(seen - counts["new"] - counts["changed"], 0)}
+
+    def _mark_vanished(self, moment: Moment) -> None:
+        """Only rows that this spider, with these arguments, was the last to see."""
+        queries, name = self._table.queries, self._table.target.table
+        others = f"crawl = {queries.literal(self._run.crawl)} AND run <> {queries.literal(moment.run)}"
+        runs = [queries.literal(run) for (run,) in queries.execute(f"SELECT run FROM {RUNS.name} WHERE {others}")]
+        is_gone = f"{VANISHED} IS NULL AND {LAST_SEEN} < '{moment.started}' AND {RUN} IN ({', '.join(runs) or 'NULL'})"
+        table, condition = queries.quoted(name), f"{self._has_key()} AND {is_gone}"
+        if keys := queries.texts(list(map(queries.text_of, key_columns(self._table))), f"{table} WHERE {condition}"):
+            same = {"run": moment.run, "table_name": name, "noticed": moment.now, "kind": "vanished"}
+            queries.append(CHANGES, same, {"item_key": list(map(key_text, keys))})
+            queries.execute(f"UPDATE {table} SET {VANISHED} = '{moment.now}' WHERE {condition}")
+
+    def _begin(self) -> Moment:
+        """A run's workers take turns, so that no two of them record the same change."""
+        queries, is_replay = self._table.queries, self._tracking.is_replay
+        queries.lock(RUNS, f"id = '{self._id}'")
+        now = max(datetime.now(timezone.utc), self._tracking.started)
+        return Moment(self._run.identity, self._started, self._started if is_replay else queries.moment(now), is_replay)
+
+    @property
+    def _started(self) -> str:
+        return self._table.queries.moment(self._tracking.started)
+
+    def _has_key(self) -> str:
+        quoted = self._table.queries.quoted
+        return " AND ".join(f"{quoted(column.name)} IS NOT NULL" for column in key_columns(self._table))
+
+    def _missing(self) -> list[str]:
+        return [name for name in STAMPS if name not in self._table.schema.columns]
+
+    def _check_table(self) -> None:
+        table, queries = self._table, self._table.queries
+        if not table.schema.has_unique_key:
+            raise DatabaseError(f"DATABASE_TRACK_CHANGES needs a unique key on ({', '.join(table.key)})")
+        if not table.schema.is_ours and (missing := self._missing()):
+            head = f"ALTER TABLE {queries.quoted(table.target.table)} ADD"
+            statements = " ".join(f"{head} {name} {queries.TYPES[STAMPS[name]]};" for name in missing)
+            raise DatabaseError(
+                f"DATABASE_TRACK_CHANGES needs more columns, and your table is never altered. Run: {statements}"
+            )
