@@ -3,8 +3,6 @@ import re
 
 import pytest
 
-from twscrape.compat.absent import H2DownloadHandler
-
 pytestmark = pytest.mark.once
 
 NO_EXTRAS = "import sys; sys.modules.update(dict.fromkeys(['boto3', 'google.cloud.storage', 'pyarrow.parquet']))"
@@ -114,12 +112,15 @@ def test_settings_are_given_with_their_lines_and_only_once(project):
     handler = "scrapy.core.downloader.handlers.http2.H2DownloadHandler"
     add_settings(project, f"MAIL_HOST = 'm'\nDOWNLOAD_HANDLERS = {{\n'https': {handler!r}}}\nDOWNLOAD_DELY = 1\n")
     add_settings(project, "REFERRER_POLICY = 'no-referrer'\nITEM_PIPELINES = {'proj.gone.P': None}")
+    assert len(findings(project.run("doctor"))) == 2
+    add_settings(project, "import sys; sys.modules['h2'] = None")
     result = project.run("doctor")
     assert (result.returncode, findings(result)) == (
         0,
         [
             "proj/settings.py:4: warning: MAIL_HOST has no effect: twscrape does not support mail",
-            f"proj/settings.py:6: warning: {H2DownloadHandler.lack}",
+            "proj/settings.py:6: warning: H2DownloadHandler downloads over HTTP/1.1 without the 'http2' extra: "
+            "pip install 'twscrape-engine[http2]'",
             "proj/settings.py:7: warning: DOWNLOAD_DELY is unknown. Did you mean DOWNLOAD_DELAY?",
         ],
     )

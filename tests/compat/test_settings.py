@@ -23,7 +23,6 @@ def crawl_with(folder, site):
     ("settings", "message"),
     [
         ({"SCHEDULER_PRIORITY_QUEUE": "scrapy.pqueues.ScrapyPriorityQueue"}, "SCHEDULER_PRIORITY_QUEUE has no effect"),
-        ({"DOWNLOAD_HANDLERS": {"http": H2, "https": H2}}, "does not support HTTP/2"),
         ({"MAIL_USER": "me", "MAIL_PASS": "hush"}, "MAIL_PASS, MAIL_USER have no effect"),
         ({"MAIL_HOST": "m", "STATSMAILER_RCPTS": ["a@b"]}, "does not support mail"),
         ({"MEMUSAGE_NOTIFY_MAIL": ["a@b"]}, "does not support mail"),
@@ -42,6 +41,13 @@ def test_what_has_no_effect_gets_one_message_and_the_crawl_goes_on(crawl_with, s
     (warning,) = complaints(result.stderr)
     assert message in warning
     assert (result.returncode, site.paths, "hush" in result.stderr) == (0, ["/"], False)
+
+
+def test_http2_without_its_extra_gets_one_message_and_the_crawl_goes_on(crawl_with, site):
+    result = crawl_with({"DOWNLOAD_HANDLERS": {"http": H2, "https": H2}}, "import sys; sys.modules['h2'] = None")
+    (warning,) = complaints(result.stderr)
+    assert "pip install 'twscrape-engine[http2]'" in warning
+    assert (result.returncode, site.paths) == (0, ["/"])
 
 
 def test_harmless_settings_do_not_nag(crawl_with):

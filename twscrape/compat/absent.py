@@ -3,15 +3,10 @@
 Each says so once, in the words of its ``lack``, if it is switched on.
 """
 
-import logging
-from typing import Any
 
 from zope.interface import Interface
 
-from twscrape.downloader.handlers.http11 import HTTP11DownloadHandler
 from twscrape.exceptions import NotConfigured
-
-logger = logging.getLogger("twscrape.core.downloader.handlers")
 
 update_telnet_vars = object()
 
@@ -45,17 +40,6 @@ class AjaxCrawlMiddleware(_LeftOut):
 
 class ChunkedTransferMiddleware(_LeftOut):
     lack = "twscrape's HTTP client decodes chunked bodies itself"
-
-
-class H2DownloadHandler(HTTP11DownloadHandler):
-    lack = "twscrape does not support HTTP/2, so H2DownloadHandler downloads over HTTP/1.1"
-    _was_said = False
-
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        if not H2DownloadHandler._was_said:
-            H2DownloadHandler._was_said = True
-            logger.warning(self.lack)
 
 
 class ISpiderLoader(Interface):

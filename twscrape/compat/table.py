@@ -109,7 +109,7 @@ _DOWNLOADER = {
     "core.downloader.handlers.http11": _HTTP_HANDLER
     | _at("exceptions", "TunnelError")
     | {"TimeoutError": "twisted.internet.error.TimeoutError"},
-    "core.downloader.handlers.http2": _at("compat.absent", "H2DownloadHandler"),
+    "core.downloader.handlers.http2": _at("downloader.handlers.http2", "H2DownloadHandler"),
     "core.downloader.middleware": _at("downloader", "DownloaderMiddlewareManager"),
     "core.downloader.tls": _at("downloader.contextfactory", "ScrapyClientTLSOptions"),
     **_same_names("downloadermiddlewares", "downloader.middlewares", "cookies defaultheaders downloadtimeout httpauth"),
@@ -275,5 +275,5 @@ ADVICE = {
     "S3|s3|boto": "feeds and media can go to S3, but requests cannot; use a signed https: URL",
     "ontract|check": "test spiders with twscrape.testing",
     "pqueues|DiskQueue": "the scheduler has queues of its own, which take turns among hosts",
-    "http2|http11|webclient": "the HTTP/1.1 client is not built on Twisted's Agent",
+    "http2|http11|webclient": "the HTTP client is not built on Twisted's Agent",
 }

@@ -30,3 +30,8 @@ class TimedOut(_Classified):
 
     def first(self):
         yield page("/?silent=1", errback=self.errback, meta={"download_timeout": 0.05})
+
+
+class TimedOutExactly(TimedOut):
+    def errback(self, failure):
+        note(str([failure.type is cls for cls in (exceptions.DownloadTimeoutError, error.TimeoutError, TimeoutError)]))

@@ -118,7 +118,7 @@ class Project:
         level = Severity.WARNING if setting in _PATHS_AS_VALUES else Severity.ERROR
         with self._reporting(place, level, f"{setting}: "):
             component = load_object(path)
-            if getattr(component, "__module__", "") == "twscrape.compat.absent":
+            if is_built_in(component) and getattr(component, "lack", ""):
                 self._add(place, Severity.WARNING, component.lack)
 
     def _place_of(self, word: str, file: Path, otherwise: str = "") -> Place:

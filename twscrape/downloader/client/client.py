@@ -57,7 +57,8 @@ class Client:
     def close(self) -> Deferred[list[None]]:
         """Fires when every socket is closed."""
         while self.deadlines:
-            next(iter(self.deadlines)).fail(DownloadCancelledError("The downloader was closed."))
+            # The newest first, or a request that waits for room would be sent as an older one is cancelled.
+            next(reversed(self.deadlines)).fail(DownloadCancelledError("The downloader was closed."))
         self.batch.flush()
         self._set_timer(math.inf)
         self.pool.close()

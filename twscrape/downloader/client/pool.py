@@ -34,13 +34,17 @@ class Pool:
         return None
 
     def put(self, connection: Connection, now: float, listener: Listener | None = None) -> None:
-        """A ``listener`` goes on hearing the connection, and has to pass on its loss."""
+        """A ``listener`` goes on hearing the connection, and has to call ``forget`` when it is lost."""
         connection.listener = self if listener is None else listener
         connection.idle_since = now
         self._by_key.setdefault(connection.pool_key, []).append(connection)
         self._by_age[connection] = None
         if len(self._by_age) > self._size:
             self._discard(next(iter(self._by_age)))
+
+    def forget(self, connection: Connection) -> None:
+        if connection in self._by_age:
+            self.lost(connection, None)
 
     def close(self) -> None:
         for connection in list(self._by_age):

@@ -20,7 +20,7 @@ class HTTP11DownloadHandler(BaseDownloadHandler):
             crawler = _Standalone(settings) if isinstance(settings, BaseSettings) else settings
         super().__init__(crawler)
         self._crawler = crawler
-        self._client = Client(crawler)
+        self._client = self._build_client(crawler)
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> "HTTP11DownloadHandler":
@@ -35,6 +35,9 @@ class HTTP11DownloadHandler(BaseDownloadHandler):
 
     def close(self) -> AwaitableDeferred[list[None]]:
         return AwaitableDeferred.following(self._client.close())
+
+    def _build_client(self, crawler: Crawler) -> Client:
+        return Client(crawler)
 
 
 class _Standalone:
