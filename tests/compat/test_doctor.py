@@ -113,14 +113,14 @@ def test_settings_are_given_with_their_lines_and_only_once(project):
     add_settings(project, f"MAIL_HOST = 'm'\nDOWNLOAD_HANDLERS = {{\n'https': {handler!r}}}\nDOWNLOAD_DELY = 1\n")
     add_settings(project, "REFERRER_POLICY = 'no-referrer'\nITEM_PIPELINES = {'proj.gone.P': None}")
     assert len(findings(project.run("doctor"))) == 2
-    add_settings(project, "import sys; sys.modules['h2'] = None")
+    add_settings(project, "\nimport sys; sys.modules['h2'] = None")
     result = project.run("doctor")
     assert (result.returncode, findings(result)) == (
         0,
         [
             "proj/settings.py:4: warning: MAIL_HOST has no effect: twscrape does not support mail",
-            "proj/settings.py:6: warning: H2DownloadHandler downloads over HTTP/1.1 without the 'http2' extra: "
-            "pip install 'twscrape-engine[http2]'",
+            "proj/settings.py:6: warning: DOWNLOAD_HANDLERS: This needs the 'http2' extra (import of h2 halted; "
+            "None in sys.modules): pip install 'twscrape-engine[http2]'",
             "proj/settings.py:7: warning: DOWNLOAD_DELY is unknown. Did you mean DOWNLOAD_DELAY?",
         ],
     )

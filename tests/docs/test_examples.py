@@ -131,6 +131,12 @@ def test_a_handler_flags_responses(folder, site, code):
     ]
 
 
+@example("docs/downloader.md", "H2DownloadHandler")
+def test_switching_http2_on(folder, nghttpd, authority, code):
+    code += f"DOWNLOAD_CA_CERTIFICATES = {str(authority.path)!r}"
+    assert run_with_settings(folder, code, f"{nghttpd}/0.gz", "[{'by': response.protocol}]", *PRINT) == [{"by": "h2"}]
+
+
 @example("docs/feeds.md", "FEEDS = ")
 def test_a_feed_in_batches(folder, code):
     run_with_settings(folder, code, "data:,", "({'price': n, 'isbn': 1, 'title': 'É'} for n in range(10_001))")

@@ -1,5 +1,9 @@
+import gzip
+import random
+
 import pytest
 import pytest_twisted
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 from twisted.internet.defer import gatherResults, maybeDeferred
 
 from tests.downloader.certificates import Identity
@@ -7,6 +11,8 @@ from tests.downloader.servers import free_port, running
 from tests.downloader.wire import Wire
 from tests.support import make_crawler
 from twscrape.downloader import Downloader
+
+PAGES = 60
 
 
 @pytest.fixture
@@ -63,3 +69,24 @@ def microsocks():
     port = free_port()
     with running(port, "microsocks", "-i", "127.0.0.1", "-p", port, "-u", "me", "-P", "secret"):
         yield f"127.0.0.1:{port}"
+
+
+@pytest.fixture(scope="session")
+def served(tmp_path_factory, authority):
+    """A folder for real servers, with their certificate."""
+    root, identity = tmp_path_factory.mktemp("site"), Identity("site", ["127.0.0.1", "localhost"], authority)
+    key = identity.key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
+    (root / "site.pem").write_bytes(identity.pem + key)
+    for number in range(PAGES):
+        (root / f"{number}.gz").write_bytes(gzip.compress(b"<h1>%d</h1>" % number))
+    # Larger than an HTTP/2 stream's window, and twice over than the connection's.
+    (root / "large").write_bytes(random.Random(1).randbytes(1 << 20) * 9)
+    return root
+
+
+@pytest.fixture(scope="session")
+def nghttpd(served):
+    port, pem = free_port(), served / "site.pem"
+    options = ["--address=127.0.0.1", "--echo-upload", "--max-concurrent-streams=2", "--padding=9", "--trailer=a: b"]
+    with running(port, "nghttpd", *options, "-d", served, "--push=/large=/0.gz", port, pem, pem):
+        yield f"https://127.0.0.1:{port}"

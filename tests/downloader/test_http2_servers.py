@@ -1,23 +1,19 @@
 """HTTP/2 against nginx and nghttpd, directly and through tinyproxy and microsocks."""
 
-import gzip
-import random
 from collections import Counter
 from types import SimpleNamespace
 
 import pytest
-from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 from pytest_twisted import ensureDeferred
 from twisted.internet.defer import gatherResults
 
-from tests.downloader.certificates import Identity
+from tests.downloader.conftest import PAGES
 from tests.downloader.servers import free_port, running
 from tests.downloader.wire import until
 from tests.support import PlainSpider, crawl
 from twscrape.downloader.handlers.http2 import H2DownloadHandler
 from twscrape.http import Request
 
-PAGES = 60
 NGINX = """
 daemon off;
 master_process off;
@@ -41,31 +37,11 @@ http {{
 
 
 @pytest.fixture(scope="module")
-def root(tmp_path_factory, authority):
-    root, identity = tmp_path_factory.mktemp("site"), Identity("site", ["127.0.0.1", "localhost"], authority)
-    key = identity.key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
-    (root / "site.pem").write_bytes(identity.pem + key)
-    for number in range(PAGES):
-        (root / f"{number}.gz").write_bytes(gzip.compress(b"<h1>%d</h1>" % number))
-    # More than the windows of a stream and of the connection.
-    (root / "large").write_bytes(random.Random(1).randbytes(1 << 20) * 9)
-    return root
-
-
-@pytest.fixture(scope="module")
-def nginx(root):
+def nginx(served):
     ports = {name: free_port() for name in ("old", "plain", "curt")}
-    (root / "nginx.conf").write_text(NGINX.format(root=root, **ports))
-    with running(ports["curt"], "nginx", "-e", "stderr", "-c", root / "nginx.conf"):
+    (served / "nginx.conf").write_text(NGINX.format(root=served, **ports))
+    with running(ports["curt"], "nginx", "-e", "stderr", "-c", served / "nginx.conf"):
         yield ports
-
-
-@pytest.fixture(scope="module")
-def nghttpd(root):
-    port, pem = free_port(), root / "site.pem"
-    options = ["--address=127.0.0.1", "--echo-upload", "--max-concurrent-streams=2", "--padding=9", "--trailer=a: b"]
-    with running(port, "nghttpd", *options, "-d", root, "--push=/large=/0.gz", port, pem, pem):
-        yield f"https://127.0.0.1:{port}"
 
 
 @pytest.fixture
@@ -74,7 +50,7 @@ def settings(authority):
 
 
 @pytest.fixture
-def crawl_nginx(nginx, root, settings):
+def crawl_nginx(nginx, served, settings):
     """Fetches every page and a missing one, with no retries. Gives what the crawl and nginx's log say."""
 
     async def run(server, proxy=None, **more):
@@ -86,7 +62,7 @@ def crawl_nginx(nginx, root, settings):
             def parse(self, response):
                 yield {"number": int(response.css("h1::text").get()), "protocol": response.protocol}
 
-        log = root / "log"
+        log = served / "log"
         log.write_text("")
         crawler, items = await crawl(Pages, settings | {"RETRY_ENABLED": False} | more)
         assert sorted(item["number"] for item in items) == list(range(PAGES))
@@ -127,8 +103,8 @@ async def test_a_server_that_ends_each_connection_after_three_requests_costs_no_
 
 
 @ensureDeferred
-async def test_large_bodies_travel_both_ways_at_once(nghttpd, root, bare_downloader, settings):
-    downloader, large = bare_downloader(**settings), (root / "large").read_bytes()
+async def test_large_bodies_travel_both_ways_at_once(nghttpd, served, bare_downloader, settings):
+    downloader, large = bare_downloader(**settings), (served / "large").read_bytes()
     uploads = [large[number : number + 300_000] for number in range(3)]
     requests = [Request(f"{nghttpd}/large") for _ in range(2)]
     requests += [Request(nghttpd, method="POST", body=body) for body in uploads]

@@ -4,7 +4,7 @@ from importlib import import_module
 
 from twscrape.exceptions import ConfigurationError
 
-_MODULES = {"gcs": "google.cloud.storage", "parquet": "pyarrow.parquet", "s3": "boto3"}
+_MODULES = {"gcs": "google.cloud.storage", "http2": "h2", "parquet": "pyarrow.parquet", "s3": "boto3"}
 
 
 def require_extra(extra: str) -> None:

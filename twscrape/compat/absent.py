@@ -3,7 +3,6 @@
 Each says so once, in the words of its ``lack``, if it is switched on.
 """
 
-
 from zope.interface import Interface
 
 from twscrape.exceptions import NotConfigured

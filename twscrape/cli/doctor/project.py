@@ -118,8 +118,10 @@ class Project:
         level = Severity.WARNING if setting in _PATHS_AS_VALUES else Severity.ERROR
         with self._reporting(place, level, f"{setting}: "):
             component = load_object(path)
-            if is_built_in(component) and getattr(component, "lack", ""):
+            if getattr(component, "__module__", "") == "twscrape.compat.absent":
                 self._add(place, Severity.WARNING, component.lack)
+            elif extra := getattr(component, "needs_extra", None):
+                require_extra(extra)
 
     def _place_of(self, word: str, file: Path, otherwise: str = "") -> Place:
         """Where a setting or a path stands: in that file, in the settings module, or in one that they import."""

@@ -204,7 +204,9 @@ class _LengthHidingDecoder(Decoder):
 def _greeting_connection() -> H2Connection:
     # The writer and the parser judge headers, and forgive what browsers forgive.
     h2 = H2Connection(
-        H2Configuration(validate_outbound_headers=False, validate_inbound_headers=False, normalize_inbound_headers=False)
+        H2Configuration(
+            validate_outbound_headers=False, validate_inbound_headers=False, normalize_inbound_headers=False
+        )
     )
     h2.decoder = _LengthHidingDecoder(MAX_HEAD_SIZE)
     h2.local_settings = Settings(
