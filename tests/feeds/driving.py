@@ -46,6 +46,7 @@ class Work:
 
 class Job:
     work = None
+    has_failed = False
 
     def current_work(self):
         return self.work
@@ -93,7 +94,9 @@ class Run:
         self.extension.checkpoint().addBoth(outcomes.append)
         if isinstance(outcomes[0], Failure):
             outcomes[0].raiseException()
-        return json.loads(json.dumps(outcomes[0]))
+        state = json.loads(json.dumps(outcomes[0]))
+        self.extension.confirm()
+        return state
 
     def close(self):
         self._send(signals.spider_closed, reason="finished")
@@ -102,7 +105,7 @@ class Run:
 
     def kill(self):
         for slot in self.extension.slots:
-            slot.output.close()
+            slot.release()
 
     @property
     def counts(self):

@@ -79,10 +79,10 @@ def test_a_feed_is_cut_back_and_goes_on(name, ending):
 
 def test_a_large_csv_rewritten_at_close_resumes():
     items = [{"a": "x" * 100_000}] * 11 + [{"b": "1"}]
-    run = Run("out.csv", job=True)
+    run = Run("out.csv", JOB, job=True)
     state = run.scrape(items).checkpoint()
     run.scrape([{"c": "lost"}]).close()
-    Run("out.csv", state=state).scrape([{"b": "2"}]).close()
+    Run("out.csv", JOB, state=state).scrape([{"b": "2"}]).close()
     assert read("out.csv") == [*items, {"b": "2"}]
 
 
@@ -154,7 +154,7 @@ def test_a_damaged_feed_is_refused(name, damage, cause):
     [
         ("other.jl", {}, {}, "was writing to out.jl"),
         ("out.jl", {"format": "csv"}, {}, "it is jl"),
-        ("out.jl", {}, {"version": 2}, "newer twscrape"),
+        ("out.jl", {}, {"version": 3}, "newer twscrape"),
     ],
 )
 def test_a_job_must_keep_its_feeds(name, options, changes, cause):

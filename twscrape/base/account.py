@@ -119,6 +119,8 @@ class StoreLedger(Account):
 
     SUM = ("offered", "stored", "rejected", "saved", "buffered")
     offered, stored, rejected, saved, buffered = Term(), Term(), Term(), Term(), Term()
+    #: Those of the buffered items that wait in a job's folder, and so outlast their run.
+    spooled = Term()
 
     def __init__(self, name: str = "", books: Books | None = None) -> None:
         super().__init__(("store", name), books)
@@ -145,6 +147,12 @@ class StoreLedger(Account):
         """The items are in a file for ``twscrape replay``."""
         self._end("saved", count, share)
 
+    def spool(self, count: int) -> None:
+        """Buffered items are now in the job's folder. A negative count takes them in hand again."""
+        self._count("spooled", count, None)
+        if self._books is not None:
+            self._books.post((*self._name, "buffered"), -count, None)
+
     def withdraw(self, count: int = 1, share: Share | None = None) -> None:
         """Takes an offer back, because it will be made again."""
         self.offer(-count, share)
@@ -155,7 +163,7 @@ class StoreLedger(Account):
 
     @property
     def is_whole(self) -> bool:
-        return self.adds_up and self.stored == self.offered
+        return self.adds_up and self.stored + self.spooled == self.offered
 
     def __str__(self) -> str:
         return (

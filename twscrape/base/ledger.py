@@ -179,7 +179,7 @@ class Ledger(Account):
         for term, reasons in other._reasons.items():
             self._reasons[term].update(reasons)
         for name, store in other.stores.items():
-            self.store(name).carry(store.figures())
+            self.store(name).carry(store._figures)
             for note in store.notes:
                 self.store(name).note(note)
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from twscrape.cli.mistakes import debug_logged_errors, save
 from twscrape.cli.parser import add_spider_arguments, named_values
-from twscrape.cli.running import FAILED_PAGES_FILE, run_crawl
+from twscrape.cli.running import FAILED_PAGES_FILE, run_crawl, run_without_crawling
 from twscrape.cli.summary import StatsFile, print_summary
 from twscrape.exceptions import UsageError
 
@@ -115,9 +115,10 @@ class BaseRunSpiderCommand(ScrapyCommand):
         add("-t", "--output-format", metavar="FORMAT", help="the format of -o or -O")
         add("--strict", action="store_true", help="exit 1 after any error, or with no items")
         add("--stats-json", metavar="FILE", help="save the closing summary in FILE, as JSON")
-        parser.set_defaults(workers=None, worker_folder=None, retry=None)
+        parser.set_defaults(workers=None, worker_folder=None, retry=None, deliver=None)
         if self._takes_workers:
             add("--retry", metavar="FILE", help="run only the failed pages in FILE, and those they lead to")
+            add("--deliver", type=Path, metavar="FILE", help="only send a feed's FILE that a failed upload left")
             add("--workers", type=int, metavar="N", help="share the crawl among N processes")
             add("--worker-folder", type=Path, help=SUPPRESS)
 
@@ -151,6 +152,9 @@ class BaseRunSpiderCommand(ScrapyCommand):
 
     def _run_crawler(self, crawler: Crawler, opts: Namespace) -> None:
         """Crawl to the end, give the summary and set the exit status."""
+        if opts.deliver:
+            self._deliver(crawler, opts)
+            return
         record = StatsFile(opts.stats_json, crawler.spidercls.name)
         try:
             result = self._crawl_to_end(crawler, opts)
@@ -164,6 +168,15 @@ class BaseRunSpiderCommand(ScrapyCommand):
             is_job = crawler.job is not None or opts.workers  # A custom scheduler keeps its JOBDIR in its own way.
             print_summary(crawler.spider.name, result, crawler.settings, bool(is_job), opts.strict)
         record.write(self.exitcode, result)
+
+    def _deliver(self, crawler: Crawler, opts: Namespace) -> None:
+        from twscrape.feeds.delivery import deliver_kept
+
+        crawler.make_spider(**opts.spargs)
+        run_without_crawling(crawler, lambda: deliver_kept(opts.deliver, crawler))
+        for name, store in crawler.ledger.stores.items():
+            print(f"{name}: {store}", *store.notes, *crawler.ledger.failures, sep="\n  ", file=sys.stderr)
+        self.exitcode = 0 if crawler.ledger.is_whole else 1
 
     def _crawl_to_end(self, crawler: Crawler, opts: Namespace) -> CrawlResult | None:
         if opts.retry and not opts.worker_folder:

@@ -32,13 +32,18 @@ def prepare_retry(crawler: Crawler, opts: Namespace) -> None:
         settings.set("JOBDIR_RENEW", False, ABOVE_ALL)
         return
     # These items belong with those that the feeds already have.
-    feeds = {uri: dict(cast(Record, each), overwrite=False) for uri, each in configured_feeds(settings).items()}
+    feeds = {uri: _not_overwriting(cast(Record, each)) for uri, each in configured_feeds(settings).items()}
     settings.delete("FEEDS", priority=ABOVE_ALL)
     settings.setdict({"FEEDS": feeds, "FEED_URI": None, "JOBDIR": None, "FRONTIER_URL": None}, ABOVE_ALL)
     opts.workers = None
     crawler.this_run.scope, crawler.this_run.crawl = "retry", records[-1]["crawl"]
     start_with(crawler, [])
     _Retry(crawler, path, records)
+
+
+def _not_overwriting(options: Record) -> Record:
+    """Not False in the place of True, which would say that the storage can add."""
+    return {name: value for name, value in options.items() if not (name == "overwrite" and value)}
 
 
 class _Retry:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -36,6 +37,18 @@ def run_crawl(process: CrawlerProcess, crawler: Crawler, arguments: dict[str, st
         failures[0].raiseException()
     assert crawler.result is not None or not process.has_run
     return crawler.result
+
+
+def run_without_crawling(crawler: Crawler, work: Callable[[], object]) -> None:
+    """Runs the reactor until the work is done, and raises what it raised. A process can do so once."""
+    from twscrape.base.awaiting import call_deferred
+
+    failures: list[Failure] = []
+    reactor = crawler.reactor
+    reactor.callLater(0, lambda: call_deferred(work).addErrback(failures.append).addBoth(lambda _: reactor.stop()))
+    reactor.run(installSignalHandlers=False)
+    if failures:
+        failures[0].raiseException()
 
 
 def probe_crawler(process: CrawlerProcess, spidercls: type[Spider], **overrides: object) -> Crawler:

@@ -9,11 +9,13 @@ from twisted.internet.threads import deferToThreadPool
 
 from twscrape import signals
 from twscrape.base.protocols import Crawler, Spider
-from twscrape.base.text import hide_password
 from twscrape.exceptions import ConfigurationError, NotConfigured
 from twscrape.feeds.feed import Feed
 from twscrape.feeds.intake import Intake
-from twscrape.feeds.options import FeedSpec, configured_feeds
+from twscrape.feeds.options import FeedSpec, configured_feeds, uri_params
+from twscrape.feeds.replacing import Guard
+from twscrape.feeds.uris import masked
+from twscrape.base.loading import load_object
 from twscrape.feeds.outputs import has_content
 from twscrape.feeds.resume import VERSION, Resumer, check_version, sync
 from twscrape.feeds.slot import FeedSlot
@@ -34,7 +36,10 @@ class FeedExporter:
             logger.warning("%s", complaint)
         self.feeds = {spec.template: spec.options for spec in specs}
         self.filters = {spec.template: spec.filter for spec in specs}
-        self._feeds = [Feed(spec, crawler) for spec in specs]
+        for spec in specs:
+            spec.spares_old_file = not crawler.this_run.is_supervised  # A worker's parts are its own.
+        self._guard = Guard(crawler)
+        self._feeds = [Feed(spec, crawler, self._guard) for spec in specs]
         self._intakes = [Intake(feed, self.settings["FEED_TEMPDIR"]) for feed in self._feeds]
         self._resumers = {feed.spec.name: Resumer(feed, self.settings["JOBDIR"]) for feed in self._feeds}
 
@@ -49,6 +54,13 @@ class FeedExporter:
     @property
     def slots(self) -> list[FeedSlot]:
         return [feed.slot for feed in self._feeds if feed.slot]
+
+    def _get_uri_params(
+        self, spider: Spider, uri_params_function: object, slot: FeedSlot | None = None
+    ) -> dict[str, object]:
+        """Scrapy's, which plugins call: the parameters for the first batch, or for the one after ``slot``."""
+        edit = load_object(uri_params_function) if uri_params_function else None
+        return uri_params(spider, 1 if slot is None else slot.batch_id + 1, edit)
 
     def open_spider(self, spider: Spider) -> Deferred[Any] | None:
         for feed in self._feeds:
@@ -75,10 +87,10 @@ class FeedExporter:
         if self.crawler.job is not None:
             self._resumers[feed.spec.name].watch()
         if feed.slot is None:
+            target = feed.new_slot(feed.batch_id).target if self.slots else None
+            if target and target.resolve() in [slot.target.resolve() for slot in self.slots if slot.target]:
+                raise ValueError("another feed writes to the same file")
             feed.open_slot()
-        paths = [slot.path.resolve() for slot in self.slots if slot.path]
-        if len(set(paths)) < len(paths):
-            raise ValueError("another feed writes to the same file")
 
     def item_scraped(self, item: Any, spider: Spider | None = None) -> None:
         job = self.crawler.job
@@ -88,17 +100,25 @@ class FeedExporter:
 
     def flush(self) -> None:
         """For spiders and pipelines that read a plain feed as they close, which is before it is finished."""
+        self._note_ending()
         for feed in self._feeds:
-            if feed.slot and feed.slot.itemcount and not feed.spec.packing.plugins:
-                feed.flush()
+            feed.settle()
+        for feed in self._feeds:
+            feed.show_early()
+
+    def _note_ending(self) -> None:
+        engine = self.crawler.engine
+        self._guard.reason = (engine and engine.close_reason) or "finished"
+        self._guard.is_resumable = self.crawler.job is not None and bool(self.settings["JOBDIR"])
 
     def close_spider(self, spider: Spider | None = None) -> Deferred[Any]:
+        self._note_ending()
         closing = gatherResults([feed.close() for feed in self._feeds])
         return closing.addCallback(lambda _: self.crawler.signals.send_catch_log_deferred(signals.feed_exporter_closed))
 
     def files_to_overwrite(self) -> dict[str, Path]:
         """By the name of each feed's store. Call it before ``spider_opened``."""
-        paths = {feed.name: feed.new_slot(1).path for feed in self._feeds if feed.spec.options.get("overwrite")}
+        paths = {feed.name: feed.new_slot(1).target for feed in self._feeds if feed.spec.options.get("overwrite")}
         return {name: path for name, path in paths.items() if path and has_content(path)}
 
     def unshareable_files(self) -> set[Path]:
@@ -106,7 +126,7 @@ class FeedExporter:
         return {
             path.resolve()
             for feed in self._feeds
-            if (path := feed.new_slot(1).path) and (self.crawler.settings["JOBDIR"] or not feed.spec.only_adds_lines)
+            if (path := feed.new_slot(1).target) and (self.crawler.settings["JOBDIR"] or not feed.spec.only_adds_lines)
         }
 
     def checkpoint(self) -> Deferred[dict[str, Any]]:
@@ -122,14 +142,33 @@ class FeedExporter:
         synced = deferToThreadPool(reactor, reactor.getThreadPool(), sync, paths)
         return synced.addCallback(lambda _: {"version": VERSION, "feeds": states})
 
-    def restore(self, state: dict[str, Any]) -> None:
+    def confirm(self) -> None:
+        """What ``checkpoint`` or ``ending`` last gave is committed."""
+        for resumer in self._resumers.values():
+            resumer.confirm()
+
+    def ending(self) -> dict[str, Any]:
+        """The state to commit once the feeds have closed."""
+        return {"version": VERSION, "feeds": {name: resumer.ending() for name, resumer in self._resumers.items()}}
+
+    @property
+    def has_failed_delivery(self) -> bool:
+        return any(feed.handover.has_failed for feed in self._feeds)
+
+    def restore(self, state: dict[str, Any], was_closed: bool = False) -> None:
         """Cuts each feed back to a checkpoint. Call it before ``spider_opened``. Raises ConfigurationError."""
         check_version(state)
-        if missing := state["feeds"].keys() - self._resumers.keys():
-            names = hide_password(", ".join(sorted(missing)))
+        states = {masked(name): each for name, each in state["feeds"].items()}  # Version 1 missed some passwords.
+        if missing := states.keys() - self._resumers.keys():
+            names = ", ".join(sorted(missing))
             raise ConfigurationError(f"This job was writing to {names}: name the same feeds to resume it")
-        for name, resumer in self._resumers.items():
-            if name in state["feeds"]:
-                resumer.restore(state["feeds"][name])
-            else:
-                logger.warning("The feed %s is new to this job, so it lacks the items of earlier runs", name)
+        try:
+            for name, resumer in self._resumers.items():
+                if name in states:
+                    resumer.restore(states[name], was_closed)
+                else:
+                    logger.warning("The feed %s is new to this job, so it lacks the items of earlier runs", name)
+        except ConfigurationError:
+            for slot in self.slots:
+                slot.release()
+            raise

@@ -34,10 +34,12 @@ def merge_feed_parts(
         slot.prepare()
         if found or slot.store_empty:
             _fill(slot, found)
+        if slot.is_beside:
+            slot.take_place()
     except UNREADABLE as error:
         raise ConfigurationError(f"Cannot merge into {spec.name}: {error}") from error
     finally:
-        slot.output.close()
+        slot.release()
 
 
 def can_merge(spec: FeedSpec) -> bool:

@@ -1,7 +1,7 @@
 """A feed's options: their defaults, their checks, and the classes that they name."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from datetime import datetime, timezone
 from difflib import get_close_matches
 from pathlib import PurePath
@@ -13,10 +13,10 @@ from twscrape.base.legacy import is_built_in
 from twscrape.base.loading import build_from_crawler, load_object
 from twscrape.base.protocols import Crawler, Spider
 from twscrape.base.settings import BaseSettings
-from twscrape.base.text import hide_password
 from twscrape.exceptions import ConfigurationError
 from twscrape.feeds.exporters import CsvItemExporter
 from twscrape.feeds.postprocessing import Packing
+from twscrape.feeds.uris import masked, scrubbed
 
 _SCHEME = re.compile(r"([a-zA-Z][a-zA-Z0-9+.-]+):(/?)")
 _PARAMETER = re.compile(r"%%|%\((\w+)\)[-#0 +]*\d*(?:\.\d+)?[a-zA-Z]")
@@ -75,11 +75,14 @@ class FeedSpec:
 
     def __init__(self, template: str, options: object, settings: BaseSettings) -> None:
         self.template = template
-        self.name = hide_password(template)
+        self.name = masked(template)
+        #: Each run has a name of its own, so there is no old file.
+        self.is_dated = bool({"time", "batch_time"} & set(_PARAMETER.findall(template)))
+        self.spares_old_file = True
         try:
             self._load(options, settings)
         except (ImportError, LookupError, NameError, TypeError, ValueError) as error:
-            raise ConfigurationError(f"Feed {self.name}: {error}") from error
+            raise ConfigurationError(f"Feed {self.name}: {scrubbed(str(error), template)}") from error
 
     def _load(self, options: object, settings: BaseSettings) -> None:
         if not isinstance(options, Mapping):
@@ -116,12 +119,7 @@ class FeedSpec:
         return is_plain and self.format in ("jsonlines", "jsonl", "jl")
 
     def uri_params(self, spider: Spider, batch_id: int) -> dict[str, object]:
-        now = datetime.now(timezone.utc)
-        params = {name: getattr(spider, name, None) for name in dir(spider)}
-        params["time"] = now.isoformat(timespec="seconds").replace(":", "-")
-        params["batch_time"] = now.isoformat(timespec="microseconds").replace(":", "-")
-        params["batch_id"] = batch_id
-        return (self._edit_params(params, spider) if self._edit_params else None) or params
+        return uri_params(spider, batch_id, self._edit_params)
 
     def uri(self, params: dict[str, object]) -> str:
         """Any other percent sign, as in ``%20``, stays as it is."""
@@ -142,6 +140,15 @@ class FeedSpec:
         if isinstance(exporter, CsvItemExporter) and not options["escape_formulas"]:
             exporter.escape_formulas = False
         return exporter
+
+
+def uri_params(spider: Spider, batch_id: int, edit: Callable[..., dict[str, object] | None] | None) -> dict[str, object]:
+    now = datetime.now(timezone.utc)
+    params = {name: getattr(spider, name, None) for name in dir(spider)}
+    params["time"] = now.isoformat(timespec="seconds").replace(":", "-")
+    params["batch_time"] = now.isoformat(timespec="microseconds").replace(":", "-")
+    params["batch_id"] = batch_id
+    return (edit(params, spider) if edit else None) or params
 
 
 def _build(cls: type, crawler: Crawler | None, /, *args: object, **kwargs: object) -> Any:

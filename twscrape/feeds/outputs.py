@@ -3,31 +3,40 @@
 import io
 import os
 import shutil
-import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import IO, Any, cast
 
 from twscrape.base.legacy import overrides
 from twscrape.base.protocols import Spider
+from twscrape.feeds.claims import taking_turns
+from twscrape.feeds.replacing import new_file_beside, shown
+from twscrape.feeds.tail import Tail, Write, checksum_before, last_bytes
 from twscrape.feeds.postprocessing import Packing, PostProcessingManager
 from twscrape.feeds.storage import FeedStorageProtocol, FileFeedStorage, StdoutFeedStorage
 
 PIECE_SIZE = 1 << 20
-_CHECKED_BYTES = 256
+
+
+class Vanished(OSError):
+    """What was written is gone."""
 
 
 class LocalFile:
     """Items fill the file up to ``offset``. The format's footer always follows, so that it is valid at all times."""
-
-    is_immediate = True
 
     def __init__(self, path: Path, packing: Packing, overwrite: bool) -> None:
         self.path = path
         self.file: Any = None
         self.offset = 0
         self.overwrite = overwrite
+        self.is_immediate = self.is_watched = True
+        #: Other crawls may be adding lines to the same file.
+        self.is_shared = False
+        self.tail: Tail | None = None
+        self._name = path.name
         self._packing = packing
         self._footer = b""
 
@@ -35,51 +44,84 @@ class LocalFile:
         self.close()
         self.path.parent.mkdir(parents=True, exist_ok=True)
         self.file = self.path.open("a+b", buffering=0)
-        self.offset = self.file.seek(0, os.SEEK_END)
+        with self._turn(self.file):
+            self.offset = self.file.seek(0, os.SEEK_END)
         if not keep:
             self.cut(0)
+
+    def _turn(self, file: IO[bytes]) -> AbstractContextManager[None]:
+        return taking_turns(file) if self.is_shared else nullcontext()
 
     def cut(self, offset: int) -> None:
         self.file.truncate(offset)
         self.offset = offset
 
+    def check(self) -> None:
+        """Raises OSError if someone else has taken the file away, or changed it where that would cost items."""
+        if not self.is_watched or self.file is None:
+            return
+        size, expected = os.fstat(self.file.fileno()).st_size, self.offset + len(self._footer)
+        if size < expected:
+            raise Vanished("it was emptied or cut short during the crawl")
+        if size > expected and (self._footer or self.tail):
+            raise OSError("someone else has written to it during the crawl")
+        if _is_removed(self.file, self.path):
+            raise OSError(f"it was removed or replaced during the crawl. What it held is in {self._rescue()}")
+
+    def _rescue(self) -> Path:
+        try:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            rescued = new_file_beside(self.path, "rescued")
+            with rescued.open("wb") as copy:
+                self.file.seek(0)
+                shutil.copyfileobj(self.file, copy)
+        except OSError as error:
+            raise Vanished(f"it was removed or replaced during the crawl, and cannot be rescued: {error}") from None
+        return shown(rescued)
+
     def write(self, data: bytes, footer: bytes = b"") -> None:
         """Writes all of ``data`` or, raising OSError, none."""
-        data, footer = self._pack(data), self._pack(footer)
-        if self._footer:
-            self.cut(self.offset)
-        # Another process may be appending lines to the same file.
-        self.offset = self.file.seek(0, os.SEEK_END)
-        try:
-            _write_all(self.file, data + footer)
-        except OSError:
-            with suppress(OSError):
+        data, footer = self.pack(data), self.pack(footer)
+        with self._turn(self.file):
+            self.check()
+            if self._footer:
                 self.cut(self.offset)
-                _write_all(self.file, self._footer)
-            raise
+            self.offset = self.file.seek(0, os.SEEK_END)
+            try:
+                self._write_noted(data, footer)
+            except OSError:
+                with suppress(OSError):
+                    self.cut(self.offset)
+                    _write_all(self.file, self._footer)
+                    self._note(b"", self._footer)
+                raise
         self.offset += len(data)
         self._footer = footer
 
+    def _write_noted(self, data: bytes, footer: bytes) -> None:
+        self._note(data, footer)
+        _write_all(self.file, data + footer)
+
+    def _note(self, data: bytes, footer: bytes) -> None:
+        if self.tail is not None:
+            self.tail.note(Write(self.offset, checksum_before(self.offset, self.file), data, footer))
+
     def finish(self, data: bytes) -> None:
+        """``data`` ends with the footer."""
         self.write(data)
         if not self.offset:
-            _write_all(self.file, self._packing.pack(b"", self.path.name))
+            self._write_noted(b"", self._packing.pack(b"", self._name))
 
     def close(self) -> None:
         if self.file is not None:
             self.file.close()
 
-    def _pack(self, data: bytes) -> bytes:
-        return data and self._packing.pack(data, self.path.name)
-
-    def checksum(self, offset: int) -> int:
-        """Tells the file that a position was taken in from another of the same name."""
-        self.file.seek(max(offset - _CHECKED_BYTES, 0))
-        return zlib.crc32(self.file.read(min(offset, _CHECKED_BYTES)))
+    def pack(self, data: bytes) -> bytes:
+        return data and self._packing.pack(data, self._name)
 
     @contextmanager
     def content(self) -> Iterator[IO[bytes]]:
-        with self.path.open("rb") as file:
+        with self.path.open("rb") as file, self._turn(file):
             yield self._packing.unpacked(file)
 
     def keep_content(self, size: int, footer: bytes) -> None:
@@ -100,13 +142,15 @@ class LocalFile:
     def replace(self, content: Iterable[bytes], footer: bytes = b"") -> None:
         """Gives the file new content in one step, so that a crash leaves the old or the new."""
         target, draft = self.path.resolve(), self.draft
-        footer = self._pack(footer)
+        footer = self.pack(footer)
         try:
-            with draft.open("wb") as file:
-                file.writelines(map(self._pack, _in_pieces(content)))
+            with draft.open("w+b") as file:
+                file.writelines(map(self.pack, _in_pieces(content)))
                 file.write(footer)
                 file.flush()
                 os.fsync(file.fileno())
+                if self.tail is not None:
+                    self.tail.note(last_bytes(self.file, self._footer), last_bytes(file, footer))
             shutil.copymode(target, draft)
             draft.replace(target)
         finally:
@@ -124,11 +168,14 @@ class Stream:
     ) -> None:
         self.file: Any = None
         self.target: Any = None
+        self.path: Path | None = None
+        self.is_watched, self.is_shared = True, False
         self._storage, self._spider, self._plugins, self._options = storage, spider, plugins, options
         # Otherwise the items are safe only once the plugins have closed and the storage has stored the file.
         self.is_immediate = type(storage) in (FileFeedStorage, StdoutFeedStorage) and not plugins
 
-    def open(self) -> None:
+    def open(self, path: Path | None) -> None:
+        self.path = path
         self.file = self._storage.open(cast("Spider", self._spider))  # A merge has none, and its storages need none.
         if isinstance(self._storage, StdoutFeedStorage) and isinstance(self.file, io.BufferedWriter):
             # Bytes for a closed pipe, left in Python's own buffer, would fail again at exit and change the status.
@@ -138,7 +185,13 @@ class Stream:
         if self._plugins:
             self.target = PostProcessingManager(self._plugins, self.file, self._options)
 
+    def check(self) -> None:
+        is_open = self.file is not None and not getattr(self.file, "closed", False)
+        if self.is_watched and self.path and is_open and _is_removed(self.file, self.path):
+            raise Vanished("it was removed or replaced during the crawl")
+
     def write(self, data: bytes, footer: bytes = b"") -> None:
+        self.check()
         if data:
             self.target.write(data)
         self._flush()
@@ -160,6 +213,24 @@ class Stream:
             self.file.flush()
 
 
+def _is_removed(file: IO[bytes], path: Path) -> bool:
+    """Whether no name leads to an open file any more. Raises OSError if another does."""
+    status = os.fstat(file.fileno())
+    with suppress(FileNotFoundError, NotADirectoryError):
+        if os.path.samestat(status, path.stat()):
+            return False
+    if status.st_nlink:
+        raise OSError("it was moved during the crawl, with the items written so far")
+    return True
+
+
+def is_terminal(storage: object) -> bool:
+    """Whether it is standard output, a pipe or a device, whose reader expects the items as they come."""
+    if isinstance(storage, FileFeedStorage):
+        return not overrides(storage, FileFeedStorage, "open") and local_path(storage) is None
+    return isinstance(storage, StdoutFeedStorage)
+
+
 def local_path(storage: object) -> Path | None:
     """The path of an ordinary file that the storage would open in the ordinary way."""
     if not isinstance(storage, FileFeedStorage) or overrides(storage, FileFeedStorage, "open"):
@@ -172,11 +243,11 @@ def local_path(storage: object) -> Path | None:
 def check_writable(path: Path) -> None:
     """Raises OSError as writing would, but leaves a file, or its absence, as it is."""
     path = path.resolve()
-    existed = path.exists()
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.open("ab").close()
-    if not existed:
-        path.unlink()
+    if path.exists():
+        path.open("ab").close()
+    else:  # Not under its own name, which another crawl may be opening.
+        TemporaryFile(dir=path.parent).close()
 
 
 def has_content(path: Path) -> bool:

@@ -40,8 +40,14 @@ class _RemoteFeedStorage(BlockingFeedStorage):
         return storage
 
     def check_at_start(self) -> Deferred[None]:
-        """Fails if the login or the bucket is wrong. An outage may be over by the time of the upload."""
-        return deferToThread(self._check_in_thread).addErrback(_warn_of_outage)
+        return deferToThread(self.check_now)
+
+    def check_now(self) -> None:
+        """Blocks, and raises if the login or the bucket is wrong. An outage may be over by the time of the upload."""
+        try:
+            self._check_in_thread()
+        except RemoteError as error:
+            logger.warning("A feed's storage cannot be checked now, so its upload may fail: %s", error)
 
     def _check_in_thread(self) -> None:
         raise NotImplementedError
@@ -50,6 +56,7 @@ class _RemoteFeedStorage(BlockingFeedStorage):
 class _BucketFeedStorage(_RemoteFeedStorage):
     """An object can be replaced, but not added to."""
 
+    replaces = True
     _service: str
     _overwrite: bool | None = None
 
@@ -191,6 +198,10 @@ class FTPFeedStorage(_RemoteFeedStorage):
     def from_crawler(cls, crawler: Crawler, uri: str, *, feed_options: Options = None) -> "FTPFeedStorage":
         return cls._build(crawler, uri, crawler.settings.getbool("FEED_STORAGE_FTP_ACTIVE"), feed_options=feed_options)
 
+    @property
+    def replaces(self) -> bool:
+        return bool(self.overwrite)
+
     def _session(self) -> AbstractContextManager[ftplib.FTP]:
         return ftp.logged_in(self.host, self.port, self.username, self.password, self.use_active_mode, self.timeout)
 
@@ -218,11 +229,6 @@ class FTPFeedStorage(_RemoteFeedStorage):
     def _require_room(self, size: int) -> None:
         if size and self._format in _CLOSED_FORMATS:
             raise ConfigurationError(f"{self.path} exists, and adding {self._format} to it would spoil it")
-
-
-def _warn_of_outage(failure: Failure) -> None:
-    failure.trap(RemoteError)
-    logger.warning("A feed's storage cannot be checked now, so its upload may fail: %s", failure.value)
 
 
 def _address_of_file(uri: str) -> Address:

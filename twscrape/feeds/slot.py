@@ -2,16 +2,24 @@
 
 import io
 import lzma
+import os
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypedDict
 
 from twscrape.base.protocols import Crawler, Spider
+from twscrape.feeds.claims import Claim
 from twscrape.feeds.exporters import CsvItemExporter
 from twscrape.feeds.exporters.records import RecordExporter, State, Steps
 from twscrape.feeds.options import FeedSpec
-from twscrape.feeds.outputs import PIECE_SIZE, LocalFile, Stream, check_writable, has_content, local_path
+from twscrape.feeds.outputs import PIECE_SIZE, LocalFile, Stream, check_writable, has_content, is_terminal, local_path
+from twscrape.feeds.postprocessing import Packing
+from twscrape.feeds.replacing import move_over, new_file_beside
+from twscrape.feeds.spool import ItemSpoolExporter
+from twscrape.feeds.storage import FileFeedStorage
+from twscrape.feeds.tail import checksum_before
 
 # What reading a file that is not what it should be may raise.
 UNREADABLE = (OSError, EOFError, LookupError, ValueError, lzma.LZMAError, zlib.error)
@@ -30,8 +38,9 @@ class Position(TypedDict):
 class FeedSlot:
     """Owns one file of a feed, with its exporter and storage.
 
-    The built-in exporters and their subclasses write into ``buffer``. Any other gets the storage's own file.
-    A file is created or emptied only when there is something to write, so a spider can read its last output.
+    The built-in exporters and their subclasses write into ``buffer``. Any other gets the output's own file.
+    ``target`` is the local file that the feed names, and ``path`` the one that is being written: the same, one
+    beside it while an old file is in the way, or a spool. No file is made until there is something to write.
     """
 
     def __init__(
@@ -40,25 +49,41 @@ class FeedSlot:
         self.uri, self.batch_id, self.crawler, self.spider = uri, batch_id, crawler, spider
         self.uri_template, self.format, self.filter = spec.template, spec.format, spec.filter
         self.feed_options, self.store_empty = spec.options, spec.options["store_empty"]
+        self.spec, self.packing = spec, spec.packing
         self.storage = spec.storage(uri, crawler)
-        self.path = local_path(self.storage)
+        self.target = self.path = local_path(self.storage)
+        self.is_terminal = is_terminal(self.storage)
         self.buffer = io.BytesIO()
         self.buffer.name = str(self.path or uri)
         self.itemcount = 0
         #: How many of the written items are safe only once the storage has the file.
         self.unconfirmed = 0
+        self.spool: Path | None = None
+        self.is_spooled_in_job = self.spools_items = self.is_in_job = False
+        #: Where an earlier run of the job, or this one, has sent the spool.
+        self.delivered_to: str | None = None
         self.on_open: Callable[[FeedSlot, Position | None], None] = lambda slot, position: None
-        self._spec = spec
         self._is_buffered = isinstance(spec.exporter_class, type) and issubclass(spec.exporter_class, RecordExporter)
+        self._claim: Claim | None = None
         self.exporter: Any = None
-        self.output = self._choose_output()
+        self.output = self._choose_output(self.storage)
 
-    def _choose_output(self) -> LocalFile | Stream:
-        if self.path and self._is_buffered and self._spec.packing.works_in_pieces:
-            return LocalFile(self.path, self._spec.packing, overwrite="w" in self.storage.write_mode)
-        stream = Stream(self.storage, self.spider, self._spec.packing.plugins, self.feed_options)
+    def _choose_output(self, storage: Any) -> LocalFile | Stream:
+        if self.path and self._is_buffered and self.packing.works_in_pieces:
+            return LocalFile(self.path, self.packing, overwrite="w" in storage.write_mode)
+        stream = Stream(storage, self.spider, self.packing.plugins, self.feed_options)
         stream.is_immediate &= self._is_buffered or self.path is not None
         return stream
+
+    def use_spool(self, path: Path) -> None:
+        """Call it before anything is written."""
+        self.spool = self.path = path
+        self.is_spooled_in_job = self.is_in_job
+        self.spools_items = self.is_in_job and not self._is_buffered
+        self._is_buffered |= self.spools_items
+        self.packing = Packing({})
+        self.output = self._choose_output(FileFeedStorage(str(path), feed_options={"overwrite": True}))
+        self.output.is_immediate = False
 
     @property
     def file(self) -> Any:
@@ -67,6 +92,29 @@ class FeedSlot:
     @property
     def can_resume(self) -> bool:
         return isinstance(self.output, LocalFile)
+
+    @property
+    def replaces(self) -> bool | None:
+        """Whether the storage replaces what it had, or adds to it. None if nothing says."""
+        if self.target is not None and not getattr(self.spec.exporter_class, "can_append", True):
+            return True
+        said = getattr(self.storage, "replaces", self.feed_options.get("overwrite"))
+        return None if said is None else bool(said)
+
+    @property
+    def is_beside(self) -> bool:
+        return self.spool is None and self.path != self.target
+
+    @property
+    def would_replace(self) -> bool:
+        """Whether storing the file may destroy an old one."""
+        if self.spool is None:
+            return self.is_beside
+        return self.replaces is not False and (has_content(self.target) if self.target else not self.spec.is_dated)
+
+    @property
+    def is_full(self) -> bool:
+        return 0 < self.spec.batch_size <= self.itemcount
 
     @property
     def is_kept(self) -> bool:
@@ -84,20 +132,41 @@ class FeedSlot:
 
     def prepare(self) -> None:
         """Finds out whether the file can be written, and takes over what is in one that is appended to."""
-        if self.path:
-            check_writable(self.path)
-            is_added_to = "a" in self.storage.write_mode and has_content(self.path)
-            if is_added_to and not getattr(self._spec.exporter_class, "can_append", True):
+        for path in filter(None, {self.target, self.path}):
+            check_writable(path)
+        if self._is_buffered:
+            self.start_exporting()
+        self.claim()
+        if self.target and "a" in self.storage.write_mode and has_content(self.target):
+            if self.replaces:
                 raise ValueError(f"a {self.format} file cannot be added to. Overwrite it (-O), or name a new one")
-        if not self._is_buffered:
-            return
-        self.start_exporting()
-        if self.path and "a" in self.storage.write_mode and has_content(self.path):
             try:
-                self._append()
+                self.append()
             except UNREADABLE as error:
                 advice = "Repair it, set the feed's options to match it, or overwrite it (-O)"
                 raise ValueError(f"cannot append to this file: {error}. {advice}") from error
+
+    def claim(self) -> None:
+        """Raises ValueError if another crawl has the file."""
+        if self.target and self._claim is None:
+            output = self.output
+            if isinstance(output, LocalFile) and not (self.is_in_job or self.replaces or self.spec.batch_size):
+                output.is_shared = not (self.exporter._footer() or isinstance(self.exporter, CsvItemExporter))
+            self._claim = Claim(self.target, output.is_shared)
+
+    def claim_no_more(self) -> None:
+        if self._claim is not None:
+            self._claim.release()
+            self._claim = None
+
+    def release(self) -> None:
+        """Lets go of all that is open."""
+        self.output.close()
+        self.claim_no_more()
+
+    def discard_spool(self) -> None:
+        if self.spool is not None:
+            self.spool.unlink(missing_ok=True)
 
     def start_exporting(self) -> None:
         if self.exporter is not None:
@@ -106,7 +175,7 @@ class FeedSlot:
         if isinstance(self.output, Stream) and not self._is_buffered:
             self.open()
             file = self.output.target
-        self.exporter = self._spec.exporter(file, self.crawler)
+        self.exporter = ItemSpoolExporter(file) if self.spools_items else self.spec.exporter(file, self.crawler)
         self.exporter.start_exporting()
         if isinstance(self.exporter, CsvItemExporter):
             self.exporter._can_widen = self.can_resume
@@ -132,33 +201,61 @@ class FeedSlot:
     def recall(self, record: object) -> object:
         return self.exporter._recall(record)
 
-    def _append(self) -> None:
-        if not isinstance(self.output, LocalFile):
-            if self.exporter._footer():
+    def append(self) -> None:
+        """Goes on after the items that are in the file."""
+        output = self.output
+        if self.spool is not None or not isinstance(output, LocalFile):
+            if self._is_buffered and self.exporter._footer():
                 raise ValueError("what a custom postprocessing plugin wrote cannot be read back")
             return
-        with self.output.content() as content:
+        with output.content() as content:
             found = self.exporter._inspect(content)
         if found is None:
-            self.output.overwrite = True
+            output.overwrite = not output.is_shared
             return
-        self.output.keep_content(found.end, self.exporter._footer())
-        self._continue_from(found.state)
+        output.keep_content(found.end, self.exporter._footer())
+        self.continue_from(found.state)
         self.on_open(self, self.position())
         self.buffer.write(found.missing)
 
-    def _continue_from(self, state: State) -> None:
+    def continue_from(self, state: State) -> None:
         self._take_buffer()
         self.exporter._resume(state)
 
     def open(self) -> None:
         if self.file is not None:
             return
+        if self.spool is not None:
+            self.spool.touch(0o600)
+        elif self.target and self.replaces and self.spec.spares_old_file and has_content(self.target):
+            self.move_to(new_file_beside(self.target))
         if isinstance(self.output, LocalFile):
             self.on_open(self, None)
             self.output.open(keep=not self.output.overwrite)
         else:
-            self.output.open()
+            self.output.open(self.path)
+
+    def move_to(self, path: Path) -> None:
+        """The file is, or will be, under this name."""
+        self.path = self.output.path = path
+        if self.spool is None:
+            self.storage.path = str(path)
+
+    def take_place(self, *, is_finished: bool = True) -> None:
+        """Replaces the old file. One that is not finished stays open, so it can only be renamed."""
+        assert self.path is not None and self.target is not None
+        try:
+            if not self.file.closed:
+                os.fsync(self.file.fileno())
+            self.path.replace(self.target.resolve())
+        except OSError:
+            if not is_finished:
+                return
+            self.output.close()
+            move_over(self.path, self.target)
+        self.move_to(self.target)
+        with suppress(AttributeError):  # For a subclass's store().
+            getattr(self.file, "raw", self.file).name = str(self.target)
 
     def flush(self) -> None:
         self.open()
@@ -185,10 +282,10 @@ class FeedSlot:
         if isinstance(self.exporter, CsvItemExporter) and self.can_resume:
             state = self.exporter._state()
             if state["header"] is not None and state["header"] != state["columns"]:
-                self._rewrite_table(state, None)
+                self.rewrite_table(state, None)
                 self.exporter._header = state["columns"]
 
-    def _rewrite_table(self, state: State, rows: int | None) -> None:
+    def rewrite_table(self, state: State, rows: int | None) -> None:
         assert isinstance(self.output, LocalFile)
         with self.output.content() as content:
             self.output.replace(self.exporter._widened(content, state, rows))
@@ -200,46 +297,23 @@ class FeedSlot:
         return {
             "path": str(self.path),
             "offset": self.output.offset,
-            "checksum": self.output.checksum(self.output.offset),
+            "checksum": checksum_before(self.output.offset, self.file),
             "items": self.itemcount,
             "exporter": self.exporter._state(),
         }
 
-    def restore(self, position: Position) -> None:
-        """Cuts the file back to a position. Doing so again changes nothing."""
-        self.path = Path(position["path"])
-        self.output = LocalFile(self.path, self._spec.packing, overwrite=False)
-        if not self.path.is_file():
+    def reopen(self, position: Position) -> LocalFile:
+        """Opens the file of a position as it is now."""
+        if not isinstance(self.output, LocalFile):
+            raise ValueError("its exporter, storage or postprocessing is no longer the same")
+        if self.spool is None:
+            self.move_to(Path(position["path"]))
+        if not self.output.path.is_file():
             raise ValueError("it is missing")
+        self.start_exporting()
+        self.claim()
+        self.output.overwrite = False
         self.output.draft.unlink(missing_ok=True)
         self.output.open(keep=True)
-        self.start_exporting()
         self.itemcount = position["items"]
-        state = self._cut_back(self.output, position)
-        if self.output.offset:
-            self._continue_from(state)
-        self.flush()
-
-    def _cut_back(self, output: LocalFile, position: Position) -> State:
-        state = position["exporter"]
-        if header := self._newer_header(output, state):
-            # The rewrite moved every row, so they are counted instead.
-            state = state | {"header": header, "columns": header}
-            self._rewrite_table(state, state["rows"])
-        elif output.offset < position["offset"]:
-            raise ValueError(f"it has {output.offset:,} bytes, and the job had written {position['offset']:,}")
-        elif output.checksum(position["offset"]) != position["checksum"]:
-            raise ValueError("it has been changed since the job wrote it")
-        else:
-            output.cut(position["offset"])
-        return state
-
-    def _newer_header(self, output: LocalFile, state: State) -> list[str] | None:
-        if state.get("header") is None:
-            return None
-        with output.content() as content:
-            try:
-                header = self.exporter._table(content, state["delimiter"]).header_starting_with(state["header"])
-            except UNREADABLE:  # A rewritten file is whole, so this is the old one with a torn end.
-                return None
-        return None if header == state["header"] else header
+        return self.output

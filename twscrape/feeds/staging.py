@@ -32,7 +32,7 @@ class HeldRecords:
             self._size += len(record) + _OVERHEAD
             self._entries.append(record)
         else:
-            frozen = self._freeze(record)
+            frozen = freeze(record, self._definitions)
             self._size += len(frozen) + _OVERHEAD
             self._entries.append((frozen,))
         self.count += 1
@@ -47,7 +47,7 @@ class HeldRecords:
     def __iter__(self) -> Iterator[object]:
         for entries in self._batches():
             for entry in entries:
-                yield entry if isinstance(entry, bytes) else _Thawer(io.BytesIO(entry[0]), self._definitions).load()
+                yield entry if isinstance(entry, bytes) else thaw(entry[0], self._definitions)
 
     def _batches(self) -> Iterator[list[bytes | tuple[bytes]]]:
         if self._file is not None:
@@ -61,10 +61,15 @@ class HeldRecords:
             with suppress(OSError):  # What a full disk left in its buffer is no longer wanted.
                 self._file.close()
 
-    def _freeze(self, record: object) -> bytes:
-        frozen = io.BytesIO()
-        _Freezer(frozen, self._definitions).dump(record)
-        return frozen.getvalue()
+
+def freeze(record: object, definitions: dict[int, object]) -> bytes:
+    frozen = io.BytesIO()
+    _Freezer(frozen, definitions).dump(record)
+    return frozen.getvalue()
+
+
+def thaw(frozen: bytes, definitions: dict[int, object]) -> object:
+    return _Thawer(io.BytesIO(frozen), definitions).load()
 
 
 class _Freezer(pickle.Pickler):

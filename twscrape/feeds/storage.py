@@ -25,6 +25,10 @@ class FileFeedStorage:
         self.path = file_uri_to_path(uri) if uri.startswith("file:") else uri
         self.write_mode = "wb" if (feed_options or {}).get("overwrite") else "ab"
 
+    @property
+    def replaces(self) -> bool:
+        return "w" in getattr(self, "write_mode", "")
+
     def open(self, spider: Spider) -> IO[bytes]:
         path = Path(self.path)
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -71,6 +71,8 @@ def ledger_of(totals: Mapping[str, int], is_live: Callable[[str], bool] = lambda
                 ledger.add(Ledger.from_dict({"errored": count, "errors": lost}))
             case ("reason", field, pipeline, reason):
                 ledger.add(Ledger.from_dict({field: {pipeline: {reason: count}}}))
+            case ("store", name, "spooled"):
+                ledger.store(name).carry({"spooled": count, "buffered": count})
             case ("store", name, term):
                 ledger.store(name).carry({term: count})
             case ("store", name, "buffered", run) if is_live(run):

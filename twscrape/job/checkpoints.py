@@ -21,6 +21,7 @@ from twscrape.base.protocols import Checkpointing
 from twscrape.base.shared_settings import ours
 from twscrape.exceptions import ConfigurationError
 from twscrape.feeds import FeedExporter
+from twscrape.feeds.uris import masked
 from twscrape.job.accounts import EXPOSED
 from twscrape.job.values import Unserializable
 from twscrape.job.work import Work
@@ -66,7 +67,7 @@ class Checkpoints:
         elif not hasattr(spider, "state"):
             spider.state = {}
         if "feeds" in record:
-            self._restore_feeds(json.loads(record["feeds"]))
+            self._restore_feeds(json.loads(record["feeds"]), was_closed=bool(record.get("reason")))
         elif self._feeds is not None and self._job.stored_before:
             self._protect_feeds(self._feeds, float(record.get("renewed", 0)))
 
@@ -99,7 +100,12 @@ class Checkpoints:
         if self._has_begun and not self._job.has_failed:
             if not self._job.works.held_back:
                 self._count_exposure(-1)
-            yield self._commit([self._job.books.take_loose()], self._spider_state() | {"reason": reason})
+            record = self._spider_state() | {"reason": reason}
+            if self._feeds is not None:
+                record["feeds"] = json.dumps(self._feeds.ending())
+                if self._feeds.has_failed_delivery:  # So that JOBDIR_RENEW leaves it.
+                    record["reason"] = "feed_error"
+            yield self._commit([self._job.books.take_loose()], record)
         return self._has_begun and not self._job.has_failed
 
     def _count_exposure(self, count: int) -> None:
@@ -115,10 +121,11 @@ class Checkpoints:
                     "own, or append to it (-o); for a new crawl, set another FRONTIER_NAME"
                 )
 
-    def _restore_feeds(self, state: dict[str, Any]) -> None:
+    def _restore_feeds(self, state: dict[str, Any], was_closed: bool) -> None:
         if self._feeds is None:
-            raise ConfigurationError(f"This job was writing to {', '.join(state['feeds'])}: name the same feeds")
-        self._feeds.restore(state)
+            names = ", ".join(map(masked, state["feeds"]))
+            raise ConfigurationError(f"This job was writing to {names}: name the same feeds")
+        self._feeds.restore(state, was_closed)
 
     @inlineCallbacks
     def _take(self) -> Steps[None]:
@@ -165,7 +172,11 @@ class Checkpoints:
             work.share.is_sealed = True
         changes = {name: text for name, text in record.items() if self._committed.get(name) != text}
         self._committed |= changes
-        return self._job.frontier.commit(works, changes)
+        return as_deferred(self._job.frontier.commit(works, changes)).addCallback(self._confirm_feeds)
+
+    def _confirm_feeds(self, _: object) -> None:
+        if self._feeds is not None and not self._job.has_failed:
+            self._feeds.confirm()
 
     def _spider_state(self) -> dict[str, str]:
         state = getattr(self._crawler.spider, "state", {})

@@ -1,71 +1,143 @@
 """Each worker writes its own part of every feed, and the supervisor joins the parts."""
 
-import shutil
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
+from twscrape.base.account import StoreLedger
 from twscrape.base.protocols import Crawler
 from twscrape.base.settings import Settings
 from twscrape.exceptions import ConfigurationError
+from twscrape.feeds.claims import Claim
 from twscrape.feeds.merge import can_merge, merge_feed_parts
 from twscrape.feeds.options import FeedSpec, configured_feeds
 from twscrape.feeds.outputs import has_content
+from twscrape.feeds.replacing import CHANGED, WAITING, FirstFound, Guard, both_named, shown, write_anew
 from twscrape.feeds.slot import FeedSlot
+from twscrape.feeds.spool import ItemSpoolExporter
+from twscrape.feeds.uris import scrubbed
+from twscrape.job.journal.folder import JobFolder
+
+_ITEMS = "spooled-items"
+_AS_ITEMS = {"format": _ITEMS, "postprocessing": [], "batch_item_count": 0, "item_export_kwargs": {}}
 
 
 def part_of(template: str, folder: Path) -> Path:
     return folder / f"part-{sha256(template.encode(errors='replace')).hexdigest()[:12]}"
 
 
+def is_merged(spec: FeedSpec) -> bool:
+    """Whether its parts are in its own format. Otherwise they hold items, which the supervisor exports."""
+    return can_merge(spec) and not spec.batch_size
+
+
 def as_parts(settings: Settings, folder: Path) -> dict[str, Any]:
-    """The ``FEEDS`` of the worker that has this folder."""
+    """The feed settings of the worker that has this folder."""
     specs = [FeedSpec(template, options, settings) for template, options in configured_feeds(settings).items()]
-    return {str(part_of(spec.template, folder)): spec.options | {"overwrite": True} for spec in specs}
+    feeds = {
+        str(part_of(spec.template, folder)): spec.options | {"overwrite": True} | ({} if is_merged(spec) else _AS_ITEMS)
+        for spec in specs
+    }
+    exporters = settings.getdict("FEED_EXPORTERS") | {_ITEMS: ItemSpoolExporter}
+    return {"FEEDS": feeds, "FEED_URI": None, "FEED_EXPORTERS": exporters}
+
+
+@contextmanager
+def refusing(spec: FeedSpec) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError) as error:
+        raise ConfigurationError(scrubbed(f"Cannot write feed {spec.name}: {error}", spec.template)) from None
+
+
+def refuse_to_overwrite(path: Path | None, spec: FeedSpec, renewed: float) -> None:
+    """For a crawl that is under way, of which no parts were kept."""
+    if path is not None and spec.options.get("overwrite") and has_content(path) and path.stat().st_mtime >= renewed:
+        raise ConfigurationError(
+            f"{path} may hold items of this crawl, which would be overwritten. Name another file, or append "
+            "to it (-o); for a new crawl, set another FRONTIER_NAME"
+        )
+
+
+def count_undelivered(ledger: StoreLedger, count: int) -> None:
+    """The workers have counted what is in their parts as stored."""
+    ledger.carry({"stored": -count, "buffered": count})
 
 
 class MergedFeed:
     """Raises ConfigurationError now for a feed that could not be merged later."""
 
-    def __init__(self, template: str, options: object, crawler: Crawler) -> None:
+    def __init__(self, spec: FeedSpec, crawler: Crawler, guard: Guard) -> None:
         self._settings = crawler.settings
-        self.spec = spec = FeedSpec(template, options, crawler.settings)
-        if spec.batch_size or not can_merge(spec):
-            raise ConfigurationError(
-                f"--workers cannot merge the feed {spec.name}: that takes one local file or standard output, "
-                "in a built-in format, without batches"
-            )
-        try:
+        self.spec, self._guard = spec, guard
+        with refusing(spec):
             self._uri = spec.uri(spec.uri_params(crawler.spider, 1))
             slot = FeedSlot(spec, self._uri)
-            slot.prepare()
-            slot.output.close()
-        except (OSError, ValueError) as error:
-            raise ConfigurationError(f"Cannot write feed {spec.name}: {error}") from error
-        self._path = slot.path
+            try:
+                slot.prepare()
+            finally:
+                slot.release()
+        self.target = slot.target
+        self._claim: Claim | None = None
 
-    def refuse_to_overwrite(self, renewed: float) -> None:
-        """For a crawl that is under way, of which no parts were kept."""
-        if self._path is not None and self.spec.options.get("overwrite") and has_content(self._path):
-            if self._path.stat().st_mtime < renewed:
-                return
-            raise ConfigurationError(
-                f"{self._path} may hold items of this crawl, which would be overwritten. Name another file, or append "
-                "to it (-o); for a new crawl, set another FRONTIER_NAME"
-            )
+    def open(self, folder: JobFolder, is_temporary: bool) -> None:
+        self._folder, self._is_temporary = folder, is_temporary
+        if self.target is not None and not (is_temporary and self.spec.only_adds_lines):
+            with refusing(self.spec):
+                self._claim = Claim(self.target)
 
-    def merge(self, workers: list[Path], job: Path | None) -> None:
+    def close(self) -> None:
+        if self._claim is not None:
+            self._claim.release()
+
+    def deliver(self, workers: list[Path], ledger: StoreLedger) -> list[str]:
+        """Returns what went wrong."""
         parts = [part for folder in workers if (part := part_of(self.spec.template, folder)).exists()]
-        options = self.spec.options
-        if job is not None and self._path is not None and not options.get("overwrite"):
-            # The parts hold the items of every run, so appending them after each would repeat the earlier ones.
-            parts, options = [self._as_first_found(self._path, job), *parts], options | {"overwrite": True}
-        merge_feed_parts(parts, self._uri, options, self._settings)
+        try:
+            if self.target is None or (self._is_temporary and not self.spec.options.get("overwrite")):
+                self.close()
+                merge_feed_parts(parts, self._uri, self.spec.options, self._settings)
+                return []
+            return self._write(self.target, parts, ledger)
+        except (ConfigurationError, OSError) as error:
+            count_undelivered(ledger, ledger.stored)
+            return [str(error)]
 
-    def _as_first_found(self, path: Path, job: Path) -> Path:
-        kept = part_of(self._uri, job)
-        if not kept.exists():
-            draft = kept.with_suffix(".new")
-            shutil.copyfile(path, draft) if path.exists() else draft.write_bytes(b"")
-            draft.replace(kept)
-        return kept
+    def _write(self, target: Path, parts: list[Path], ledger: StoreLedger) -> list[str]:
+        """The parts hold the items of every run, so the file is written anew each time."""
+        kept = part_of(self._uri, self._folder.path)
+        merged = json.dumps([ledger.stored, str(target)])
+        is_merged_already = self._folder.record.get(kept.name) == merged and target.exists()
+        if is_merged_already or not (ledger.stored or self.spec.options["store_empty"]):
+            return []
+        first = None if self.spec.options.get("overwrite") else FirstFound(target, kept)
+        objection = self._guard.objection() if first is None else CHANGED if _is_changed(first, target, parts) else None
+
+        def fill(draft: Path) -> None:
+            sources = [first.copy, *parts] if first and not objection else parts
+            merge_feed_parts(sources, str(draft), self.spec.options | {"overwrite": True}, self._settings)
+            if first and not objection:
+                first.expect(draft)
+
+        if objection and has_content(target) and self._guard.is_resumable and first is None:
+            if not (self._guard.has_missed or self._guard.has_failed):
+                ledger.carry({"spooled": ledger.stored})
+                count_undelivered(ledger, ledger.stored)
+                ledger.note(WAITING)
+                return []
+        place = write_anew(target, fill, lambda: bool(objection) and has_content(target))
+        if objection and place != target:
+            ledger.note(sentence := both_named(shown(target), shown(place), objection))
+            return [sentence] if first else []
+        self._folder.write({kept.name: merged})
+        return []
+
+
+def _is_changed(first: FirstFound, target: Path, parts: list[Path]) -> bool:
+    if first.has_digests:
+        return first.is_changed()
+    # The first release kept none.
+    return target.exists() and target.stat().st_size > sum(path.stat().st_size for path in (first.copy, *parts))

@@ -13,16 +13,21 @@ import time
 from contextlib import ExitStack, closing
 from pathlib import Path
 
+from twisted.internet.defer import inlineCallbacks
+
 from twscrape.cli.mistakes import CommandError
-from twscrape.cli.running import ABOVE_ALL
+from twscrape.cli.running import ABOVE_ALL, run_without_crawling
+from twscrape.cli.workers.exporting import ExportedFeed
+from twscrape.feeds.replacing import Guard
+from twscrape.base.awaiting import Steps
 from twscrape.cli.workers.children import Child, PrivateRedis, Worker, find_redis
-from twscrape.cli.workers.parts import MergedFeed, as_parts, part_of
+from twscrape.cli.workers.parts import MergedFeed, as_parts, count_undelivered, is_merged, part_of, refuse_to_overwrite
 from twscrape.cli.workers.pulse import Pulse
 from twscrape.cli.workers.results import PLAIN_REASONS, combined_result
 from twscrape.cli.workers.rounds import follow_round, may_renew, record_of
 from twscrape.engine import Crawler, CrawlResult
 from twscrape.exceptions import ConfigurationError
-from twscrape.feeds.options import configured_feeds
+from twscrape.feeds.options import FeedSpec, configured_feeds
 from twscrape.feeds.outputs import has_content
 from twscrape.job.journal.folder import JobFolder, explaining
 from twscrape.job.redis.script import RedisFault, Script
@@ -46,7 +51,7 @@ def become_worker(crawler: Crawler, arguments: dict[str, str], folder: Path) -> 
     settings = crawler.settings
     feeds = as_parts(settings, folder)
     settings.delete("FEEDS", priority=ABOVE_ALL)
-    settings.setdict({"FEEDS": feeds, "FEED_URI": None, "JOBDIR": str(folder)}, priority=ABOVE_ALL)
+    settings.setdict(feeds | {"JOBDIR": str(folder)}, priority=ABOVE_ALL)
     # The supervisor renews, once. A worker that it restarts must not.
     settings.set("JOBDIR_RENEW", False, ABOVE_ALL)
     Pulse(folder, stall_timeout(settings), crawler.reactor)
@@ -59,7 +64,11 @@ class Supervisor:
         self._settings = settings = crawler.settings
         self._command_line = command_line
         self._judge = Judge(crawler)
-        self._feeds = [MergedFeed(uri, options, crawler) for uri, options in configured_feeds(settings).items()]
+        self._guard = guard = Guard(crawler)
+        specs = [FeedSpec(uri, options, settings) for uri, options in configured_feeds(settings).items()]
+        self._feeds = [
+            MergedFeed(spec, crawler, guard) if is_merged(spec) else ExportedFeed(spec, crawler, guard) for spec in specs
+        ]
         if not settings["FRONTIER_URL"]:
             find_redis()
         self._is_temporary = not settings["JOBDIR"]
@@ -80,7 +89,11 @@ class Supervisor:
             cleanup.callback(self._end_children, signal.SIGTERM)
             with explaining(self._path):
                 url = self._frontier_url()
-                self._watch(url, self._renew(url))
+                renewed = self._renew(url)
+                for feed in self._feeds:
+                    cleanup.callback(feed.close)
+                    feed.open(self._folder, self._is_temporary)
+                self._watch(url, renewed)
             self._start_workers(count, url)
             self._supervise()
             return self._conclude()
@@ -119,7 +132,7 @@ class Supervisor:
         self._watcher.note_progress(at_once=True)
         if self._feeds and self._watcher.has_done_work and not any(self._path.glob("worker-*")):
             for feed in self._feeds:
-                feed.refuse_to_overwrite(renewed)
+                refuse_to_overwrite(feed.target, feed.spec, renewed)
             logger.warning(
                 "This crawl is already under way, so the feeds get only its remaining items. If its supervisor was "
                 "killed, the earlier ones are in that one's JOBDIR, or else in a folder %s*: resume with that JOBDIR",
@@ -189,7 +202,8 @@ class Supervisor:
         result = combined_result(reports, self._watcher.store_names, self._watcher.ledger())
         self._judge_whole(result)
         unsettled = [worker.name for folder, worker in self._workers.items() if not _is_settled(folder, worker)]
-        problems = [f"{', '.join(unsettled)} did not close properly"] if unsettled else self._merge()
+        problems = [f"{', '.join(unsettled)} did not close properly"] if unsettled else []
+        self._deliver_feeds(result, problems)
         try:
             self._folder.write({"reason": "" if problems else result.reason})
         except sqlite3.Error as error:
@@ -206,14 +220,23 @@ class Supervisor:
         self._judge.begin()
         self._judge.decide(result.reason, result.ledger, result.ledger)
 
-    def _merge(self) -> list[str]:
-        problems = []
-        for feed in self._feeds:
-            try:
-                feed.merge(list(self._workers), None if self._is_temporary else self._path)
-            except (ConfigurationError, OSError) as error:
-                problems.append(str(error))
-        return problems
+    def _deliver_feeds(self, result: CrawlResult, problems: list[str]) -> None:
+        """Adds to ``problems``. If there are some already, the parts may hold more than is confirmed, and stay."""
+        ledgers = [result.ledger.store(f"feed {feed.spec.name}") for feed in self._feeds]
+        self._guard.reason, self._guard.is_resumable = result.reason, not self._is_temporary
+
+        @inlineCallbacks
+        def deliver() -> Steps[None]:
+            for feed, ledger in zip(self._feeds, ledgers, strict=True):
+                problems.extend((yield feed.deliver(list(self._workers), ledger)))
+
+        if problems:
+            for ledger in ledgers:
+                count_undelivered(ledger, ledger.stored)
+        elif self._feeds:
+            run_without_crawling(self._crawler, deliver)
+        own = {key: count for key, count in self._crawler.stats.get_stats().items() if key.startswith("feedexport/")}
+        result.stats.update(own | result.ledger.as_stats())
 
     def _advice(self) -> str:
         """Also keeps a temporary folder, if it holds any of the crawl's work."""

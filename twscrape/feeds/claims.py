@@ -1,0 +1,66 @@
+"""Keeps two crawls, of one process or of two, from spoiling one file."""
+
+import os
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO
+
+# A crawl that is leaving holds the lock alone for an instant.
+_TRIES, _PAUSE = 5, 0.01
+
+
+class Claim:
+    """A lock on a file beside the feed's, since that one may be missing or be replaced. It ends with its process.
+
+    Raises ValueError if another crawl is in the way. Where no lock can be had, as in a read-only folder, none is taken.
+    """
+
+    def __init__(self, path: Path, is_shared: bool = False) -> None:
+        target = path.resolve()
+        self._path = target.with_name(f".{target.name}.writing")
+        self._file: IO[bytes] | None = None
+        with suppress(OSError):
+            if not any(self._take(is_shared) for _ in range(_TRIES)):
+                raise ValueError(
+                    "another crawl is writing to this file. Give each its own, as with %(name)s in the name. "
+                    "Only JSON Lines that are appended to (-o), outside a job, can be shared"
+                )
+
+    def _take(self, is_shared: bool) -> bool:
+        self._file = self._path.open("a+b")
+        with suppress(BlockingIOError, FileNotFoundError):
+            _lock(self._file, "LOCK_SH" if is_shared else "LOCK_EX", "LOCK_NB")
+            if os.path.samestat(os.fstat(self._file.fileno()), self._path.stat()):
+                return True
+        self._file.close()
+        time.sleep(_PAUSE)
+        return False
+
+    def release(self) -> None:
+        file, self._file = self._file, None
+        if file is not None and not file.closed:
+            with file, suppress(OSError):
+                _lock(file, "LOCK_EX", "LOCK_NB")
+                self._path.unlink()
+
+
+@contextmanager
+def taking_turns(file: IO[bytes]) -> Iterator[None]:
+    """For crawls that share a file, so that none sees or cuts half of another's write."""
+    with suppress(OSError):
+        _lock(file, "LOCK_EX")
+    try:
+        yield
+    finally:
+        with suppress(OSError):
+            _lock(file, "LOCK_UN")
+
+
+def _lock(file: IO[bytes], *flags: str) -> None:
+    if sys.platform != "win32":
+        import fcntl
+
+        fcntl.flock(file, sum(getattr(fcntl, flag) for flag in flags))
