@@ -217,8 +217,10 @@ def test_a_storage_holds_its_items_only_once_it_has_stored_them():
 
 def test_a_storage_that_fails_fails_the_crawl(caplog):
     run = export("remote://u:secret@host/out.jl", numbered(0, 2), {"FEED_STORAGES": {"remote": Remote}})
-    Remote.last.stored.errback(OSError("refused"))
-    assert run.counts == (2, 0, 2, 0)
+    for delay in (1, 3, 9, 0):
+        Remote.last.stored.errback(OSError("refused"))
+        run.clock.advance(delay)
+    assert (run.counts, run.ledger.saved, read("undelivered/out.kept.jl")) == ((2, 0, 0, 0), 2, numbered(0, 2))
     assert run.crawler.stats.get_value("feedexport/failed_count/Remote") == 1
     assert "Error storing jl feed (2 items) in: remote://u:***@host/out.jl" in caplog.text
     assert "secret" not in caplog.text + "".join(run.crawler.ledger.lines())

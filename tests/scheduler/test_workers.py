@@ -134,7 +134,7 @@ def test_the_parts_are_kept_when_redis_is_flushed(tmp_path):
     ("options", "message"),
     [
         ([], "--workers needs Redis or Valkey. Install one"),
-        (["-Oout-%(batch_id)d.jl", "-sFEED_EXPORT_BATCH_ITEM_COUNT=5"], "--workers cannot merge the feed"),
+        (["-Oout.jl", "-sFEED_EXPORT_BATCH_ITEM_COUNT=5"], "%(batch_id)d must be in the feed URI"),
         (["-sFRONTIER_URL=redis://127.0.0.1:{closed}", "-sFRONTIER_CONNECT_TIMEOUT=0"], "Connection refused"),
     ],
 )

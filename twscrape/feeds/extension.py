@@ -8,17 +8,16 @@ from twisted.internet.defer import Deferred, fail, gatherResults, succeed
 from twisted.internet.threads import deferToThreadPool
 
 from twscrape import signals
+from twscrape.base.loading import load_object
 from twscrape.base.protocols import Crawler, Spider
 from twscrape.exceptions import ConfigurationError, NotConfigured
 from twscrape.feeds.feed import Feed
 from twscrape.feeds.intake import Intake
 from twscrape.feeds.options import FeedSpec, configured_feeds, uri_params
-from twscrape.feeds.replacing import Guard
-from twscrape.feeds.uris import masked
-from twscrape.base.loading import load_object
-from twscrape.feeds.outputs import has_content
+from twscrape.feeds.replacing import Guard, has_content
 from twscrape.feeds.resume import VERSION, Resumer, check_version, sync
 from twscrape.feeds.slot import FeedSlot
+from twscrape.feeds.uris import masked
 
 logger = logging.getLogger("twscrape.extensions.feedexport")
 

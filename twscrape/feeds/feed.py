@@ -20,11 +20,11 @@ from twscrape.exceptions import ConfigurationError
 from twscrape.feeds.handover import Handover
 from twscrape.feeds.options import FeedSpec
 from twscrape.feeds.outputs import PIECE_SIZE, Vanished
+from twscrape.feeds.rejections import Rejection, Rejections
 from twscrape.feeds.replacing import Guard, both_named, shown
+from twscrape.feeds.slot import FeedSlot, Position
 from twscrape.feeds.storage import BlockingFeedStorage
 from twscrape.feeds.uris import marked_uri, masked, scrubbed
-from twscrape.feeds.rejections import Rejection, Rejections
-from twscrape.feeds.slot import FeedSlot, Position
 
 logger = logging.getLogger("twscrape.extensions.feedexport")
 

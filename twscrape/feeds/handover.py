@@ -2,6 +2,7 @@
 
 import logging
 import shutil
+from collections.abc import Callable
 from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
@@ -14,10 +15,9 @@ from twscrape.base.account import StoreLedger
 from twscrape.base.awaiting import Steps, call_deferred
 from twscrape.base.protocols import Crawler
 from twscrape.feeds.delivery import Upload, keep, log_error
-from twscrape.feeds.outputs import has_content
 from twscrape.feeds.parcel import Parcel
 from twscrape.feeds.rejections import Rejections
-from twscrape.feeds.replacing import CHANGED, WAITING, FirstFound, Guard, both_named, shown, write_anew
+from twscrape.feeds.replacing import CHANGED, WAITING, Guard, Rewritten, both_named, shown
 from twscrape.feeds.slot import FeedSlot
 from twscrape.feeds.storage import FileFeedStorage
 from twscrape.feeds.uris import marked_uri, masked, scrubbed
@@ -96,7 +96,7 @@ class Handover:
 
     def _waits_for_next_run(self, slot: FeedSlot) -> bool:
         guard = self._guard
-        if not guard.is_resumable or guard.has_missed:
+        if not guard.can_wait:
             return False
         # Whether such a storage adds or replaces, one delivery gives it each item once.
         takes_one = slot.target is None and not slot.replaces and not slot.is_full and guard.reason == "shutdown"
@@ -200,18 +200,16 @@ class Handover:
     def _put(self, slot: FeedSlot, parcel: Path, target: Path, objection: str | None) -> Steps[None]:
         assert slot.spool is not None
         slot.claim()
-        first = None if slot.replaces else FirstFound(target, slot.spool.with_suffix(".first"))
-        objection = CHANGED if first and first.is_changed() else objection
+        file = Rewritten(target, slot.spool.with_suffix(".first"), adds=not slot.replaces)
+        objection = CHANGED if file.is_changed() else objection
 
-        def fill(draft: Path) -> None:
-            with draft.open("wb") as file:
-                for path in [first.copy, parcel] if first and not objection else [parcel]:
+        def fill(draft: Path, first_found: list[Path]) -> None:
+            with draft.open("wb") as joined:
+                for path in [*first_found, parcel]:
                     with path.open("rb") as source:
-                        shutil.copyfileobj(source, file)
-            if first and not objection:
-                first.expect(draft)
+                        shutil.copyfileobj(source, joined)
 
-        place = write_anew(target, fill, lambda: bool(objection) and has_content(target))
+        place = file.write(fill, objection)
         if objection and place != target:
             self._name_both(slot, place, objection)
         if objection == CHANGED:
@@ -243,7 +241,9 @@ class Handover:
             self._ledger.note("The storage was given this file before. If it adds, some items have arrived twice")
         mark.touch()
 
-    def _upload(self, slot: FeedSlot, path: Path, uri: str | None, first_try: "partial[object] | None" = None) -> Steps[None]:
+    def _upload(
+        self, slot: FeedSlot, path: Path, uri: str | None, first_try: Callable[[], object] | None = None
+    ) -> Steps[None]:
         """Outside a job, a file that cannot be sent is kept, and its items count as saved."""
         try:
             if uri is None:

@@ -142,7 +142,7 @@ class FeedSpec:
         return exporter
 
 
-def uri_params(spider: Spider, batch_id: int, edit: Callable[..., dict[str, object] | None] | None) -> dict[str, object]:
+def uri_params(spider: Spider, batch_id: int, edit: Callable[..., Any] | None) -> dict[str, object]:
     now = datetime.now(timezone.utc)
     params = {name: getattr(spider, name, None) for name in dir(spider)}
     params["time"] = now.isoformat(timespec="seconds").replace(":", "-")

@@ -12,10 +12,10 @@ from typing import IO, Any, cast
 from twscrape.base.legacy import overrides
 from twscrape.base.protocols import Spider
 from twscrape.feeds.claims import taking_turns
-from twscrape.feeds.replacing import new_file_beside, shown
-from twscrape.feeds.tail import Tail, Write, checksum_before, last_bytes
 from twscrape.feeds.postprocessing import Packing, PostProcessingManager
+from twscrape.feeds.replacing import new_file_beside, shown
 from twscrape.feeds.storage import FeedStorageProtocol, FileFeedStorage, StdoutFeedStorage
+from twscrape.feeds.tail import Tail, Write, checksum_before, last_bytes
 
 PIECE_SIZE = 1 << 20
 
@@ -248,10 +248,6 @@ def check_writable(path: Path) -> None:
         path.open("ab").close()
     else:  # Not under its own name, which another crawl may be opening.
         TemporaryFile(dir=path.parent).close()
-
-
-def has_content(path: Path) -> bool:
-    return path.is_file() and path.stat().st_size > 0
 
 
 def _write_all(file: IO[bytes], data: bytes) -> None:

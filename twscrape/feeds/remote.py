@@ -8,7 +8,6 @@ from typing import IO, Any, TypeVar
 
 from twisted.internet.defer import Deferred
 from twisted.internet.threads import deferToThread
-from twisted.python.failure import Failure
 
 from twscrape.base.defaults import REMOTE_STORAGE_TIMEOUT
 from twscrape.base.extras import require_extra

@@ -41,6 +41,11 @@ class Guard:
     def has_missed(self) -> bool:
         return self._run.verdict is not None and self._run.verdict.has_missed
 
+    @property
+    def can_wait(self) -> bool:
+        """Whether what may not replace an old file now is better left to the job's next run than put beside it."""
+        return self.is_resumable and not self.has_missed
+
     def objection(self) -> str | None:
         """Why old files stay, if they do."""
         if self.has_missed:
@@ -55,6 +60,10 @@ class Guard:
 
 def both_named(old: object, new: object, objection: str) -> str:
     return f"{old} is left as it was, because {objection}. The new items are in {new}"
+
+
+def has_content(path: Path) -> bool:
+    return path.is_file() and path.stat().st_size > 0
 
 
 def shown(path: Path) -> Path:
@@ -103,7 +112,7 @@ def move_over(new: Path, old: Path) -> None:
         new.unlink()
 
 
-def write_anew(path: Path, fill: Callable[[Path], object], is_kept: Callable[[], bool]) -> Path:
+def write_anew(path: Path, fill: Callable[[Path], object], goes_beside: bool = False) -> Path:
     """Has ``fill`` write a draft, which then replaces the file, or goes beside it. Returns where it is."""
     target = path.resolve()
     draft = target.with_name(f".{target.name}.draft")
@@ -114,24 +123,24 @@ def write_anew(path: Path, fill: Callable[[Path], object], is_kept: Callable[[],
     try:
         _copy_permissions(target, draft)
         fill(draft)
-        place = new_file_beside(target) if is_kept() else path
+        place = new_file_beside(target) if goes_beside else path
         move_over(draft, place)
     finally:
         draft.unlink(missing_ok=True)
     return place
 
 
-class FirstFound:
-    """For a job that adds to a file by writing it anew after each run, as what it first held and then every item.
+class Rewritten:
+    """A file that a job writes anew after each run: what it first held, if the feed adds to it, and then every item.
 
-    The job keeps a copy of the first, and the digests of what it wrote, to tell whether anyone has added more.
+    The job keeps a copy of the first, and the digests of what it wrote, to tell whether anyone has changed the file.
     """
 
-    def __init__(self, path: Path, copy: Path) -> None:
+    def __init__(self, path: Path, copy: Path, adds: bool) -> None:
         self._path = path
-        self.copy = copy
         self._digests = copy.with_name(f"{copy.name}.digests")
-        if not copy.exists():
+        self.first_found = [copy] if adds else []
+        if adds and not copy.exists():
             self.expect(path)
             draft = copy.with_name(f"{copy.name}.new")
             shutil.copyfile(path, draft) if path.exists() else draft.write_bytes(b"")
@@ -142,7 +151,19 @@ class FirstFound:
         return self._digests.exists()
 
     def is_changed(self) -> bool:
-        return self._path.exists() and _digest(self._path) not in self._digests.read_text("ascii").split()
+        is_known = self.has_digests and self._path.exists()
+        return is_known and _digest(self._path) not in self._digests.read_text("ascii").split()
+
+    def write(self, fill: Callable[[Path, list[Path]], object], objection: str | None) -> Path:
+        """``fill`` gets a draft and what is to come first in it. Returns where the file went: beside, if it had to."""
+        goes_beside = bool(objection) and has_content(self._path)
+
+        def fill_and_expect(draft: Path) -> None:
+            fill(draft, [] if goes_beside else self.first_found)
+            if not goes_beside:
+                self.expect(draft)
+
+        return write_anew(self._path, fill_and_expect, goes_beside)
 
     def expect(self, draft: Path) -> None:
         """Call it just before the draft replaces the file. After a crash either may be there."""

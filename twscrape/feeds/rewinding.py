@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from twscrape.feeds.exporters.records import State
-from twscrape.feeds.outputs import PIECE_SIZE, LocalFile
+from twscrape.feeds.outputs import PIECE_SIZE
 from twscrape.feeds.replacing import new_file_beside, write_anew
 from twscrape.feeds.slot import UNREADABLE, FeedSlot, Position
 from twscrape.feeds.tail import Extent, Tail, Write, checksum_before, extent_of
@@ -32,7 +32,7 @@ class Rewinder:
         self._output = output = slot.reopen(position)
         output.tail = self._tail
         state = position["exporter"]
-        if header := self._newer_header(state):
+        if header := slot.newer_header(state):
             state = self._cut_rows(state | {"header": header, "columns": header})
         elif not self._cut_bytes(position):
             logger.warning("%s was added to since this job wrote it. The job goes on at its end", output.path)
@@ -50,8 +50,9 @@ class Rewinder:
             raise ValueError(f"it has {output.offset:,} bytes, and the job had written {offset:,}")
         if checksum_before(offset, output.file) != position["checksum"]:
             raise ValueError("it has been changed since the job wrote it")
-        footer = self._slot.exporter._footer()
-        extents = [self._extent(), extent_of(Write(offset, position["checksum"], b"", output.pack(footer)), output.file)]
+        footer = self._slot.footer()
+        at_position = Write(offset, position["checksum"], b"", output.pack(footer))
+        extents = [self._extent(), extent_of(at_position, output.file)]
         end = max(extent.end for extent in extents if extent)
         if any(extent.is_all for extent in extents if extent) or self._holds_only(offset, footer):
             output.cut(offset)
@@ -94,16 +95,6 @@ class Rewinder:
             return Extent(0, is_all=True)
         return self._tail.extent_in(self._output.file) if self._tail else None
 
-    def _newer_header(self, state: State) -> list[str] | None:
-        if (known := state.get("header")) is None:
-            return None
-        with self._output.content() as content:
-            try:
-                header = self._slot.exporter._table(content, state["delimiter"]).header_starting_with(known)
-            except UNREADABLE:  # A rewritten file is whole, so this is the old one with a torn end.
-                return None
-        return None if header == known else header
-
     def _keep_from(self, offset: int) -> None:
         if self._tail is not None:
             keep_end_of(self._output.path, offset, self._tail.path.parent)
@@ -115,7 +106,7 @@ class Rewinder:
                 file.writelines(self._bytes(end, self._output.offset))
 
         if end > start:
-            write_anew(self._output.path, fill, lambda: False)
+            write_anew(self._output.path, fill)
             self._output.open(keep=True)
 
     def _bytes(self, start: int, end: int) -> Iterator[bytes]:

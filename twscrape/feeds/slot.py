@@ -14,9 +14,9 @@ from twscrape.feeds.claims import Claim
 from twscrape.feeds.exporters import CsvItemExporter
 from twscrape.feeds.exporters.records import RecordExporter, State, Steps
 from twscrape.feeds.options import FeedSpec
-from twscrape.feeds.outputs import PIECE_SIZE, LocalFile, Stream, check_writable, has_content, is_terminal, local_path
+from twscrape.feeds.outputs import PIECE_SIZE, LocalFile, Stream, check_writable, is_terminal, local_path
 from twscrape.feeds.postprocessing import Packing
-from twscrape.feeds.replacing import move_over, new_file_beside
+from twscrape.feeds.replacing import has_content, move_over, new_file_beside
 from twscrape.feeds.spool import ItemSpoolExporter
 from twscrape.feeds.storage import FileFeedStorage
 from twscrape.feeds.tail import checksum_before
@@ -151,7 +151,7 @@ class FeedSlot:
         if self.target and self._claim is None:
             output = self.output
             if isinstance(output, LocalFile) and not (self.is_in_job or self.replaces or self.spec.batch_size):
-                output.is_shared = not (self.exporter._footer() or isinstance(self.exporter, CsvItemExporter))
+                output.is_shared = not (self.footer() or isinstance(self.exporter, CsvItemExporter))
             self._claim = Claim(self.target, output.is_shared)
 
     def claim_no_more(self) -> None:
@@ -201,11 +201,14 @@ class FeedSlot:
     def recall(self, record: object) -> object:
         return self.exporter._recall(record)
 
+    def footer(self) -> bytes:
+        return self.exporter._footer() if self._is_buffered else b""
+
     def append(self) -> None:
         """Goes on after the items that are in the file."""
         output = self.output
         if self.spool is not None or not isinstance(output, LocalFile):
-            if self._is_buffered and self.exporter._footer():
+            if self.footer():
                 raise ValueError("what a custom postprocessing plugin wrote cannot be read back")
             return
         with output.content() as content:
@@ -213,7 +216,7 @@ class FeedSlot:
         if found is None:
             output.overwrite = not output.is_shared
             return
-        output.keep_content(found.end, self.exporter._footer())
+        output.keep_content(found.end, self.footer())
         self.continue_from(found.state)
         self.on_open(self, self.position())
         self.buffer.write(found.missing)
@@ -259,7 +262,7 @@ class FeedSlot:
 
     def flush(self) -> None:
         self.open()
-        self.output.write(self._take_buffer(), self.exporter._footer() if self._is_buffered else b"")
+        self.output.write(self._take_buffer(), self.footer())
 
     def complete_small_header(self) -> None:
         if isinstance(self.output, LocalFile) and self.output.offset < PIECE_SIZE:
@@ -289,6 +292,17 @@ class FeedSlot:
         assert isinstance(self.output, LocalFile)
         with self.output.content() as content:
             self.output.replace(self.exporter._widened(content, state, rows))
+
+    def newer_header(self, state: State) -> list[str] | None:
+        """The header of a CSV file that has been rewritten since this state."""
+        if (known := state.get("header")) is None or not isinstance(self.output, LocalFile):
+            return None
+        with self.output.content() as content:
+            try:
+                header = self.exporter._table(content, state["delimiter"]).header_starting_with(known)
+            except UNREADABLE:  # A rewritten file is whole, so this is the old one with a torn end.
+                return None
+        return None if header == known else header
 
     def position(self) -> Position | None:
         """Where the file stands after a flush, or None if there is no file to come back to."""

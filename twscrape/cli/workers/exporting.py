@@ -30,7 +30,7 @@ class ExportedFeed:
         """Raises ConfigurationError now for a feed that could not be written later."""
         self._folder, self._key = folder, part_of(self.spec.template, Path()).name
         self._resumer = Resumer(self._feed, folder.path)
-        fresh = {"version": VERSION, "offsets": {}, "stored": 0, "rejected": 0}
+        fresh: dict[str, Any] = {"version": VERSION, "offsets": {}, "stored": 0, "rejected": 0}
         self._record: dict[str, Any] = json.loads(folder.record.get(self._key, "null")) or fresh
         check_version(self._record)
         self._before = dict(self._record)

@@ -14,8 +14,7 @@ from twscrape.exceptions import ConfigurationError
 from twscrape.feeds.claims import Claim
 from twscrape.feeds.merge import can_merge, merge_feed_parts
 from twscrape.feeds.options import FeedSpec, configured_feeds
-from twscrape.feeds.outputs import has_content
-from twscrape.feeds.replacing import CHANGED, WAITING, FirstFound, Guard, both_named, shown, write_anew
+from twscrape.feeds.replacing import CHANGED, WAITING, Guard, Rewritten, both_named, has_content, shown
 from twscrape.feeds.slot import FeedSlot
 from twscrape.feeds.spool import ItemSpoolExporter
 from twscrape.feeds.uris import scrubbed
@@ -84,10 +83,11 @@ class MergedFeed:
         self._claim: Claim | None = None
 
     def open(self, folder: JobFolder, is_temporary: bool) -> None:
-        self._folder, self._is_temporary = folder, is_temporary
-        if self.target is not None and not (is_temporary and self.spec.only_adds_lines):
+        self._folder = folder
+        self._only_appends = self.target is None or (is_temporary and self.spec.only_adds_lines)
+        if self.target is not None:
             with refusing(self.spec):
-                self._claim = Claim(self.target)
+                self._claim = Claim(self.target, is_shared=self._only_appends)
 
     def close(self) -> None:
         if self._claim is not None:
@@ -97,8 +97,7 @@ class MergedFeed:
         """Returns what went wrong."""
         parts = [part for folder in workers if (part := part_of(self.spec.template, folder)).exists()]
         try:
-            if self.target is None or (self._is_temporary and not self.spec.options.get("overwrite")):
-                self.close()
+            if self.target is None or self._only_appends:
                 merge_feed_parts(parts, self._uri, self.spec.options, self._settings)
                 return []
             return self._write(self.target, parts, ledger)
@@ -113,31 +112,28 @@ class MergedFeed:
         is_merged_already = self._folder.record.get(kept.name) == merged and target.exists()
         if is_merged_already or not (ledger.stored or self.spec.options["store_empty"]):
             return []
-        first = None if self.spec.options.get("overwrite") else FirstFound(target, kept)
-        objection = self._guard.objection() if first is None else CHANGED if _is_changed(first, target, parts) else None
-
-        def fill(draft: Path) -> None:
-            sources = [first.copy, *parts] if first and not objection else parts
-            merge_feed_parts(sources, str(draft), self.spec.options | {"overwrite": True}, self._settings)
-            if first and not objection:
-                first.expect(draft)
-
-        if objection and has_content(target) and self._guard.is_resumable and first is None:
-            if not (self._guard.has_missed or self._guard.has_failed):
-                ledger.carry({"spooled": ledger.stored})
-                count_undelivered(ledger, ledger.stored)
-                ledger.note(WAITING)
-                return []
-        place = write_anew(target, fill, lambda: bool(objection) and has_content(target))
+        file = Rewritten(target, kept, adds=not self.spec.options.get("overwrite"))
+        objection = None if file.first_found else self._guard.objection()
+        if _is_changed(file, target, parts):
+            objection = CHANGED
+        elif objection and has_content(target) and self._guard.can_wait:
+            ledger.carry({"spooled": ledger.stored})
+            count_undelivered(ledger, ledger.stored)
+            ledger.note(WAITING)
+            return []
+        options = {"gzip_filename": target.name} | self.spec.options | {"overwrite": True}
+        place = file.write(
+            lambda draft, first: merge_feed_parts([*first, *parts], str(draft), options, self._settings), objection
+        )
         if objection and place != target:
             ledger.note(sentence := both_named(shown(target), shown(place), objection))
-            return [sentence] if first else []
+            return [sentence] if objection == CHANGED else []
         self._folder.write({kept.name: merged})
         return []
 
 
-def _is_changed(first: FirstFound, target: Path, parts: list[Path]) -> bool:
-    if first.has_digests:
-        return first.is_changed()
-    # The first release kept none.
-    return target.exists() and target.stat().st_size > sum(path.stat().st_size for path in (first.copy, *parts))
+def _is_changed(file: Rewritten, target: Path, parts: list[Path]) -> bool:
+    if file.has_digests or not file.first_found:
+        return file.is_changed()
+    # A job of the first release has no digests.
+    return target.exists() and target.stat().st_size > sum(path.stat().st_size for path in (*file.first_found, *parts))

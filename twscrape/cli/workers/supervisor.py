@@ -15,20 +15,18 @@ from pathlib import Path
 
 from twisted.internet.defer import inlineCallbacks
 
+from twscrape.base.awaiting import Steps
 from twscrape.cli.mistakes import CommandError
 from twscrape.cli.running import ABOVE_ALL, run_without_crawling
-from twscrape.cli.workers.exporting import ExportedFeed
-from twscrape.feeds.replacing import Guard
-from twscrape.base.awaiting import Steps
 from twscrape.cli.workers.children import Child, PrivateRedis, Worker, find_redis
+from twscrape.cli.workers.exporting import ExportedFeed
 from twscrape.cli.workers.parts import MergedFeed, as_parts, count_undelivered, is_merged, part_of, refuse_to_overwrite
 from twscrape.cli.workers.pulse import Pulse
 from twscrape.cli.workers.results import PLAIN_REASONS, combined_result
 from twscrape.cli.workers.rounds import follow_round, may_renew, record_of
 from twscrape.engine import Crawler, CrawlResult
-from twscrape.exceptions import ConfigurationError
 from twscrape.feeds.options import FeedSpec, configured_feeds
-from twscrape.feeds.outputs import has_content
+from twscrape.feeds.replacing import Guard, has_content
 from twscrape.job.journal.folder import JobFolder, explaining
 from twscrape.job.redis.script import RedisFault, Script
 from twscrape.job.redis.session import renewal, stall_timeout
@@ -66,9 +64,7 @@ class Supervisor:
         self._judge = Judge(crawler)
         self._guard = guard = Guard(crawler)
         specs = [FeedSpec(uri, options, settings) for uri, options in configured_feeds(settings).items()]
-        self._feeds = [
-            MergedFeed(spec, crawler, guard) if is_merged(spec) else ExportedFeed(spec, crawler, guard) for spec in specs
-        ]
+        self._feeds = [(MergedFeed if is_merged(spec) else ExportedFeed)(spec, crawler, guard) for spec in specs]
         if not settings["FRONTIER_URL"]:
             find_redis()
         self._is_temporary = not settings["JOBDIR"]
