@@ -12,6 +12,8 @@ from collections import Counter
 from contextlib import closing
 from pathlib import Path
 
+from pyarrow.parquet import ParquetFile
+
 from tests.support import Site
 
 SPIDER = Path(__file__).with_name("web_spider.py")
@@ -84,6 +86,8 @@ def keys_in(path):
     if path.suffix == ".db":
         with closing(sqlite3.connect(path)) as db:
             return Counter(key for (key,) in db.execute("SELECT key FROM items"))
+    if path.suffix == ".parquet":
+        return _checked_keys(ParquetFile(path).read().to_pylist())
     text = path.read_text()
     if path.suffix == ".xml":
         from lxml import etree
@@ -94,6 +98,9 @@ def keys_in(path):
         ".json": lambda: json.loads(text),
         ".csv": lambda: csv.DictReader(text.splitlines()),
     }
-    items = list(readers[path.suffix]())
+    return _checked_keys(list(readers[path.suffix]()))
+
+
+def _checked_keys(items):
     assert all(item["check"] == item["key"][::-1] for item in items)
     return Counter(item["key"] for item in items)

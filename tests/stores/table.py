@@ -12,6 +12,8 @@ from contextlib import closing
 from dataclasses import dataclass
 from xml.etree import ElementTree
 
+from pyarrow.parquet import ParquetFile
+
 
 @dataclass
 class Store:
@@ -38,6 +40,17 @@ def feed(format, parse, uri="items", options=None, settings=None, **promises):
     return Store(lambda request: {"FEEDS": feeds, **(settings or {})}, files(parse), **promises)
 
 
+def remote_feed(service, format, parse):
+    def settings(request):
+        remote = request.getfixturevalue(service)
+        return {"FEEDS": {f"{remote.uri}items": {"format": format, "overwrite": True}}, **remote.settings}
+
+    def read(request):
+        return [item for data in request.getfixturevalue(service).files().values() for item in parse(data)]
+
+    return Store(settings, read)
+
+
 def own_exporter(name, **promises):
     settings = {"FEED_EXPORTERS": {"own": f"shelf_spider.{name}"}}
     return feed("own", json_lines, settings=settings, workers_refuse=CANNOT_MERGE, **promises)
@@ -56,6 +69,10 @@ def database(url, query, key="sku", **promises):
 
 def json_lines(data):
     return [json.loads(line) for line in data.splitlines()]
+
+
+def parquet_rows(data):
+    return ParquetFile(io.BytesIO(data)).read().to_pylist()
 
 
 def gzipped_lines(data):
@@ -119,6 +136,11 @@ STORES = {
     "marshal": feed("marshal", records(marshal.load)),
     "gzip": feed("jsonlines", gzipped_lines, options=GZIP),
     "batches": feed("json", json.loads, "items-%(batch_id)d", BATCHES, workers_refuse=CANNOT_MERGE),
+    "parquet": feed("parquet", parquet_rows),
+    "s3_jsonlines": remote_feed("s3", "jsonlines", json_lines),
+    "s3_parquet": remote_feed("s3", "parquet", parquet_rows),
+    "gcs": remote_feed("gcs", "jsonlines", json_lines),
+    "ftp": remote_feed("ftp", "jsonlines", json_lines),
     "sqlite": database(sqlite_url, sqlite_query),
     "sqlite_keyless": database(sqlite_url, sqlite_query, key=None, may_repeat=True),
     "mysql": database(mysql_url, mysql_query),

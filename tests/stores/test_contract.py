@@ -1,6 +1,7 @@
 """However a crawl is run, and whatever the store, the ledger's figures are those of what can be read back."""
 
 import json
+import os
 import signal
 import sys
 import threading
@@ -50,7 +51,7 @@ class Crawl:
             done = run(sys.executable, HERE / "on_item_program.py", *words, cwd=self.folder.path)
         else:
             words = [*_pairs("-s", settings), *_pairs("-a", arguments), "--stats-json", summary, *options]
-            done = self.folder.run("runspider", HERE / "shelf_spider.py", "-L", "INFO", *words)
+            done = self.folder.run("runspider", HERE / "shelf_spider.py", "-L", "INFO", *words, env=dict(os.environ))
         return Ending(done.returncode, done.stderr, json.loads(file.read_text()) if file.exists() else None)
 
     def check(self, ending, pages=PAGES, has_crashed=False):

@@ -49,7 +49,6 @@ class GCSBucket:
     def __init__(self, port):
         self.name, self.endpoint = f"bucket-{uuid.uuid4().hex}", f"http://127.0.0.1:{port}"
         self.uri = f"gs://{self.name}/"
-        self.environment = {"STORAGE_EMULATOR_HOST": self.endpoint}
         body = json.dumps({"name": self.name}).encode()
         fetch(f"{self.endpoint}/storage/v1/b", "POST", body, **{"Content-Type": "application/json"})
 
