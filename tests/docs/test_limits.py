@@ -42,7 +42,8 @@ LIMITS = {
 VERSIONS = {
     "A job's journal": "job.journal.folder.VERSION",
     "A stored request": "job.requests.VERSION",
-    "A job's feed positions": "feeds.resume.VERSION",
+    "A job's feed positions, and its spools": "feeds.resume.VERSION",
+    "The label of an undelivered file": "feeds.delivery.VERSION",
     "A shared crawl in Redis": "job/redis/frontier.lua",
     "The HTTP cache": "downloader.cache.storages._FORMAT_VERSION",
     "Failed pages": "job.failed_pages.VERSION",

@@ -121,10 +121,16 @@ class WritesAtTheEnd(WritesAsItGoes):
 class Uploads(BlockingFeedStorage):
     """Each upload is added to the earlier ones."""
 
+    mode = "ab"
+
     def __init__(self, uri, *, feed_options=None):
-        self.path = Path(uri.removeprefix("upload://"))
+        self.path = Path(uri.partition("://")[2])
 
     def _store_in_thread(self, file):
         file.seek(0)
-        with file, self.path.open("ab") as uploads:
+        with file, self.path.open(self.mode) as uploads:
             uploads.write(file.read())
+
+
+class Puts(Uploads):
+    mode = "wb"

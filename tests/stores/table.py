@@ -22,8 +22,7 @@ class Store:
     settings: Callable
     read: Callable
     may_repeat: bool = False  # After a crash.
-    may_lose: bool = False  # Likewise.
-    workers_refuse: str | None = None  # With these words.
+    waits_for_the_end: bool = False  # Of a job that is stopped.
     is_on_item: bool = False
 
 
@@ -51,9 +50,9 @@ def remote_feed(service, format, parse):
     return Store(settings, read)
 
 
-def own_exporter(name, **promises):
+def own_exporter(name, **options):
     settings = {"FEED_EXPORTERS": {"own": f"shelf_spider.{name}"}}
-    return feed("own", json_lines, settings=settings, workers_refuse=CANNOT_MERGE, **promises)
+    return feed("own", json_lines, settings=settings, options=options)
 
 
 def database(url, query, key="sku", **promises):
@@ -121,10 +120,10 @@ def postgresql_query(request, sql):
     return request.getfixturevalue("postgresql_database").query(sql)
 
 
-CANNOT_MERGE = "--workers cannot merge the feed"
 GZIP = {"postprocessing": ["twscrape.feeds.GzipPlugin"]}
 BATCHES = {"batch_item_count": 7}
-UPLOADS = {"FEED_STORAGES": {"upload": "shelf_spider.Uploads"}}
+UPLOADS = {"FEED_STORAGES": {"upload": "shelf_spider.Uploads", "put": "shelf_spider.Puts"}}
+UNSAID = {"overwrite": None}
 OWN_STORE = {"ITEM_PIPELINES": {"shelf_spider.Lines": 500}}
 
 STORES = {
@@ -135,7 +134,7 @@ STORES = {
     "pickle": feed("pickle", records(pickle.load)),
     "marshal": feed("marshal", records(marshal.load)),
     "gzip": feed("jsonlines", gzipped_lines, options=GZIP),
-    "batches": feed("json", json.loads, "items-%(batch_id)d", BATCHES, workers_refuse=CANNOT_MERGE),
+    "batches": feed("json", json.loads, "items-%(batch_id)d", BATCHES),
     "parquet": feed("parquet", parquet_rows),
     "s3_jsonlines": remote_feed("s3", "jsonlines", json_lines),
     "s3_parquet": remote_feed("s3", "parquet", parquet_rows),
@@ -147,7 +146,8 @@ STORES = {
     "postgresql": database(postgresql_url, postgresql_query),
     "own_store": Store(lambda request: OWN_STORE.copy(), files(json_lines), may_repeat=True),
     "on_item": Store(lambda request: {}, files(json_lines), may_repeat=True, is_on_item=True),
-    "exporter_as_it_goes": own_exporter("WritesAsItGoes", may_repeat=True),
-    "exporter_at_the_end": own_exporter("WritesAtTheEnd", may_lose=True),
-    "storage": feed("jl", json_lines, "upload://items", settings=UPLOADS, may_lose=True, workers_refuse=CANNOT_MERGE),
+    "exporter_as_it_goes": own_exporter("WritesAsItGoes"),
+    "exporter_at_the_end": own_exporter("WritesAtTheEnd", overwrite=False),
+    "storage_that_adds": feed("jl", json_lines, "upload://items", UNSAID, UPLOADS, waits_for_the_end=True),
+    "storage_in_batches": feed("parquet", parquet_rows, "put://items-%(batch_time)s", BATCHES, UPLOADS),
 }

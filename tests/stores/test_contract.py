@@ -54,7 +54,7 @@ class Crawl:
             done = self.folder.run("runspider", HERE / "shelf_spider.py", "-L", "INFO", *words, env=dict(os.environ))
         return Ending(done.returncode, done.stderr, json.loads(file.read_text()) if file.exists() else None)
 
-    def check(self, ending, pages=PAGES, has_crashed=False):
+    def check(self, ending, pages=PAGES, has_crashed=False, is_waiting=False):
         """The contract, for a crawl that has got through these pages."""
         assert ending.summary and ending.summary["ledger"], ending.log
         ledger = ending.summary["ledger"]
@@ -62,25 +62,21 @@ class Crawl:
         notes = " ".join(store["notes"])
         wanted = {_frozen(item) for page in pages for item in items_of(page)}
         found = [_frozen(item) for item in self.store.read(self.request)]
-        lost = wanted - set(found)
 
-        assert set(found) <= wanted
+        assert set(found) == (set() if is_waiting else wanted)
         if not (has_crashed and self.store.may_repeat):
             assert len(found) == len(set(found))
-        if not (has_crashed and self.store.may_lose):
-            assert lost == set()
 
         items = {"scraped": len(wanted), "dropped": len(pages), "errored": len(pages), "in_flight": 0}
         assert {term: ledger[term] for term in items} == items
         assert ledger["received"] == sum(items.values())
-        rows = {"stored": len(set(found)), "rejected": len(lost), "saved": 0, "buffered": 0}
+        rows = {"stored": len(set(found)), "rejected": 0, "saved": 0, "buffered": len(wanted) * is_waiting}
         assert {term: store[term] for term in rows} == rows
         assert store["offered"] == sum(rows.values())
 
-        assert ending.status == ending.summary["exit_status"] == (1 if lost else 0), ending.log
-        assert ("lost" in notes) == bool(lost), notes
-        if not self.store.may_lose:
-            assert ("twice" in notes) == (has_crashed and self.store.may_repeat), notes
+        assert ending.status == ending.summary["exit_status"] == 0, ending.log
+        assert "lost" not in notes
+        assert ("twice" in notes) == (has_crashed and self.store.may_repeat), notes
 
 
 def _pairs(flag, values):
@@ -102,7 +98,7 @@ def job(crawl):
 def stopped(crawl):
     first = crawl.run(JOB, fate="stop")
     assert len(EARLY_PAGES) <= len(crawl.fetched) < len(PAGES), first.log
-    crawl.check(first, pages=crawl.fetched)
+    crawl.check(first, pages=crawl.fetched, is_waiting=crawl.store.waits_for_the_end)
     crawl.check(crawl.run(JOB))
     assert sorted(crawl.fetched) == list(PAGES)
 
@@ -119,12 +115,6 @@ def killed(crawl):
 
 def workers(crawl):
     shared = crawl.request.getfixturevalue("redis_server").new_crawl()
-    if crawl.store.workers_refuse:
-        ending = crawl.run(shared, "--workers", "2")
-        assert (ending.status, crawl.fetched) == (1, [])
-        assert crawl.store.workers_refuse in ending.log
-        assert "Traceback" not in ending.log
-        return
     both_work = _hold_until_two_ask(crawl.site)
     ending = _two_programs(crawl, shared) if crawl.store.is_on_item else crawl.run(shared, "--workers", "2")
     assert not both_work.broken, ending.log
