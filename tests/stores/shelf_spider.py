@@ -16,6 +16,7 @@ from twscrape.pipelines import StorePipeline
 
 PAGES = range(1, 21)
 EARLY_PAGES = range(1, 5)
+FAILING_PAGE = 2
 ITEMS_A_PAGE = 5
 
 
@@ -24,7 +25,7 @@ def items_of(page):
 
 
 class Shelf(twscrape.Spider):
-    """Besides its good items, each page gives one that is dropped and one that errors."""
+    """Besides its good items, each page gives one that is dropped. One page also gives one that errors."""
 
     name = "shelf"
     fate = None
@@ -48,7 +49,7 @@ class Shelf(twscrape.Spider):
         if self.fate == "kill" and page not in EARLY_PAGES and not self.has_checkpoint:
             self.held_pages.append(Deferred())
             await self.held_pages[-1]
-        for item in [*items_of(page), {"sku": "drop"}, {"sku": "error"}]:
+        for item in [*items_of(page), {"sku": "drop"}, *[{"sku": "error"}] * (page == FAILING_PAGE)]:
             yield item
         self.pages_done.add(page)
 

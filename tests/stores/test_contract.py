@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.stores.shelf_spider import EARLY_PAGES, PAGES, items_of
+from tests.stores.shelf_spider import EARLY_PAGES, FAILING_PAGE, PAGES, items_of
 from tests.stores.table import STORES
 from tests.support.processes import run
 
@@ -67,7 +67,7 @@ class Crawl:
         if not (has_crashed and self.store.may_repeat):
             assert len(found) == len(set(found))
 
-        items = {"scraped": len(wanted), "dropped": len(pages), "errored": len(pages), "in_flight": 0}
+        items = {"scraped": len(wanted), "dropped": len(pages), "errored": 1, "in_flight": 0}
         assert {term: ledger[term] for term in items} == items
         assert ledger["received"] == sum(items.values())
         rows = {"stored": len(set(found)), "rejected": 0, "saved": 0, "buffered": len(wanted) * is_waiting}
@@ -100,7 +100,7 @@ def stopped(crawl):
     assert len(EARLY_PAGES) <= len(crawl.fetched) < len(PAGES), first.log
     crawl.check(first, pages=crawl.fetched, is_waiting=crawl.store.waits_for_the_end)
     crawl.check(crawl.run(JOB))
-    assert sorted(crawl.fetched) == list(PAGES)
+    assert sorted(crawl.fetched) == sorted([*PAGES, FAILING_PAGE])  # A job tries its failed pages again.
 
 
 def killed(crawl):
