@@ -134,8 +134,6 @@ class Work(Protocol):
 class Job(Protocol):
     """A crawl whose requests are kept outside the process, as its stores and its scheduler see it."""
 
-    has_failed: bool
-
     @property
     def stored_before(self) -> Mapping[str, int]: ...
     @property
