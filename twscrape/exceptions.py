@@ -26,6 +26,10 @@ class _InvalidOutput(TypeError):
 InvalidOutput = _InvalidOutput
 
 
+class ContractFail(AssertionError):
+    """Raised by a contract that a callback has broken."""
+
+
 class UsageError(Exception):
     """A command was called wrongly."""
 

@@ -29,7 +29,7 @@ def test_a_sound_project_passes_without_a_request(project, site):
 @pytest.mark.parametrize(
     ("source", "finding"),
     [
-        ("from scrapy.mail import MailSender", "4: error: twscrape does not support scrapy.mail: send mail"),
+        ("from scrapy.utils.ftp import ftp_store_file", "4: error: twscrape does not support scrapy.utils.ftp"),
         ("def f():\n    return scrapy.utils.boto.x()", "5: error: twscrape does not support scrapy.utils.boto"),
         ("def f():\n    import scrapy.pqueues as q", "5: error: twscrape does not support scrapy.pqueues"),
         ("print 'a'", "4: error: Python 2 syntax: Missing parentheses"),
@@ -110,7 +110,7 @@ def test_overriding_an_inside_that_nothing_uses_is_a_warning(folder):
 def test_settings_are_given_with_their_lines_and_only_once(project):
     project.write("proj/spiders.py", SPIDER + "class T(S):\n    name = 't'")
     handler = "scrapy.core.downloader.handlers.http2.H2DownloadHandler"
-    add_settings(project, f"MAIL_HOST = 'm'\nDOWNLOAD_HANDLERS = {{\n'https': {handler!r}}}\nDOWNLOAD_DELY = 1\n")
+    add_settings(project, f"AJAXCRAWL_ENABLED = 1\nDOWNLOAD_HANDLERS = {{\n'https': {handler!r}}}\nDOWNLOAD_DELY = 1\n")
     add_settings(project, "REFERRER_POLICY = 'no-referrer'\nITEM_PIPELINES = {'proj.gone.P': None}")
     assert len(findings(project.run("doctor"))) == 2
     add_settings(project, "\nimport sys; sys.modules['h2'] = None")
@@ -118,7 +118,8 @@ def test_settings_are_given_with_their_lines_and_only_once(project):
     assert (result.returncode, findings(result)) == (
         0,
         [
-            "proj/settings.py:4: warning: MAIL_HOST has no effect: twscrape does not support mail",
+            "proj/settings.py:4: warning: AJAXCRAWL_ENABLED has no effect: twscrape does not support "
+            "the retired AJAX crawling scheme",
             "proj/settings.py:6: warning: DOWNLOAD_HANDLERS: This needs the 'http2' extra (import of h2 halted; "
             "None in sys.modules): pip install 'twscrape-engine[http2]'",
             "proj/settings.py:7: warning: DOWNLOAD_DELY is unknown. Did you mean DOWNLOAD_DELAY?",
@@ -151,7 +152,7 @@ def test_every_broken_spider_module_is_reported(project):
 
 
 def test_guarded_imports_unused_files_and_environments_do_not_fail_it(project):
-    project.write("proj/spiders.py", "try:\n    import scrapy.mail\nexcept ImportError:\n    pass")
+    project.write("proj/spiders.py", "try:\n    import scrapy.pqueues\nexcept ImportError:\n    pass")
     project.write("old.py", "print 'a'")
     project.write("env/pyvenv.cfg", "")
     project.write("env/lib/x.py", "print 'a'")
@@ -179,18 +180,71 @@ def test_differences_in_a_script_are_listed_without_running_it(folder):
 @pytest.mark.parametrize(
     "saved",
     [
-        codecs.BOM_UTF8 + "# é\nimport scrapy.mail\n".encode(),
-        "# é\r\nimport scrapy.mail\r\n".encode(),
-        "# -*- coding: gbk -*- 书\nimport scrapy.mail".encode("gbk"),
+        codecs.BOM_UTF8 + "# é\nimport scrapy.pqueues\n".encode(),
+        "# é\r\nimport scrapy.pqueues\r\n".encode(),
+        "# -*- coding: gbk -*- 书\nimport scrapy.pqueues".encode("gbk"),
     ],
 )
 def test_how_a_file_was_saved_makes_no_difference(project, saved):
     (project.path / "proj/spiders.py").write_bytes(saved)
     (project.path / "scrapy.cfg").write_bytes(codecs.BOM_UTF8 + b"[settings]\r\ndefault = proj.settings\r\n")
     (only,) = findings(project.run("doctor"))
-    assert only.startswith("proj/spiders.py:2: error: twscrape does not support scrapy.mail")
+    assert only.startswith("proj/spiders.py:2: error: twscrape does not support scrapy.pqueues")
 
 
 @pytest.mark.parametrize("words", [[], ["gone.py"], ["."], ["--what"]])
 def test_having_nothing_to_inspect_is_wrong_usage(folder, words):
     assert folder.run("doctor", *words).returncode == 2
+
+
+def test_modules_that_any_setting_names_are_followed_but_not_run(project, tmp_path_factory):
+    plugins = tmp_path_factory.mktemp("plugins")
+    (plugins / "watch").mkdir()
+    (plugins / "watch/__init__.py").write_text("")
+    (plugins / "watch/actions.py").write_text("from . import sender\nclass Send: pass")
+    (plugins / "watch/sender.py").write_text("\nimport scrapy.utils.ftp")
+    (plugins / "watch/unused.py").write_text("import scrapy.utils.ftp")
+    project.write("proj/monitors.py", "from .checks import Count\nclass Suite: pass\nopen('ran', 'w')")
+    project.write("proj/checks.py", "import scrapy.pqueues")
+    project.write("run.py", "import scrapy.pqueues\nx = 1")
+    add_settings(project, f"import sys\nsys.path.append({str(plugins)!r})\nLOG_FILE = 'run.log'\n")
+    add_settings(project, "MONITORS = {'close': ('proj.monitors.Suite', 'watch.actions.Send', 'shop.test')}")
+    result = project.run("doctor")
+    assert sorted(line.rpartition("/")[2].split(": twscrape")[0] for line in findings(result)) == [
+        "checks.py:1: error",
+        "run.py:1: warning",
+        "sender.py:2: warning",
+    ]
+    assert (result.returncode, (project.path / "ran").exists()) == (1, False)
+
+
+@pytest.mark.parametrize(
+    ("settings", "expected"),
+    [
+        ("", ["proj/store.py:2: warning"]),
+        ("lambda: sync_to_async", ["proj/store.py:2: note"]),
+        ("TWISTED_REACTOR = None", []),
+        ("import os\nos.environ['DJANGO_ALLOW_ASYNC_UNSAFE'] = '1'", []),
+        ("ITEM_PIPELINES = {}", []),
+    ],
+)
+def test_djangos_orm_under_asyncio_is_pointed_out(project, settings, expected):
+    project.write("proj/store.py", "def save(item):\n    from django.db import transaction")
+    add_settings(project, f"ITEM_PIPELINES = {{'proj.store.save': 1}}\n{settings}")
+    lines = findings(project.run("doctor"), "warning", "note")
+    assert [line.partition(": Django's ORM")[0] for line in lines if "Django" in line] == expected
+
+
+def test_each_spiders_own_settings_are_checked_however_it_sets_them(project):
+    more = """    custom_settings = {'DOWNLOAD_DELY': 1}
+class T(scrapy.Spider):
+    name = 't'
+    @classmethod
+    def update_settings(cls, settings):
+        settings['EXTENSIONS']['proj.gone.E'] = 1
+"""
+    project.write("proj/spiders.py", SPIDER + more)
+    assert [line[:42] for line in findings(project.run("doctor"))] == [
+        "proj/spiders.py:4: warning: DOWNLOAD_DELY ",
+        "proj/spiders.py:9: error: EXTENSIONS: No m",
+    ]

@@ -21,13 +21,14 @@ IN_USE = """
     settings.default_settings.REQUEST_FINGERPRINTER_CLASS settings.default_settings.TWISTED_REACTOR
     __file__ xlib.tx.ResponseFailed utils.markup.remove_tags utils.http.headers_dict_to_raw
     utils.reqser.request_to_dict utils.python.to_native_str utils.project.Settings pipelines.images.DropItem
+    core.downloader.DownloaderMiddlewareManager
     signalmanager.dispatcher spiders.signals crawler.logger exporters.ItemAdapter
 """
 
 # Every public name of either oracle that twscrape leaves out.
 UNSUPPORTED_MODULES = """
-    commands.bench commands.check commands.edit contracts contracts.default core.downloader.handlers.s3
-    core.downloader.webclient core.http2.agent core.http2.protocol core.http2.stream http.common mail pqueues
+    commands.bench commands.edit core.downloader.handlers.s3
+    core.downloader.webclient core.http2.agent core.http2.protocol core.http2.stream http.common pqueues
     utils.benchserver utils.boto utils.ftp utils.reactorless utils.ssl utils.testproc utils.testsite
 """
 UNSUPPORTED_NAMES = """
@@ -35,7 +36,7 @@ UNSUPPORTED_NAMES = """
     ReceivedDataProtocol TunnelingTCP4ClientEndpoint tunnel_request_data TunnelingAgent ScrapyProxyAgent ScrapyAgent
     H2DownloadHandlerOrSubclass ScrapyH2Agent METHOD_TLS METHOD_TLSv10 METHOD_TLSv11 METHOD_TLSv12 openssl_methods
     DEFAULT_CIPHERS Slot BaseSchedulerMeta SchedulerTV HttpCacheMiddlewareTV backwards_compatibility_getattr
-    BackwardsCompatibilityMetaclass ContractFail build_storage IPV4_RE
+    BackwardsCompatibilityMetaclass build_storage IPV4_RE
     FormRequestTypeVar DUMPS_ARGS HostResolution ReppyRobotParser URLWarning
     PortWarning PickleFifoDiskQueue PickleLifoDiskQueue MarshalFifoDiskQueue MarshalLifoDiskQueue EmbedFuncT
     KnownShellsT DEFAULT_PYTHON_SHELLS get_shell_embed_func DataAction CurlParser curl_parser safe_to_ignore_arguments
@@ -141,19 +142,21 @@ ALIAS = """
     assert importlib.metadata.distribution("scrapy").files is None
     assert not hasattr(scrapy, "Settings")
     try:
-        from scrapy.mail import MailSender
+        from scrapy.pqueues import ScrapyPriorityQueue
     except ImportError as error:
         print(error)
 """
-NO_MAIL = "twscrape does not support scrapy.mail: send mail with smtplib or twisted.mail"
+NO_QUEUES = (
+    "twscrape does not support scrapy.pqueues: the scheduler has queues of its own, which take turns among hosts"
+)
 
 
 def test_the_alias_with_no_scrapy_installed(script):
-    assert script(ALIAS).stdout.splitlines() == ["False", NO_MAIL]
+    assert script(ALIAS).stdout.splitlines() == ["False", NO_QUEUES]
 
 
 def test_the_alias_wins_over_an_installed_scrapy(script, real_scrapy):
-    assert script(ALIAS, env=real_scrapy).stdout.splitlines() == ["True", NO_MAIL]
+    assert script(ALIAS, env=real_scrapy).stdout.splitlines() == ["True", NO_QUEUES]
 
 
 def test_the_alias_is_refused_once_scrapy_is_imported(script, real_scrapy):
@@ -168,10 +171,10 @@ def test_the_alias_is_refused_once_scrapy_is_imported(script, real_scrapy):
 
 
 def test_a_command_that_only_scrapy_has_is_called_unsupported(folder):
-    result = folder.run("check")
+    result = folder.run("bench")
     assert (result.returncode, result.stderr) == (
         2,
-        "twscrape: error: twscrape does not support Scrapy's check command\n",
+        "twscrape: error: twscrape does not support Scrapy's bench command\n",
     )
 
 

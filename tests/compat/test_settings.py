@@ -23,9 +23,8 @@ def crawl_with(folder, site):
     ("settings", "message"),
     [
         ({"SCHEDULER_PRIORITY_QUEUE": "scrapy.pqueues.ScrapyPriorityQueue"}, "SCHEDULER_PRIORITY_QUEUE has no effect"),
-        ({"MAIL_USER": "me", "MAIL_PASS": "hush"}, "MAIL_PASS, MAIL_USER have no effect"),
-        ({"MAIL_HOST": "m", "STATSMAILER_RCPTS": ["a@b"]}, "does not support mail"),
-        ({"MEMUSAGE_NOTIFY_MAIL": ["a@b"]}, "does not support mail"),
+        ({"MAIL_PASS": "hush", "STATSMAILER_RCPTS": ["a@b"]}, "STATSMAILER_RCPTS has no effect: EXTENSIONS lacks"),
+        ({"DATABASE_URL": "sqlite:///a.db", "DATABASE_TABLE": "t"}, "DATABASE_URL, DATABASE_TABLE have no effect"),
         ({"TELNETCONSOLE_ENABLED": True, "TELNETCONSOLE_PASSWORD": "hush"}, "does not support the telnet console"),
         ({"EXTENSIONS": {"scrapy.extensions.telnet.TelnetConsole": 5}}, "does not support the telnet console"),
         ({"TWISTED_REACTOR_ENABLED": False}, "does not support running without a reactor"),
@@ -57,7 +56,7 @@ def test_harmless_settings_do_not_nag(crawl_with):
         "AJAXCRAWL_ENABLED": False,
         "AWS_ACCESS_KEY_ID": "",
         "AWS_BUCKET": "the project's own",
-        "MAIL_HOST": "read by the project",
+        "DATABASE_URL": "read by the project",
         "DEFAULT_ITEM_CLASS": "a.B",
         "REQUEST_FINGERPRINTER_IMPLEMENTATION": "2.7",
         "TWISTED_REACTOR": "twisted.internet.asyncioreactor.AsyncioSelectorReactor",
@@ -69,7 +68,7 @@ def test_harmless_settings_do_not_nag(crawl_with):
         "DUPEFILTER_CLASS": "scrapy.dupefilters.BaseDupeFilter",
         "STATS_CLASS": "scrapy.statscollectors.DummyStatsCollector",
     }
-    result = crawl_with(settings, "host = lambda settings: settings.get('MAIL_HOST')")
+    result = crawl_with(settings, "host = lambda settings: settings.get('DATABASE_URL')")
     assert (result.returncode, complaints(result.stderr)) == (0, [])
 
 

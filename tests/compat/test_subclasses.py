@@ -149,3 +149,36 @@ def test_what_is_written_to_vars_of_a_request_takes_effect():
     assert fingerprint(second) == fingerprint(first)
     assert vars(pickle.loads(pickle.dumps(second))) == vars(first)
     assert (vars(second).pop("note"), hasattr(second, "note")) == ("mine", False)
+
+
+@ensureDeferred
+async def test_a_managers_methods_can_be_read_and_edited():
+    class Tags:
+        def process_request(self, request):
+            request.meta.setdefault("seen", []).append(type(self).__name__)
+
+        def process_item(self, item):
+            return item | {type(self).__name__: True}
+
+        def process_spider_input(self, response):
+            pass
+
+    Removed, Added = (type(name, (Tags,), {}) for name in ("Removed", "Added"))
+
+    class Spider(PlainSpider):
+        def start_requests(self):
+            engine = self.crawler.engine
+            downloads, items = engine.downloader.middleware.methods, engine.scraper.itemproc.methods
+            downloads["process_request"].appendleft(Added().process_request)
+            downloads["process_request"].remove(self.crawler.get_downloader_middleware(Removed).process_request)
+            items["process_item"] = [each for each in items["process_item"] if type(each.__self__) is Tags]
+            engine.scraper.itemproc._add_middleware(Added())
+            yield Request("data:,")
+
+        def parse(self, response):
+            inputs = self.crawler.engine.scraper.spidermw.methods["process_spider_input"]
+            return {"seen": response.meta["seen"], "inputs": [type(each.__self__).__name__ for each in inputs][:2]}
+
+    names = ("DOWNLOADER_MIDDLEWARES", "ITEM_PIPELINES", "SPIDER_MIDDLEWARES")
+    _, items = await crawl(Spider, {name: {Tags: 1, Removed: 2} for name in names})
+    assert items == [{"seen": ["Added", "Tags"], "inputs": ["Tags", "Removed"], "Tags": True, "Added": True}]

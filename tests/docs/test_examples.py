@@ -17,8 +17,9 @@ from tests.docs.pages import PAGES, blocks, fenced
 from tests.support.processes import run
 from twscrape.http import HtmlResponse
 
-# tests/cli/test_tutorial.py and tests/test_testing.py take every Python block of these.
-RUN_ELSEWHERE = ("docs/tutorial.md", "docs/commands.md")
+# tests/cli/test_tutorial.py and tests/test_testing.py take every Python block of the first two.
+# tests/extensions/test_mail.py and tests/compat/test_contracts.py take the one block of each of the others.
+RUN_ELSEWHERE = ("docs/tutorial.md", "docs/commands.md", "docs/mail.md", "docs/contracts.md")
 PRINT = ("-o", "-:jl")
 CLAIMED = []
 

@@ -34,6 +34,11 @@ def can_call(function: Callable[..., object], *args: object, **kwargs: object) -
     return True
 
 
+def default_arguments(function: Callable[..., object]) -> dict[str, object]:
+    parameters = inspect.signature(function).parameters
+    return {name: each.default for name, each in parameters.items() if each.default is not each.empty}
+
+
 def call_with_accepted(function: Callable[..., T], /, *args: object, **optional: object) -> T:
     """Leaves out the keyword arguments that an older signature lacks."""
     return function(*args, **{name: optional[name] for name in accepted_names(function, list(optional))})

@@ -4,12 +4,19 @@ import linecache
 import re
 import sys
 from collections.abc import Iterator
+from functools import lru_cache
 
 from twscrape.base.frames import is_users_file
 
 
 def is_read(name: str) -> bool:
     """Whether a project or plugin looks the name up, which makes it a setting of their own."""
+    return _is_read(name, len(sys.modules), id(next(reversed(sys.modules.values()))))
+
+
+@lru_cache(maxsize=256)
+def _is_read(name: str, module_count: int, newest_module: int) -> bool:
+    """Remembered until a module is imported, for the doctor asks again for each of thousands of spiders."""
     return any(sources_that_read(name))
 
 

@@ -17,7 +17,7 @@ from twscrape.cli.summary import outdate_stats_file
 from twscrape.exceptions import UsageError
 
 _INTERRUPTED = 130
-_ONLY_IN_SCRAPY = ("bench", "check", "edit")
+_ONLY_IN_SCRAPY = ("bench", "edit")
 
 
 def main() -> NoReturn:

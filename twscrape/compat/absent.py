@@ -21,10 +21,6 @@ class TelnetConsole(_LeftOut):
     lack = "twscrape does not support the telnet console"
 
 
-class StatsMailer(_LeftOut):
-    lack = "twscrape does not support mail; --stats-json saves the stats in a file"
-
-
 class StackTraceDump(_LeftOut):
     lack = "twscrape does not support dumping stacks on a signal; the standard faulthandler module does that"
 

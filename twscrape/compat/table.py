@@ -30,12 +30,12 @@ _CORE = {
     "addons": _at("engine.addons", "AddonManager"),
     "cmdline": _at("cli", "execute") | _at("cli.parser", "ScrapyArgumentParser"),
     "commands": _at("cli", "ScrapyCommand BaseRunSpiderCommand") | _at("cli.parser", "ScrapyHelpFormatter"),
-    **_same_names("commands", "cli.commands", "crawl fetch genspider list parse runspider"),
+    **_same_names("commands", "cli.commands", "check crawl fetch genspider list parse runspider"),
     **_same_names("commands", "cli.commands", "settings shell startproject version view"),
     "conf": _at("compat.conf", "settings"),
     "core.engine": _at("engine", "ExecutionEngine"),
     "core.scheduler": _at("scheduler", "BaseScheduler Scheduler"),
-    "core.scraper": _at("scraper", "Scraper Slot"),
+    "core.scraper": _at("scraper", "Scraper Slot SpiderMiddlewareManager ItemPipelineManager"),
     "core.spidermw": _at("scraper", "SpiderMiddlewareManager"),
     "crawler": _at("engine", "Crawler CrawlerRunner CrawlerProcess AsyncCrawlerRunner AsyncCrawlerProcess")
     | _at("engine.process", "CrawlerRunnerBase CrawlerProcessBase"),
@@ -46,6 +46,7 @@ _CORE = {
     "item": _at("base.items", "Item Field ItemMeta", BaseItem="Item", DictItem="Item"),
     "log": _all_of("compat.log"),
     "logformatter": _all_of("base.logformatter"),
+    "mail": _at("extensions.mail", "MailSender") | {"COMMASPACE": "email.utils.COMMASPACE"},
     "middleware": _at("compat.middleware", "MiddlewareManager"),
     "settings": _all_of("base.settings"),
     "settings.default_settings": _all_of("base.defaults"),
@@ -85,6 +86,8 @@ _PAGES = {
 }
 
 _SPIDERS = {
+    "contracts": _all_of("spiders.contracts"),
+    "contracts.default": _all_of("spiders.contracts.default"),
     "loader": _at("spiders.itemloader", "ItemLoader", XPathItemLoader="ItemLoader"),
     "loader.common": {EVERYTHING: "itemloaders.common"},
     "loader.processors": {EVERYTHING: "itemloaders.processors"},
@@ -98,7 +101,8 @@ _SPIDERS = {
 }
 
 _DOWNLOADER = {
-    "core.downloader": _at("downloader", "Downloader Slot"),
+    "core.downloader": _at("downloader", "Downloader Slot DownloaderMiddlewareManager")
+    | _at("downloader.handlers", "DownloadHandlers"),
     "core.downloader.contextfactory": _all_of("downloader.contextfactory"),
     "core.downloader.handlers": _at("downloader.handlers", "DownloadHandlers"),
     **_same_names("core.downloader.handlers", "downloader.handlers", "base ftp"),
@@ -134,7 +138,7 @@ _OUTPUTS = {
     | _at("downloader.cache.policies", "parse_cachecontrol")
     | _at("http.headers", "rfc1123_to_epoch"),
     "extensions.postprocessing": _at("feeds", "GzipPlugin Bz2Plugin LZMAPlugin PostProcessingManager"),
-    "extensions.statsmailer": _at("compat.absent", "StatsMailer"),
+    "extensions.statsmailer": _all_of("extensions.statsmailer"),
     "extensions.telnet": _at("compat.absent", "TelnetConsole update_telnet_vars"),
     "pipelines": _at("scraper", "ItemPipelineManager"),
     "pipelines.files": _all_of("pipelines.media.files")
@@ -259,7 +263,7 @@ PASSED_AROUND = (
     | _at("engine", "Crawler CrawlerProcess")
     | _at("engine.logs", "configure_logging")
     | _at("exceptions", "CloseSpider DontCloseSpider DropItem IgnoreRequest NotConfigured NotSupported UsageError")
-    | _at("exceptions", "ScrapyDeprecationWarning")
+    | _at("exceptions", "ContractFail ScrapyDeprecationWarning")
     | _at("http.responsetypes", "responsetypes")
     | {"signals": "scrapy.signals", "safe_url_string": "w3lib.url.safe_url_string"}
     | _at("spiders", "Spider")
@@ -271,9 +275,7 @@ SHARED_PRIVATE_NAMES = {"_Any", "_DummyLock", "_InvalidOutput", "_get_handler"}
 
 # What to tell people about a missing name, by a word in it.
 ADVICE = {
-    "mail|Mail": "send mail with smtplib or twisted.mail",
     "S3|s3|boto": "feeds and media can go to S3, but requests cannot; use a signed https: URL",
-    "ontract|check": "test spiders with twscrape.testing",
     "pqueues|DiskQueue": "the scheduler has queues of its own, which take turns among hosts",
     "http2|http11|webclient": "the HTTP client is not built on Twisted's Agent",
 }

@@ -9,6 +9,7 @@ from twisted.internet.defer import Deferred
 from twisted.python.failure import Failure
 
 from twscrape.base.awaiting import as_deferred, call_deferred, is_pending, maybe_deferred_to_future
+from twscrape.base.hook_lists import HookLists, owner_name
 from twscrape.base.hooks import Hook, adapt_hook
 from twscrape.base.loading import ComponentManager
 from twscrape.base.protocols import Crawler, Spider
@@ -32,6 +33,7 @@ class DownloaderMiddlewareManager(ComponentManager):
 
     def __init__(self, *middlewares: object, crawler: Crawler | None = None) -> None:
         self._hooks: dict[str, list[Hook]] = {name: [] for name in _ARGUMENTS}
+        self.methods = HookLists(self._take_edit)
         self._hook_names: dict[Hook, str] = {}
         self._html_parser = getattr(crawler, "html_parser", LXML)
         super().__init__(*middlewares, crawler=crawler)
@@ -40,9 +42,18 @@ class DownloaderMiddlewareManager(ComponentManager):
         for name, hooks in self._hooks.items():
             method = getattr(mw, name, None)
             if method is not None:
-                hook = adapt_hook(method, _ARGUMENTS[name], getattr(self.crawler, "spider", None))
-                hooks.insert(len(hooks) if name == "process_request" else 0, hook)
-                self._hook_names[hook] = f"{type(mw).__name__}.{name}"
+                place = len(hooks) if name == "process_request" else 0
+                hooks.insert(place, self._adapted(method, name, type(mw).__name__))
+                self.methods[name].hooks.insert(place, method)
+
+    def _take_edit(self, name: str) -> None:
+        if name in self._hooks:
+            self._hooks[name] = [self._adapted(method, name, owner_name(method)) for method in self.methods[name]]
+
+    def _adapted(self, method: Hook, name: str, owner: str) -> Hook:
+        hook = adapt_hook(method, _ARGUMENTS[name], getattr(self.crawler, "spider", None))
+        self._hook_names[hook] = f"{owner}.{name}"
+        return hook
 
     def download(
         self, download_func: Callable[..., object], request: Request, spider: Spider | None = None

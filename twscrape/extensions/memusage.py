@@ -1,11 +1,14 @@
 """Watches the process's peak memory, and closes the crawl past ``MEMUSAGE_LIMIT_MB``."""
 
 import logging
+import socket
 import sys
 
+from twisted.internet.defer import DeferredList
 from twisted.internet.task import LoopingCall
 
 from twscrape import signals
+from twscrape.base.awaiting import as_deferred
 from twscrape.base.loading import attach
 from twscrape.base.protocols import Crawler
 from twscrape.exceptions import ConfigurationError, NotConfigured
@@ -27,6 +30,8 @@ class MemoryUsage(Extension):
         self.check_interval = settings.getfloat("MEMUSAGE_CHECK_INTERVAL_SECONDS")
         if self.check_interval <= 0:
             raise ConfigurationError(f"MEMUSAGE_CHECK_INTERVAL_SECONDS must be above 0, not {self.check_interval:g}")
+        self.notify_mails = settings.getlist("MEMUSAGE_NOTIFY_MAIL")
+        self._mails: list[object] = []
         self.warned = False
         self.tasks: list[LoopingCall] = []
         attach(self, crawler, "engine_started", "engine_stopped")
@@ -45,9 +50,10 @@ class MemoryUsage(Extension):
             if is_on:
                 self.tasks.append(start_timer(self.crawler, self.check_interval, check, now=True))
 
-    def engine_stopped(self) -> None:
+    def engine_stopped(self) -> object:
         for task in self.tasks:
             stop_timer(task)
+        return DeferredList([as_deferred(each) for each in self._mails]) if self._mails else None
 
     def update(self) -> None:
         self.crawler.stats.max_value("memusage/max", self.get_virtual_size())
@@ -60,6 +66,7 @@ class MemoryUsage(Extension):
         self.crawler.stats.set_value("memusage/limit_reached", 1)
         logger.error("Memory usage exceeded %dMiB. Shutting down twscrape...", self.limit // _MIB)
         self.crawler.engine.close_spider(self.crawler.spider, "memusage_exceeded")
+        self._notify("limit", f"terminated: memory usage exceeded {self.limit // _MIB}MiB")
 
     def _check_warning(self) -> None:
         if not self.warned and self.get_virtual_size() > self.warning:
@@ -67,3 +74,16 @@ class MemoryUsage(Extension):
             self.crawler.stats.set_value("memusage/warning_reached", 1)
             logger.warning("Memory usage reached %dMiB", self.warning // _MIB)
             self.crawler.signals.send_catch_log(signals.memusage_warning_reached)
+            self._notify("warning", f"warning: memory usage reached {self.warning // _MIB}MiB")
+
+    def _notify(self, kind: str, news: str) -> None:
+        stats = self.crawler.stats
+        if not self.notify_mails or stats.get_value(f"memusage/{kind}_notified"):
+            return
+        from twscrape.extensions.mail import MailSender, report_by_mail  # Most crawls never need smtplib.
+
+        stats.set_value(f"memusage/{kind}_notified", 1)
+        subject = f"{self.crawler.settings['BOT_NAME']} {news} at {socket.gethostname()}"
+        heading = f"Peak memory usage is {self.get_virtual_size() // _MIB}MiB"
+        mail = MailSender.from_crawler(self.crawler)
+        self._mails.append(report_by_mail(mail, self.notify_mails, subject, heading, stats.get_stats()))

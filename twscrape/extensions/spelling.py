@@ -1,6 +1,8 @@
 """Points out a setting that nobody reads and whose name is nearly that of a real one."""
 
 import logging
+from collections.abc import Container
+from functools import lru_cache
 from difflib import SequenceMatcher, get_close_matches
 
 from twscrape.base.readers import is_read
@@ -9,6 +11,7 @@ from twscrape.extensions.wiring import Extension
 
 logger = logging.getLogger("twscrape.extensions.spelling")
 
+_KNOWN = {name for name, _ in iter_default_settings()}
 _CLOSE_NAME = 0.85
 _CLOSE_WORD = 0.66
 
@@ -21,10 +24,10 @@ class SpellingHints(Extension):
             logger.warning("The setting %s is unknown and has no effect. Did you mean %s?", name, meant)
 
 
-def misspelt_settings(settings: BaseSettings) -> dict[str, str]:
+def misspelt_settings(settings: BaseSettings, among: Container[object] | None = None) -> dict[str, str]:
     """Each suspect name, with the name that was probably meant. Ask once the components are imported."""
-    known = {name for name, _ in iter_default_settings()}
-    guesses = {name: _nearest(name.upper(), known) for name in settings if isinstance(name, str) and name not in known}
+    unknown = (name for name in settings if isinstance(name, str) and name not in _KNOWN)
+    guesses = {name: _nearest(name.upper()) for name in unknown if among is None or name in among}
     return {
         name: meant
         for name, meant in guesses.items()
@@ -32,8 +35,9 @@ def misspelt_settings(settings: BaseSettings) -> dict[str, str]:
     }
 
 
-def _nearest(name: str, known: set[str]) -> str | None:
-    matches = get_close_matches(name, known, cutoff=_CLOSE_NAME)
+@lru_cache(maxsize=1024)
+def _nearest(name: str) -> str | None:
+    matches = get_close_matches(name, _KNOWN, cutoff=_CLOSE_NAME)
     return next((match for match in matches if _differs_by_a_slip(name, match)), None)
 
 

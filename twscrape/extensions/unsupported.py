@@ -4,7 +4,7 @@ import logging
 import re
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from typing import NamedTuple
 
 from twscrape.base.defaults import common_names
@@ -50,6 +50,11 @@ def _lacks_pipeline(*readers: str) -> Callable[[BaseSettings, str], bool]:
     return matters
 
 
+def _lacks_stats_mailer(settings: BaseSettings, name: str) -> bool:
+    bases = (base for cls in component_priorities(settings, "EXTENSIONS") for base in getattr(cls, "__mro__", ()))
+    return bool(settings[name]) and all(base.__name__ != "StatsMailer" for base in bases)
+
+
 class _Lack(NamedTuple):
     names: str
     reason: str
@@ -58,13 +63,10 @@ class _Lack(NamedTuple):
 
 _LACKS = (
     _Lack("TELNETCONSOLE_.*", "twscrape does not support the telnet console", _has_telnet_on),
-    _Lack(
-        "MAIL_(FROM|HOST|PORT|USER|PASS|SSL|TLS)|STATSMAILER_RCPTS|MEMDEBUG_NOTIFY|MEMUSAGE_NOTIFY_MAIL",
-        "twscrape does not support mail",
-    ),
+    _Lack("STATSMAILER_RCPTS", "EXTENSIONS lacks scrapy.extensions.statsmailer.StatsMailer", _lacks_stats_mailer),
+    _Lack("MEMDEBUG_NOTIFY", "nothing reads it, here or on Scrapy"),
     _Lack("AJAXCRAWL_ENABLED", "twscrape does not support the retired AJAX crawling scheme"),
     _Lack("HTTPX_HTTP2_ENABLED|DOWNLOADER_HTTPCLIENTFACTORY", "twscrape does not support other HTTP clients"),
-    _Lack("SPIDER_CONTRACTS", "twscrape does not support contracts"),
     _Lack("LOG_VERSIONS", 'twscrape logs a fixed list; "twscrape version -v" has more'),
     _Lack("TWISTED_REACTOR_ENABLED", "twscrape does not support running without a reactor"),
     _Lack("TWISTED_REACTOR", "another reactor was installed first, and the crawl runs on it", _names_another_reactor),
@@ -91,10 +93,10 @@ class UnsupportedSettings(Extension):
             logger.warning("%s", complaint)
 
 
-def ineffective_settings(settings: BaseSettings) -> Iterator[tuple[str, str]]:
+def ineffective_settings(settings: BaseSettings, among: Container[object] | None = None) -> Iterator[tuple[str, str]]:
     """Pairs of the name or path at fault, and a sentence. Settings that share a reason share the sentence."""
     by_reason = defaultdict(list)
-    for name in settings:
+    for name in settings if among is None else filter(among.__contains__, settings):
         if isinstance(name, str) and settings.getpriority(name) and (reason := _reason_against(settings, name)):
             by_reason[reason].append(name)
     for reason, names in by_reason.items():

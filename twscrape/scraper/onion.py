@@ -5,8 +5,9 @@ highest number. An exception at some depth is offered to the layers from there o
 recovers starts again just outside it.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
+from types import MappingProxyType
 from typing import Any
 
 from twisted.internet.defer import Deferred
@@ -39,6 +40,15 @@ class SpiderMiddlewareManager(ComponentManager):
         self.layers = [MiddlewareHooks(middleware, spider) for middleware in reversed(middlewares)]
         self._inputs = [(layer.input, layer) for layer in reversed(self.layers) if layer.input]
         self._ways_out = [_way_out(self.layers, depth, "output") for depth in range(len(self.layers) + 1)]
+
+    @property
+    def methods(self) -> Mapping[str, tuple[object, ...]]:
+        """Read-only, since the layers are fused. As in Scrapy, None keeps a layer's place among the outward hooks."""
+        outward = ("process_spider_output", "process_spider_exception")
+        found = {name: tuple([getattr(each, name, None) for each in self.middlewares[::-1]]) for name in outward}
+        for name, step in (("process_spider_input", 1), ("process_start", -1)):
+            found[name] = tuple([getattr(each, name) for each in self.middlewares[::step] if hasattr(each, name)])
+        return MappingProxyType(found)
 
     def scrape_response(
         self, scrape_func: ScrapeFunction, response: Response, request: Request, spider: object = None

@@ -28,12 +28,15 @@ class PipelineChain:
     """Owns the pipelines' ``process_item`` hooks, and the count of items that wait in each."""
 
     def __init__(self, hooks: list[tuple[str, Hook]]) -> None:
-        self._names = [name for name, _ in hooks]
-        self._hooks = [hook for _, hook in hooks]
+        self.use(hooks)
         self._hints = Hints()
         # One Deferred may be returned for many items, and each has to see how it ended.
         self._sharers: dict[Deferred[object], int] = {}
         self.waiting: Counter[str] = Counter()
+
+    def use(self, hooks: list[tuple[str, Hook]]) -> None:
+        self._names = [name for name, _ in hooks]
+        self._hooks = [hook for _, hook in hooks]
 
     def run(self, item: object, index: int = 0) -> object:
         """The last hook's result or a Refusal, or else a Deferred, which never fails, of one of the two."""

@@ -9,6 +9,7 @@ from twisted.python.failure import Failure
 
 from twscrape.base.awaiting import as_deferred, call_deferred, is_pending, maybe_deferred_to_future
 from twscrape.base.failures import failure_to_exc_info
+from twscrape.base.hook_lists import HookLists, owner_name
 from twscrape.base.hooks import Hook, adapt_hook
 from twscrape.base.legacy import overrides
 from twscrape.base.loading import ComponentManager
@@ -26,6 +27,8 @@ class ItemPipelineManager(ComponentManager):
     setting = "ITEM_PIPELINES"
 
     def __init__(self, *middlewares: object, crawler: Crawler | None = None) -> None:
+        self.methods = HookLists(self._take_edit)
+        self._edited: set[str] = set()
         super().__init__(*middlewares, crawler=crawler)
         self._spider = crawler and crawler.spider
         self.chain = self._chain_for(None)
@@ -49,7 +52,7 @@ class ItemPipelineManager(ComponentManager):
 
     def close_spider(self, spider: object = None) -> Deferred[None]:
         """Likewise, in reverse order."""
-        return self._run_together(self._hooks("close_spider", spider)[::-1], "close_spider")
+        return self._run_together(self._hooks("close_spider", spider), "close_spider")
 
     async def process_item_async(self, item: object) -> Any:
         return await maybe_deferred_to_future(ItemPipelineManager.process_item(self, item))
@@ -60,13 +63,31 @@ class ItemPipelineManager(ComponentManager):
     async def close_spider_async(self) -> None:
         await maybe_deferred_to_future(ItemPipelineManager.close_spider(self))
 
+    def _add_middleware(self, mw: object) -> None:
+        for name in ("open_spider", "process_item", "close_spider"):
+            if (method := getattr(mw, name, None)) is not None:
+                hooks = self.methods[name].hooks
+                hooks.insert(0 if name == "close_spider" else len(hooks), method)
+                if not any(each is mw for each in self.middlewares):  # A plugin adds it to a crawl under way.
+                    self._take_edit(name)
+
+    def _take_edit(self, name: str) -> None:
+        self._edited.add(name)
+        if name == "process_item" and hasattr(self, "chain"):
+            if self.waiting.total():
+                raise RuntimeError("The pipelines cannot be changed while an item waits in one of them")
+            self.chain.use(self._hooks(name, None, "item"))
+
     def _chain_for(self, spider: object) -> PipelineChain:
         return PipelineChain(self._hooks("process_item", spider, "item"))
 
     def _hooks(self, name: str, spider: object, *arguments: str) -> list[tuple[str, Hook]]:
         """A caller outside a crawl brings its own spider."""
         spider = spider or (self.crawler and self.crawler.spider)
-        having = [each for each in self.middlewares if getattr(each, name, None) is not None]
+        if name in self._edited:
+            return [(owner_name(method), adapt_hook(method, arguments, spider)) for method in self.methods[name]]
+        in_order = self.middlewares[::-1] if name == "close_spider" else self.middlewares
+        having = [each for each in in_order if getattr(each, name, None) is not None]
         return [(type(each).__name__, adapt_hook(getattr(each, name), arguments, spider)) for each in having]
 
     def _run_together(self, hooks: list[tuple[str, Hook]], method: str) -> Deferred[None]:

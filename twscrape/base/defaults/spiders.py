@@ -14,6 +14,15 @@ SPIDER_MIDDLEWARES_BASE = {
     "twscrape.spiders.middlewares.DepthMiddleware": 900,
 }
 
+SPIDER_CONTRACTS: dict[str | type, int | None] = {}
+SPIDER_CONTRACTS_BASE = {
+    "twscrape.spiders.contracts.default.UrlContract": 1,
+    "twscrape.spiders.contracts.default.CallbackKeywordArgumentsContract": 1,
+    "twscrape.spiders.contracts.default.MetadataContract": 1,
+    "twscrape.spiders.contracts.default.ReturnsContract": 2,
+    "twscrape.spiders.contracts.default.ScrapesContract": 3,
+}
+
 HTTPERROR_ALLOW_ALL = False
 HTTPERROR_ALLOWED_CODES: list[int] = []
 REFERER_ENABLED = True
@@ -60,6 +69,14 @@ MEMUSAGE_ENABLED = True
 MEMUSAGE_CHECK_INTERVAL_SECONDS = 60.0
 MEMUSAGE_LIMIT_MB = 0
 MEMUSAGE_WARNING_MB = 0
+MEMUSAGE_NOTIFY_MAIL: list[str] = []
+
+MAIL_FROM = "scrapy@localhost"
+MAIL_HOST = "localhost"
+MAIL_PORT = 25
+MAIL_USER = MAIL_PASS = None
+MAIL_SSL = MAIL_TLS = False
+STATSMAILER_RCPTS: list[str] = []
 
 MEDIA_ALLOW_REDIRECTS = False
 FILES_STORE = None

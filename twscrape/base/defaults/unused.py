@@ -12,17 +12,7 @@ LOG_VERSIONS += ["Python", "pyOpenSSL", "cryptography", "Platform"]
 
 SCHEDULER_PRIORITY_QUEUE = "scrapy.pqueues.DownloaderAwarePriorityQueue"
 
-SPIDER_CONTRACTS: dict[str | type, int] = {}
-SPIDER_CONTRACTS_BASE: dict[str | type, int] = {}
-
-MAIL_FROM = "scrapy@localhost"
-MAIL_HOST = "localhost"
-MAIL_PORT = 25
-MAIL_USER = MAIL_PASS = None
-MAIL_SSL = MAIL_TLS = False
 MEMDEBUG_NOTIFY: list[str] = []
-MEMUSAGE_NOTIFY_MAIL: list[str] = []
-STATSMAILER_RCPTS: list[str] = []
 
 TELNETCONSOLE_ENABLED = 1
 TELNETCONSOLE_HOST = "127.0.0.1"

@@ -44,6 +44,10 @@ DEFAULTS = {
     "DOWNLOAD_VERIFY_CERTIFICATES": "certificates are verified; DOWNLOAD_VERIFY_CERTIFICATES = False skips that",
 }
 
+DJANGO = (
+    "Django's ORM raises SynchronousOnlyOperation under the asyncio reactor. Call it through sync_to_async or "
+    "deferToThread, or set TWISTED_REACTOR = None"
+)
 UNUSED_INSIDE = "{} has no effect: twscrape's class is built differently, and does not use it"
 SUBPROCESS = 'this starts Scrapy itself, unless the program runs under "twscrape exec"'
 LOGGER_NAME = 'records are named "twscrape...", not "scrapy..."; set the level or filter on the logger instead'

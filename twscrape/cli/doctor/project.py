@@ -3,8 +3,9 @@
 import os
 import sys
 import traceback
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Hashable, Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout
+from functools import cached_property
 from importlib import import_module
 from pathlib import Path
 from pkgutil import iter_modules
@@ -13,17 +14,19 @@ from typing import NoReturn
 from unittest.mock import patch
 
 from twscrape.base.extras import require_extra
-from twscrape.base.legacy import is_built_in
+from twscrape.base.legacy import is_built_in, overrides
 from twscrape.base.loading import load_if_present, load_object
 from twscrape.base.project import ENVVAR, closest_scrapy_cfg, get_project_settings
-from twscrape.base.settings import BaseSettings, Settings, iter_default_settings
-from twscrape.base.shared_settings import ours
+from twscrape.base.settings import BaseSettings, Settings, SettingsAttribute, iter_default_settings
+from twscrape.base.shared_settings import LEFT_ALONE, is_projects_own, ours
+from twscrape.base.defaults import common_names
+from twscrape.cli.doctor.named import NamedModules
 from twscrape.base.text import hide_password
 from twscrape.cli.doctor import differences
 from twscrape.cli.doctor.findings import Finding, Place, Severity
 from twscrape.cli.doctor.source import SourceFile
 from twscrape.engine import Crawler
-from twscrape.engine.reactors import install_on_import
+from twscrape.engine.reactors import ASYNCIO_REACTOR, install_on_import
 from twscrape.exceptions import ConfigurationError
 from twscrape.extensions.spelling import misspelt_settings
 from twscrape.extensions.unsupported import ineffective_settings
@@ -36,6 +39,7 @@ _SINGLE_PATHS = [
     name for name, value in iter_default_settings() if str(value).startswith(("twscrape.", "twisted.internet.asyncio"))
 ]
 _EXTRAS = {"s3": "s3", "gs": "gcs"}
+_THREAD_CALLS = ("sync_to_async", "deferToThread")
 _TRY_HTML5 = (
     'HTML_PARSER = "html5" parses faster, and as browsers do. '
     "One crawl with -s HTML_PARSER=compare lists the queries that it would answer differently"
@@ -50,7 +54,9 @@ class Project:
     """Loads the project of the current folder. ``findings`` then has what was wrong."""
 
     def __init__(self, sources: Mapping[Path, SourceFile]) -> None:
-        self.findings: list[Finding] = []
+        self.findings: dict[Finding, None] = {}
+        self.named = NamedModules(sources)
+        self._said_of_settings: set[tuple[Severity, str]] = set()
         self._sources = sources
         self._settings_file = Path(closest_scrapy_cfg() or ENVVAR)
         self._files_that_failed: set[Path] = set()
@@ -60,7 +66,7 @@ class Project:
             self._load()
 
     def files_in_use(self) -> set[Path | None]:
-        return {*self._files_that_failed, *map(_file_of, list(sys.modules.values()))}
+        return {*self._files_that_failed, *self.named.files, *map(_file_of, list(sys.modules.values()))}
 
     def _load(self) -> None:
         settings = get_project_settings()
@@ -69,7 +75,7 @@ class Project:
         modules = [module for name in settings.getlist("SPIDER_MODULES") for module in self._import_all(name, settings)]
         for name in filter(None, [settings["COMMANDS_MODULE"]]):
             list(self._import_all(name, settings))
-        self._check_settings(settings, self._settings_file)
+        self._check_settings(settings, self._settings_file, _changed(settings, Settings()))
         for name, difference in differences.DEFAULTS.items():
             if not settings.getpriority(name):
                 self._add(Place(self._settings_file, 1), Severity.NOTE, difference)
@@ -77,7 +83,8 @@ class Project:
             self._add(Place(self._settings_file, 1), Severity.NOTE, _TRY_HTML5)
         for module in modules:
             for spider in iter_spider_classes(module):
-                self._check_spider(spider, settings.copy(), _file_of(module) or self._settings_file)
+                self._check_spider(spider, settings, _file_of(module) or self._settings_file)
+        self._check_django(settings)
 
     def _import_all(self, name: str, settings: Settings) -> Iterator[ModuleType]:
         """Unlike the spider loader, goes on after a module that fails."""
@@ -90,28 +97,52 @@ class Project:
             for child in iter_modules(getattr(module, "__path__", [])):
                 yield from self._import_all(f"{name}.{child.name}", settings)
 
-    def _check_spider(self, spider: type[Spider], settings: Settings, file: Path) -> None:
+    def _check_spider(self, spider: type[Spider], project: Settings, file: Path) -> None:
+        """Only what it changes is checked, since thousands of spiders may inherit the rest."""
+        if not spider.custom_settings and not overrides(spider, Spider, "update_settings"):
+            return
         with self._reporting(self._place_of("custom_settings", file)):
+            settings = project.copy()
             spider.update_settings(settings)
-            self._check_settings(settings, file)
+            self._check_settings(settings, file, _changed(settings, project))
 
-    def _check_settings(self, settings: Settings, file: Path) -> None:
-        with self._reporting(self._place_of("HTML_PARSER", file)):
-            parser_named(ours(settings)["HTML_PARSER"])
-        for name, path in _components(settings):
+    def _check_django(self, settings: Settings) -> None:
+        if settings["TWISTED_REACTOR"] != ASYNCIO_REACTOR or os.environ.get("DJANGO_ALLOW_ASYNC_UNSAFE"):
+            return
+        used = self.files_in_use()
+        sources = [source for file, source in self._sources.items() if file in used]
+        places = [Place(source.path, source.django_line) for source in sources if source.django_line]
+        if places or "django.db.models" in sys.modules:
+            uses_threads = any(word in source.lines for source in sources for word in _THREAD_CALLS)
+            level = Severity.NOTE if uses_threads else Severity.WARNING
+            self._add(min(places, default=Place(self._settings_file, 1)), level, differences.DJANGO)
+
+    def _check_settings(self, settings: Settings, file: Path, chosen: set[Hashable]) -> None:
+        for name, path in _components(settings, chosen):
             self._check_component(path, self._place_of(path if isinstance(path, str) else name, file, name), name)
+        for each in chosen:
+            self.named.follow(settings[each])
+        for name in chosen & common_names.of_engine:
+            self._check_common_name(settings, str(name), self._place_of(str(name), file))
         for name, extra in _extras_needed(settings):
             with self._reporting(self._place_of(name, file), about=f"{name}: "):
                 require_extra(extra)
         for name, unknown in _unknown_formats(settings):
             self._add(self._place_of(unknown, file, name), Severity.ERROR, f"{name}: unknown feed format {unknown!r}")
-        for name, complaint in ineffective_settings(settings):
+        for name, complaint in ineffective_settings(settings, chosen):
             self._add(self._place_of(name, file), Severity.WARNING, complaint)
-        for name, meant in misspelt_settings(settings).items():
+        for name, meant in misspelt_settings(settings, chosen).items():
             self._add(self._place_of(name, file), Severity.WARNING, f"{name} is unknown. Did you mean {meant}?")
         for name, difference in differences.SETTINGS.items():
-            if settings[name] and settings.getpriority(name):
+            if name in chosen and settings[name]:
                 self._add(self._place_of(name, file), Severity.NOTE, difference)
+
+    def _check_common_name(self, settings: Settings, name: str, place: Place) -> None:
+        if is_projects_own(settings, name):
+            self._add(place, Severity.NOTE, LEFT_ALONE.format(name))
+        elif name == "HTML_PARSER":
+            with self._reporting(place):
+                parser_named(ours(settings)[name])
 
     def _check_component(self, path: str | type, place: Place, setting: str) -> None:
         # A handler or a storage fails only the requests and feeds of its own scheme.
@@ -125,12 +156,16 @@ class Project:
 
     def _place_of(self, word: str, file: Path, otherwise: str = "") -> Place:
         """Where a setting or a path stands: in that file, in the settings module, or in one that they import."""
-        files = [each for each in (file, self._settings_file) if each in self._sources]
-        for each in (word, otherwise):
-            for source in [*map(self._sources.__getitem__, files), *self._sources.values()]:
-                if each and each in source.lines:
-                    return Place(source.path, source.lines[each])
+        near = [self._sources[each] for each in (file, self._settings_file) if each in self._sources]
+        for each in filter(None, (word, otherwise)):
+            source = next((source for source in near if each in source.lines), None) or self._first_with.get(each)
+            if source:
+                return Place(source.path, source.lines[each])
         return Place(file, 1)
+
+    @cached_property
+    def _first_with(self) -> dict[str, SourceFile]:
+        return {word: source for source in reversed(list(self._sources.values())) for word in source.lines}
 
     @contextmanager
     def _reporting(self, place: Place, level: Severity = Severity.ERROR, about: str = "") -> Iterator[None]:
@@ -151,19 +186,32 @@ class Project:
     def _add(self, place: Place, level: Severity, message: str) -> None:
         """Once, although every spider inherits the project's settings."""
         finding = Finding(place, level, hide_password(message))
-        is_inherited = any(each.place.file == self._settings_file and each[1:] == finding[1:] for each in self.findings)
-        if finding not in self.findings and not is_inherited:
-            self.findings.append(finding)
+        if finding not in self.findings and (level, finding.message) not in self._said_of_settings:
+            self.findings[finding] = None
+            if place.file == self._settings_file:
+                self._said_of_settings.add((level, finding.message))
 
 
-def _components(settings: BaseSettings) -> Iterator[tuple[str, str | type]]:
-    """Each setting that the user made name a class, with the path."""
-    for name in _PATHS_AS_KEYS:
+def _changed(settings: Settings, before: Settings) -> set[Hashable]:
+    return {name for name, attribute in settings.attributes.items() if _differs(attribute, before.attributes.get(name))}
+
+
+def _differs(attribute: SettingsAttribute, before: SettingsAttribute | None) -> bool:
+    """A table may have been edited in place, which leaves its priority as it was."""
+    if before is None or attribute.priority != before.priority:
+        return True
+    is_table = isinstance(attribute.value, BaseSettings) and isinstance(before.value, BaseSettings)
+    return is_table and attribute.value.attributes.keys() != before.value.attributes.keys()
+
+
+def _components(settings: BaseSettings, names: Container[Hashable]) -> Iterator[tuple[str, str | type]]:
+    """Each of those settings that the user made name a class, with the path."""
+    for name in filter(names.__contains__, _PATHS_AS_KEYS):
         table = settings[name]
         yield from ((name, path) for path in table if isinstance(table, list | tuple) or table[path] is not None)
-    for name in _PATHS_AS_VALUES:
+    for name in filter(names.__contains__, _PATHS_AS_VALUES):
         yield from ((name, path) for path in settings.getdict(name).values() if path)
-    for name in _SINGLE_PATHS:
+    for name in filter(names.__contains__, _SINGLE_PATHS):
         # A referrer policy may be given by its plain name.
         if settings.getpriority(name) and "." in str(settings[name]):
             yield name, settings[name]
@@ -181,7 +229,7 @@ def _extras_needed(settings: BaseSettings) -> Iterator[tuple[str, str]]:
             yield name, "parquet"
     for name, pipeline in (("FILES_STORE", "FilesPipeline"), ("IMAGES_STORE", "ImagesPipeline")):
         scheme = str(settings[name]).partition("://")[0]
-        if scheme in _EXTRAS and any(_has_our_store(path, pipeline, scheme) for _, path in _components(settings)):
+        if scheme in _EXTRAS and any(_has_our_store(path, pipeline, scheme) for _, path in _components(settings, _PATHS_AS_KEYS)):
             yield name, _EXTRAS[scheme]
 
 

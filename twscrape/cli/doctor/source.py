@@ -4,11 +4,12 @@ import ast
 import os
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 from twscrape.cli.doctor import differences
 from twscrape.cli.doctor.findings import Finding, Place, Severity
@@ -23,6 +24,7 @@ _PYTHON_2_MODULES |= {"StringIO", "cStringIO"}
 _GUARD = re.compile(r"TYPE_CHECKING|version|PY[23]|hasattr")
 _CATCHES_A_MISSING_NAME = re.compile(r"\b(ImportError|ModuleNotFoundError|AttributeError|(Base)?Exception)\b")
 _TESTS_A_RECORDS_NAME = re.compile(r"\w*record\.name\b[^']*'scrapy\b")
+_DJANGO_ORM = re.compile(r"django$|django\.(db|setup)\b|scrapy_djangoitem")
 _RUN_A_PROGRAM = {"system", "popen", "Popen", "run", "call", "check_call", "check_output"}
 _SCRAPY_COMMAND = re.compile(r"""[\[(f]*["']scrapy["' ]""")
 
@@ -49,24 +51,56 @@ class SourceFile(ast.NodeVisitor):
         self.findings: list[Finding] = []
         self.lines: dict[str, int] = {}
         self._imported: dict[str, str] = {}
-        self._is_guarded = False
+        self._is_guarded = self._is_in_function = False
+        self._at_import: list[tuple[int, str]] = []
+        self._definitions: set[str] = set()
+        self.django_line: int | None = None
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")
-                self.visit(ast.parse(path.read_bytes()))
+                content = path.read_bytes()
+                # Turning a test back into text is slow, and few files have one that matters.
+                self._may_guard = bool(_GUARD.search(content.decode("latin-1")))
+                self._may_test_records = b"record.name" in content
+                self.visit(ast.parse(content))
         except SyntaxError as error:
             kind = "Python 2 syntax" if _PYTHON_2.search(error.text or "") else "syntax error"
             self._add(error.lineno or 1, Severity.ERROR, f"{kind}: {error.msg}")
         except (OSError, ValueError, RecursionError) as error:
             self._add(1, Severity.WARNING, f"cannot be read: {error}")
 
+    def defines(self, name: str) -> bool:
+        """Whether the module may have this attribute. One that cannot be parsed may have any class."""
+        return name in self._definitions or (not self._definitions and name[0].isupper())
+
+    def imports(self, module: str) -> Iterator[str]:
+        """The full names that are imported along with this file, given its own."""
+        package = module.split(".")[: None if self.path.name == "__init__.py" else -1]
+        for dots, name in self._at_import:
+            yield ".".join([*package[: len(package) + 1 - dots], name]) if dots else name
+
+    def visit(self, node: ast.AST) -> None:
+        _VISITORS.get(type(node), SourceFile.generic_visit)(self, node)
+
+    def generic_visit(self, node: ast.AST) -> None:
+        """Twice as fast as the inherited pair, which matters with thousands of spiders."""
+        for field in node._fields:
+            value = getattr(node, field, None)
+            for child in value if type(value) is list else (value,):
+                if isinstance(child, ast.AST) and child._fields:
+                    _VISITORS.get(type(child), SourceFile.generic_visit)(self, child)
+
     def visit_Import(self, node: ast.Import) -> None:
         for alias in node.names:
             top = alias.name.partition(".")[0]
             self._imported[alias.asname or top] = alias.name if alias.asname else top
+            self._note_import(0, alias.name, alias.asname or top, alias.lineno)
             self._check_name(alias.name, alias.lineno)
 
     def visit_ImportFrom(self, node: ast.ImportFrom) -> None:
+        for alias in node.names:
+            whole = f"{node.module}.{alias.name}" if node.module else alias.name
+            self._note_import(node.level, whole, alias.asname or alias.name, alias.lineno)
         for alias in node.names if node.level == 0 else ():
             name = self._imported[alias.asname or alias.name] = f"{node.module}.{alias.name}".removesuffix(".*")
             self._check_name(name, alias.lineno)
@@ -82,10 +116,13 @@ class SourceFile(ast.NodeVisitor):
 
     def visit_FunctionDef(self, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda) -> None:
         """Editors import ``item``, ``crawler`` or ``selector`` from Scrapy, and local names then hide them."""
-        outer, local = self._imported, _bound_names(node)
+        self._definitions.add(getattr(node, "name", ""))
+        outer, was_in_function = self._imported, self._is_in_function
+        local = _bound_names(node) if any(map(str.islower, self._from_scrapy() - {"scrapy"})) else set()
         self._imported = {name: meant for name, meant in outer.items() if name not in local}
+        self._is_in_function = True
         self.generic_visit(node)
-        self._imported = outer
+        self._imported, self._is_in_function = outer, was_in_function
 
     visit_AsyncFunctionDef = visit_Lambda = visit_FunctionDef
 
@@ -94,9 +131,10 @@ class SourceFile(ast.NodeVisitor):
         self._visit_children(node, any(map(_CATCHES_A_MISSING_NAME.search, caught)))
 
     def visit_If(self, node: ast.If) -> None:
-        self._visit_children(node, bool(_GUARD.search(ast.unparse(node.test))))
+        self._visit_children(node, self._may_guard and bool(_GUARD.search(ast.unparse(node.test))))
 
     def visit_ClassDef(self, node: ast.ClassDef) -> None:
+        self._definitions.add(node.name)
         methods = _methods(node)
         for name, line in methods.items():
             newer, difference = differences.OLD_HOOKS.get(name, (name, ""))
@@ -124,10 +162,23 @@ class SourceFile(ast.NodeVisitor):
         self.lines.setdefault(node.id, node.lineno)
         if isinstance(node.ctx, ast.Store):
             self._imported.pop(node.id, None)
+            if not self._is_in_function:
+                self._definitions.add(node.id)
 
     def visit_Constant(self, node: ast.Constant) -> None:
         if isinstance(node.value, str):
             self.lines.setdefault(node.value, node.lineno)
+
+    def _note_import(self, dots: int, name: str, bound: str, line: int) -> None:
+        if not self._is_in_function:
+            self._definitions.add(bound)
+            if not self._is_guarded:
+                self._at_import.append((dots, name))
+        if self.django_line is None and not dots and _DJANGO_ORM.match(name):
+            self.django_line = line
+
+    def _from_scrapy(self) -> set[str]:
+        return {name for name, meant in self._imported.items() if meant.startswith("scrapy")}
 
     def _visit_children(self, node: ast.AST, guards: bool) -> None:
         was_guarded = self._is_guarded
@@ -144,7 +195,7 @@ class SourceFile(ast.NodeVisitor):
         return name if name.partition(".")[0] == "scrapy" else None
 
     def _check_record_name(self, test: ast.expr) -> None:
-        if _TESTS_A_RECORDS_NAME.match(ast.unparse(test)):
+        if self._may_test_records and _TESTS_A_RECORDS_NAME.match(ast.unparse(test)):
             self._add(test.lineno, Severity.WARNING, differences.LOGGER_NAME)
 
     def _check_name(self, name: str, line: int) -> None:
@@ -164,6 +215,13 @@ class SourceFile(ast.NodeVisitor):
         """Once a file, since a missing module is usually used on many lines."""
         if all(message != earlier.message for earlier in self.findings):
             self.findings.append(Finding(Place(self.path, line), level, message))
+
+
+_VISITORS: dict[type, Callable[[SourceFile, Any], None]] = {
+    getattr(ast, name.removeprefix("visit_")): method
+    for name, method in vars(SourceFile).items()
+    if name.startswith("visit_")
+}
 
 
 def _methods(cls: ast.ClassDef) -> dict[str, int]:
