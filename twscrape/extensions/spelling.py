@@ -2,8 +2,8 @@
 
 import logging
 from collections.abc import Container
-from functools import lru_cache
 from difflib import SequenceMatcher, get_close_matches
+from functools import lru_cache
 
 from twscrape.base.readers import is_read
 from twscrape.base.settings import SETTINGS_PRIORITIES, BaseSettings, iter_default_settings

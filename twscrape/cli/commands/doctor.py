@@ -29,7 +29,9 @@ class Command(ScrapyCommand):
     def run(self, args: list[str], opts: Namespace) -> None:
         findings = _examine_files(args) if args else _examine_project()
         for place, level, message in sorted(findings):
-            print(f"{place.file if 'site-packages' in place.file.parts else os.path.relpath(place.file)}:{place.line}: {level.value}: {message}")
+            print(
+                f"{place.file if 'site-packages' in place.file.parts else os.path.relpath(place.file)}:{place.line}: {level.value}: {message}"
+            )
         counts = Counter(finding.level for finding in findings)
         tally = ", ".join(f"{counts[level]} {level.value}{'s' * (counts[level] != 1)}" for level in Severity)
         print(f"{tally}: this {'cannot' if counts[Severity.ERROR] else 'can'} run on twscrape.")
@@ -60,7 +62,9 @@ def _examine_project() -> list[Finding]:
     # Importing a file trips over what reading it has already explained.
     explained = {finding.place for source in sources.values() for finding in source.findings if _is_error(finding)}
     plugins = (source for file, source in project.named.files.items() if file not in sources)
-    read += [_of_plugin(finding) for source in plugins for finding in source.findings if finding.level is not Severity.NOTE]
+    read += [
+        _of_plugin(finding) for source in plugins for finding in source.findings if finding.level is not Severity.NOTE
+    ]
     return read + [finding for finding in project.findings if finding.place not in explained]
 
 

@@ -13,17 +13,17 @@ from types import ModuleType
 from typing import NoReturn
 from unittest.mock import patch
 
+from twscrape.base.defaults import common_names
 from twscrape.base.extras import require_extra
 from twscrape.base.legacy import is_built_in, overrides
 from twscrape.base.loading import load_if_present, load_object
 from twscrape.base.project import ENVVAR, closest_scrapy_cfg, get_project_settings
 from twscrape.base.settings import BaseSettings, Settings, SettingsAttribute, iter_default_settings
 from twscrape.base.shared_settings import LEFT_ALONE, is_projects_own, ours
-from twscrape.base.defaults import common_names
-from twscrape.cli.doctor.named import NamedModules
 from twscrape.base.text import hide_password
 from twscrape.cli.doctor import differences
 from twscrape.cli.doctor.findings import Finding, Place, Severity
+from twscrape.cli.doctor.named import NamedModules
 from twscrape.cli.doctor.source import SourceFile
 from twscrape.engine import Crawler
 from twscrape.engine.reactors import ASYNCIO_REACTOR, install_on_import
@@ -229,7 +229,9 @@ def _extras_needed(settings: BaseSettings) -> Iterator[tuple[str, str]]:
             yield name, "parquet"
     for name, pipeline in (("FILES_STORE", "FilesPipeline"), ("IMAGES_STORE", "ImagesPipeline")):
         scheme = str(settings[name]).partition("://")[0]
-        if scheme in _EXTRAS and any(_has_our_store(path, pipeline, scheme) for _, path in _components(settings, _PATHS_AS_KEYS)):
+        if scheme in _EXTRAS and any(
+            _has_our_store(path, pipeline, scheme) for _, path in _components(settings, _PATHS_AS_KEYS)
+        ):
             yield name, _EXTRAS[scheme]
 
 
