@@ -1,3 +1,4 @@
+import gc
 import os
 from argparse import ArgumentParser, Namespace
 from collections import Counter
@@ -27,15 +28,19 @@ class Command(ScrapyCommand):
         positionals(args, *args)
 
     def run(self, args: list[str], opts: Namespace) -> None:
+        gc.disable()  # Nearly all that is made here is kept, and searching it costs a big project seconds.
         findings = _examine_files(args) if args else _examine_project()
+        gc.enable()
         for place, level, message in sorted(findings):
-            print(
-                f"{place.file if 'site-packages' in place.file.parts else os.path.relpath(place.file)}:{place.line}: {level.value}: {message}"
-            )
+            print(f"{_shown(place.file)}:{place.line}: {level.value}: {message}")
         counts = Counter(finding.level for finding in findings)
         tally = ", ".join(f"{counts[level]} {level.value}{'s' * (counts[level] != 1)}" for level in Severity)
         print(f"{tally}: this {'cannot' if counts[Severity.ERROR] else 'can'} run on twscrape.")
         self.exitcode = 1 if counts[Severity.ERROR] else 0
+
+
+def _shown(file: Path) -> str:
+    return str(file) if "site-packages" in file.parts else os.path.relpath(file)
 
 
 def _examine_files(paths: list[str]) -> list[Finding]:

@@ -5,7 +5,8 @@ import sys
 import traceback
 from collections.abc import Container, Hashable, Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout
-from functools import cached_property
+from copy import copy
+from functools import cache, cached_property
 from importlib import import_module
 from pathlib import Path
 from pkgutil import iter_modules
@@ -99,10 +100,11 @@ class Project:
 
     def _check_spider(self, spider: type[Spider], project: Settings, file: Path) -> None:
         """Only what it changes is checked, since thousands of spiders may inherit the rest."""
-        if not spider.custom_settings and not overrides(spider, Spider, "update_settings"):
+        is_custom = overrides(spider, Spider, "update_settings")
+        if not spider.custom_settings and not is_custom:
             return
         with self._reporting(self._place_of("custom_settings", file)):
-            settings = project.copy()
+            settings = project.copy() if is_custom else _copy_for(project, BaseSettings(spider.custom_settings))
             spider.update_settings(settings)
             self._check_settings(settings, file, _changed(settings, project))
 
@@ -122,8 +124,8 @@ class Project:
             self._check_component(path, self._place_of(path if isinstance(path, str) else name, file, name), name)
         for each in chosen:
             self.named.follow(settings[each])
-        for name in chosen & common_names.of_engine:
-            self._check_common_name(settings, str(name), self._place_of(str(name), file))
+        for name in common_names.of_engine.intersection(chosen):
+            self._check_common_name(settings, name, self._place_of(name, file))
         for name, extra in _extras_needed(settings):
             with self._reporting(self._place_of(name, file), about=f"{name}: "):
                 require_extra(extra)
@@ -192,8 +194,19 @@ class Project:
                 self._said_of_settings.add((level, finding.message))
 
 
+def _copy_for(project: Settings, edits: BaseSettings) -> Settings:
+    """Shares with the project all but the settings that are about to be set."""
+    twin = copy(project)
+    twin.claims = {}
+    twin.attributes = project.attributes | {name: copy(project.attributes[name]) for name in edits if name in project}
+    return twin
+
+
 def _changed(settings: Settings, before: Settings) -> set[Hashable]:
-    return {name for name, attribute in settings.attributes.items() if _differs(attribute, before.attributes.get(name))}
+    old = before.attributes
+    return {
+        name for name, new in settings.attributes.items() if new is not old.get(name) and _differs(new, old.get(name))
+    }
 
 
 def _differs(attribute: SettingsAttribute, before: SettingsAttribute | None) -> bool:
@@ -256,7 +269,12 @@ def _trail(error: BaseException) -> list[Place]:
 
 def _file_of(module: object) -> Path | None:
     file = getattr(module, "__dict__", {}).get("__file__")
-    return Path(file).resolve() if isinstance(file, str) else None
+    return _resolved(file) if isinstance(file, str) else None
+
+
+@cache
+def _resolved(file: str) -> Path:
+    return Path(file).resolve()
 
 
 def _refuse_to_crawl(*args: object, **kwargs: object) -> NoReturn:
