@@ -62,6 +62,7 @@ setup(
         "twscrape": ["py.typed"],
         "twscrape.cli": ["templates/**/*"],
         "twscrape.job.redis": ["*.lua"],
+        "twscrape.service.web": ["static/*"],
         "twscrape.compat": ["startup/*"],
     },
     ext_modules=[Extension(f"twscrape._speedups.{path.stem}", [str(path)], optional=True) for path in SOURCES.values()],

@@ -14,6 +14,7 @@ import pytest
 from pyarrow.parquet import ParquetFile
 
 from tests.docs.pages import PAGES, blocks, fenced
+from tests.service.processes import wait_until
 from tests.support.processes import run
 from twscrape.http import HtmlResponse
 
@@ -215,7 +216,32 @@ def test_a_buffering_pipeline_writes_each_title_once(folder, code):
     assert folder.read("titles.txt") == "Emma\nKim\n"
 
 
-@example("docs/embedding.md", "Application(")
+@example("docs/service.md", "SERVICE_SCHEDULE = ")
+def test_a_schedule_runs_a_spider_with_its_arguments(folder, code):
+    spider = """
+        import twscrape
+
+        class Books(twscrape.Spider):
+            name = "books"
+
+            async def start(self):
+                yield {"category": self.category, "delay": self.settings["DOWNLOAD_DELAY"]}
+    """
+    folder.write("books.py", spider)
+    folder.write("scrapy.cfg", "[settings]\ndefault = example_settings\n")
+    folder.write("example_settings.py", f"{code}SPIDER_MODULES = ['books']")
+    folder.write("twistd.log", "")
+    command = [Path(sys.executable).with_name("twistd"), "-n", "--logfile=twistd.log", "twscrape", "-o", "items.jl"]
+    with subprocess.Popen(command, cwd=folder.path) as twistd:
+        try:
+            wait_until(lambda: twistd.poll() or "poetry ended" in folder.read("twistd.log"))
+        finally:
+            twistd.terminate()
+    assert json.loads(folder.read("items.jl")) == {"category": "poetry", "delay": 2}
+    assert "on the schedule 30 2 * * * (Europe/London)" in folder.read("twistd.log")
+
+
+@example("docs/service.md", "Application(")
 def test_the_tac_file_crawls_and_stays_up(folder, code):
     folder.write("crawler.tac", code)
     folder.write("twistd.log", "")

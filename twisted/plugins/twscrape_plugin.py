@@ -1,3 +1,3 @@
 from twisted.application.service import ServiceMaker
 
-twscrape = ServiceMaker("twscrape", "twscrape.cli.twistd", "Run spiders, once or at an interval.", "twscrape")
+twscrape = ServiceMaker("twscrape", "twscrape.cli.twistd", "Run spiders, once or on a schedule.", "twscrape")

@@ -27,6 +27,9 @@ _MISSING = object()
 _UNSET_UNTIL_CHOSEN = frozenset({"DATABASE_URL", "DATABASE_TABLE", "MYSQL_HOST", "MYSQL_PORT", "MYSQL_PASSWORD"})
 _BOOLEANS = {"True": True, "true": True, "False": False, "false": False}
 
+#: For what twscrape itself has to decide, even against the command line.
+ABOVE_ALL = 100
+
 
 def get_settings_priority(priority: Priority) -> int:
     return SETTINGS_PRIORITIES[priority] if isinstance(priority, str) else priority

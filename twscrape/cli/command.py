@@ -115,11 +115,12 @@ class BaseRunSpiderCommand(ScrapyCommand):
         add("-t", "--output-format", metavar="FORMAT", help="the format of -o or -O")
         add("--strict", action="store_true", help="exit 1 after any error, or with no items")
         add("--stats-json", metavar="FILE", help="save the closing summary in FILE, as JSON")
-        parser.set_defaults(workers=None, worker_folder=None, retry=None, deliver=None)
+        parser.set_defaults(workers=None, worker_folder=None, retry=None, deliver=None, page_endpoint=None)
         if self._takes_workers:
             add("--retry", metavar="FILE", help="run only the failed pages in FILE, and those they lead to")
             add("--deliver", type=Path, metavar="FILE", help="only send a feed's FILE that a failed upload left")
             add("--workers", type=int, metavar="N", help="share the crawl among N processes")
+            add("--web", dest="page_endpoint", metavar="PORT", help="serve a status page at PORT, or at an endpoint")
             add("--worker-folder", type=Path, help=SUPPRESS)
 
     def process_options(self, args: list[str], opts: Namespace) -> None:
@@ -180,13 +181,22 @@ class BaseRunSpiderCommand(ScrapyCommand):
 
     def _crawl_to_end(self, crawler: Crawler, opts: Namespace) -> CrawlResult | None:
         if opts.retry and not opts.worker_folder:
-            from twscrape.cli.retrying import prepare_retry
+            from twscrape.engine.retrying import prepare_retry
+            from twscrape.job.failed_pages import read_records
 
-            prepare_retry(crawler, opts)
+            crawler.make_spider(**opts.spargs)
+            prepare_retry(crawler, Path(opts.retry), read_records(Path(opts.retry), crawler.spider.name))
+            if crawler.this_run.scope == "retry":
+                opts.workers = None
         if opts.workers is None or opts.worker_folder:
+            if opts.page_endpoint and not opts.worker_folder:
+                from twscrape.cli.page import page_for_crawl
+
+                page_for_crawl(crawler, opts.page_endpoint, opts.strict)
             return run_crawl(self.crawler_process, crawler, opts.spargs)
         if not 1 <= opts.workers <= _MAX_WORKERS:
             raise UsageError(f"--workers must be from 1 to {_MAX_WORKERS}", print_help=False)
         from twscrape.cli.workers.supervisor import Supervisor
 
-        return Supervisor(crawler, opts.spargs, opts.command_line).run(opts.workers)
+        supervisor = Supervisor(crawler, opts.spargs, opts.command_line, opts.page_endpoint, opts.strict)
+        return supervisor.run(opts.workers)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from twscrape.base import defaults
+from twscrape.base.settings import ABOVE_ALL
 from twscrape.cli.mistakes import did_you_mean
 from twscrape.exceptions import ConfigurationError
 
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
 
 NO_FEEDS: dict[str, object] = {"FEEDS": {}, "FEED_URI": None}
 NO_PIPELINES: dict[str, object] = {"ITEM_PIPELINES": {}}
-ABOVE_ALL = 100
 FAILED_PAGES_FILE = "failed-pages.jsonl"
 
 

@@ -51,7 +51,7 @@ def print_summary(spider: str, result: CrawlResult, settings: Settings, is_job: 
         advice = ". To crawl afresh, use another JOBDIR" if is_done else ""
         lines.append(f"The items are counted over every run of the job in {jobdir}{advice}")
     if result.exit_status(strict) != result.exit_status():
-        lines.append(f"Failed: --strict, and there were {_strict_complaint(result)}")
+        lines.append(f"Failed: --strict, and there were {result.strict_complaint()}")
     for line in lines:
         print(_folded(line, columns) if 0 < columns < len(line) else line, file=sys.stderr)
 
@@ -61,15 +61,6 @@ def _failure_advice(file: str | None, is_job: bool) -> list[str]:
         listed = f", which are listed in {file}" if file else ""
         return [f"The job is incomplete: the same command tries the failed pages again{listed}"]
     return [f"The failed pages are in {file}. To run them again, add: --retry {file}"] if file else []
-
-
-def _strict_complaint(result: CrawlResult) -> str:
-    ledger = result.ledger
-    if not ledger.scraped:
-        return "no items"
-    if ledger.errored or ledger.spider_errors or ledger.receiver_errors:
-        return "errors"
-    return "failed pages" if ledger.requests.unhandled else "skipped records"
 
 
 def _folded(line: str, columns: int) -> str:

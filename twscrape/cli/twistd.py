@@ -3,7 +3,6 @@
 import atexit
 import logging
 import os
-import re
 import sys
 from collections.abc import Mapping
 
@@ -21,18 +20,27 @@ from twscrape.engine.reactors import reactor_for
 from twscrape.exceptions import ConfigurationError, UsageError
 from twscrape.feeds import feed_process_params_from_cli
 from twscrape.service import CrawlService
-
-_SECONDS_IN = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
+from twscrape.service.timing import seconds_in
 
 
 class Options(usage.Options):
-    synopsis = "[options] SPIDER..."
-    longdesc = "Runs each SPIDER, which is the name of one in the project here, or a Python file."
-    optFlags = [["strict", None, "Exit 1 after any error, or with no items."]]
+    synopsis = "[options] [SPIDER...]"
+    longdesc = (
+        "Runs each SPIDER, which is the name of one in the project here, or a Python file."
+        " With none, it runs the project's SERVICE_SCHEDULE."
+    )
+    optFlags = [["strict", None, "Fail a run that has any error, or no items."]]
+    optParameters = [
+        ["every", None, None, "Run again at this interval, such as 90, 15m, 6h or 1d, instead of exiting."],
+        ["cron", None, None, "Run at these times, such as '30 2 * * *', instead of at once."],
+        ["timezone", None, None, "The zone of cron expressions, such as Europe/Paris. The default is UTC."],
+        ["timeout", None, None, "Stop a crawl that takes longer than this, such as 2h, and fail it."],
+        ["web", None, None, "Serve the status page at this port on loopback, or at this Twisted endpoint."],
+    ]
 
     def __init__(self) -> None:
         super().__init__()
-        self.update(arguments=[], settings=[], append=[], overwrite=[], every=None)
+        self.update(arguments=[], settings=[], append=[], overwrite=[])
 
     def opt_argument(self, pair: str) -> None:
         """Pass NAME=VALUE to the spiders (repeatable)."""
@@ -50,21 +58,32 @@ class Options(usage.Options):
         """Like -o, but replace what FILE holds."""
         self["overwrite"].append(target)
 
-    def opt_every(self, interval: str) -> None:
-        """Run again at this interval, such as 90, 15m, 6h or 1d, instead of exiting."""
-        match = re.fullmatch(r"(\d*\.?\d+)([smhd]?)", interval)
-        if match is None:
-            raise usage.UsageError(f"--every takes an interval such as 90, 15m, 6h or 1d, not {interval!r}")
-        self["every"] = float(match[1]) * _SECONDS_IN[match[2]]
-
     opt_a, opt_s, opt_o, opt_O = opt_argument, opt_set, opt_output, opt_overwrite_output
 
     def parseArgs(self, *spiders: str) -> None:
-        if not spiders:
-            raise usage.UsageError("Name at least one spider.")
         if options := [word for word in spiders if word.startswith("-")]:
             raise usage.UsageError(f"Put {options[0]} before the spiders.")
         self["spiders"] = spiders
+
+    def postOptions(self) -> None:
+        for option in ("every", "timeout"):
+            try:
+                self[option] = None if self[option] is None else seconds_in(self[option], option)
+            except ConfigurationError:
+                wanted = "an interval such as 90, 15m, 6h or 1d"
+                raise usage.UsageError(f"--{option} takes {wanted}, not {self[option]!r}") from None
+        if self["timezone"] and self["spiders"] and not self["cron"]:
+            raise usage.UsageError("--timezone goes with --cron.")
+
+
+class _InForeground(CrawlService):
+    def startService(self) -> None:
+        """twistd gives the message of a daemon that cannot start, but here it would give a traceback."""
+        try:
+            super().startService()
+        except ConfigurationError as error:
+            complain(str(error))
+            raise SystemExit(1) from None
 
 
 def makeService(options: Options) -> CrawlService:
@@ -97,6 +116,8 @@ def _project_settings(twistd_options: Mapping[str, str]) -> Settings:
 
 
 def _service(options: Options, settings: Settings) -> CrawlService:
+    if not options["spiders"] and not settings.getdict("SERVICE_SCHEDULE"):
+        raise ConfigurationError("Name at least one spider, or set SERVICE_SCHEDULE.")
     runner = CrawlerRunner(settings)
     spiders = [
         spider_in_file(name) if name.endswith(".py") else load_spider(runner, name) for name in options["spiders"]
@@ -112,12 +133,14 @@ def _service(options: Options, settings: Settings) -> CrawlService:
             reactor.stop()
 
     settings.set("FAILED_PAGES", FAILED_PAGES_FILE, "command")
-    service = CrawlService(
+    stays_up = not spiders or any(options[name] is not None for name in ("every", "cron", "web"))
+    is_daemon = not (getattr(options, "parent", None) or {}).get("nodaemon", True)
+    service = (CrawlService if is_daemon else _InForeground)(
         *spiders,
         settings=settings,
         arguments=named_values("-a", options["arguments"]),
-        every=options["every"],
-        on_round=None if options["every"] else exit_after_round,
+        on_round=None if stays_up else exit_after_round,
+        **{name: options[name] for name in ("every", "cron", "timezone", "timeout", "strict", "web")},
     )
     return service
 

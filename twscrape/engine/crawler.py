@@ -29,6 +29,7 @@ from twscrape.engine import logs
 from twscrape.engine.addons import AddonManager, ExtensionManager
 from twscrape.engine.execution import ExecutionEngine
 from twscrape.engine.pages import Pages
+from twscrape.engine.places import name_places
 from twscrape.engine.reactors import reactor_for
 from twscrape.engine.result import CrawlResult
 from twscrape.http.trees import parser_named
@@ -198,6 +199,7 @@ class Crawler:
         self._update_root_log_handler()
         self.reactor  # noqa: B018 (a spider's constructor may import the reactor, so ours is installed first)
         self.spider = self._create_spider(*args, **kwargs)
+        name_places(self.settings, str(self.spider.name))
         self.this_run.name(str(self.spider.name), kwargs)
 
     def build_extensions(self) -> None:

@@ -133,6 +133,10 @@ class ExecutionEngine(EngineOtherNames):
     def spider_is_idle(self) -> bool:
         return self._pump.is_idle()
 
+    def waiting_for(self) -> str | None:
+        """What the crawl has stood still for lately."""
+        return self._reminders.waiting_for()
+
     def make_job(self, scheduler: Scheduler) -> "Job":
         """For the scheduler that will keep its requests there, as it opens."""
         from twscrape.job.job import Job  # A crawl in memory loads neither SQLite nor Redis.

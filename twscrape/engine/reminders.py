@@ -58,6 +58,10 @@ class Reminders:
         if self._timer.running:
             self._timer.stop()
 
+    def waiting_for(self) -> str | None:
+        """What has not moved between the last two looks."""
+        return _listed([wait for wait, age in self._ages.items() if age]) or None
+
     def _look(self) -> None:
         self._looks, self._missed_looks = self._looks + 1, 0
         self._ages = {wait: self._ages.get(wait, -1) + 1 for wait in self._waits()}
@@ -66,12 +70,10 @@ class Reminders:
         overdue = [wait for wait, age in self._ages.items() if age >= patience]
         if overdue and self._looks >= patience:
             self._looks = 0
-            names = list(dict.fromkeys(wait.name for wait in overdue))
-            more = f"; and {len(names) - _MAX_NAMES:,} more" if len(names) > _MAX_NAMES else ""
             seconds = max(self._ages[wait] for wait in overdue) * self._interval
             level, extra = max(wait.level for wait in overdue), {"spider": self._crawler.spider}
             since = f" after {seconds:g} s" if seconds else ""
-            logger.log(level, "Still waiting%s for %s%s", since, "; ".join(names[:_MAX_NAMES]), more, extra=extra)
+            logger.log(level, "Still waiting%s for %s", since, _listed(overdue), extra=extra)
 
     def _waits(self) -> list[_Wait]:
         waits = self._crawler.waits
@@ -84,7 +86,8 @@ class Reminders:
         for pipeline, count in getattr(scraper.itemproc, "waiting", {}).items():
             if count:
                 yield _Wait(f"{pipeline}.process_item", ledger.scraped + ledger.dropped + ledger.errored)
-        for request in scraper.slot.active if scraper.slot else ():
+        # The Slot loses a request whose callback waits for a Deferred that the garbage collector has taken.
+        for request in {*(scraper.slot.active if scraper.slot else ()), *self._crawler.pages.in_hand}:
             yield _Wait(f"{self._callback_of(request)} or its items, on {request}", request)
 
     def _callback_of(self, request: Request) -> str:
@@ -123,3 +126,9 @@ class Reminders:
                 logger.warning(
                     "Still waiting after %g s for %s, which blocks the reactor", missed * self._interval, blocker
                 )
+
+
+def _listed(waits: list[_Wait]) -> str:
+    names = list(dict.fromkeys(wait.name for wait in waits))
+    more = f"; and {len(names) - _MAX_NAMES:,} more" if len(names) > _MAX_NAMES else ""
+    return "; ".join(names[:_MAX_NAMES]) + more

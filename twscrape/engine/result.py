@@ -22,6 +22,15 @@ class CrawlResult:
         is_sound = ledger.is_whole and not ledger.requests.have_all_failed
         return 0 if is_sound and not (strict and (has_errors or ledger.skipped_records or not ledger.scraped)) else 1
 
+    def strict_complaint(self) -> str:
+        """Ends "there were ...", for a crawl that fails only if it is judged strictly."""
+        ledger = self.ledger
+        if not ledger.scraped:
+            return "no items"
+        if ledger.errored or ledger.spider_errors or ledger.receiver_errors:
+            return "errors"
+        return "failed pages" if ledger.requests.unhandled else "skipped records"
+
 
 @dataclass(frozen=True, repr=False)
 class RunResult(CrawlResult):

@@ -10,7 +10,7 @@ import os
 import secrets
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime, timezone
 from pathlib import Path
 from typing import IO, Any
@@ -158,6 +158,15 @@ def read_records(path: Path, spider: str) -> list[Record]:
         whose = f", only of {', '.join(others)}" if others else ""
         raise ConfigurationError(f"{path} has no failed pages of the spider {spider}{whose}")
     return own
+
+
+def records_of_crawl(path: Path, crawl: str) -> Iterator[Record]:
+    """Passes over a line that it cannot read, since a crawl may be writing it."""
+    with suppress(FileNotFoundError), path.open(encoding="utf-8-sig", errors="replace") as lines:
+        for number, line in enumerate(lines, 1):
+            with suppress(ValueError):
+                if crawl in line and (record := _parsed(line))["crawl"] == crawl:
+                    yield record | {"line": number}
 
 
 def _parsed(line: str | bytes) -> Record:

@@ -92,6 +92,11 @@ class History:
                 db, ":spider IS NULL OR spider = :spider ORDER BY number DESC LIMIT :most", spider=spider, most=limit
             )
 
+    def runs_of(self, crawl: str, limit: int) -> list[Run]:
+        """The same for one spider with its arguments."""
+        with self._open() as db:
+            return _select(db, "crawl = :crawl ORDER BY number DESC LIMIT :most", crawl=crawl, most=limit)
+
     def run(self, number: int) -> Run:
         with self._open() as db:
             if not (found := _select(db, "number = :number", number=number)):

@@ -37,6 +37,14 @@ def history_of(settings: BaseSettings) -> "History | None":
     return History(ours(settings)["RUN_HISTORY"] or _DEFAULT_HISTORY)
 
 
+def outcome_of(reason: str, ledger: Ledger, scope: str) -> str:
+    if ledger.missed:
+        return "missed"
+    if not ledger.is_whole or ledger.requests.have_all_failed:
+        return "failed"
+    return "stopped" if reason != "finished" else "good" if scope == "whole" else "retry"
+
+
 class Judge:
     """Owns a run's expectations and its row in the history."""
 
@@ -85,7 +93,7 @@ class Judge:
 
     def record(self, reason: str, ledger: Ledger) -> None:
         if self._history is not None:
-            self._history.end(self._run.identity, reason, self._outcome(reason, ledger), ledger)
+            self._history.end(self._run.identity, reason, outcome_of(reason, ledger, self._run.scope), ledger)
 
     def alert(self, ledger: Ledger) -> None:
         """Blocks."""
@@ -104,13 +112,6 @@ class Judge:
             alerted = deferToThreadPool(reactor, reactor.getThreadPool(), self.alert, ledger)
         self.record(reason, ledger)
         return alerted
-
-    def _outcome(self, reason: str, ledger: Ledger) -> str:
-        if ledger.missed:
-            return "missed"
-        if not ledger.is_whole or ledger.requests.have_all_failed:
-            return "failed"
-        return "stopped" if reason != "finished" else "good" if self._run.scope == "whole" else "retry"
 
     def _stop_if_hopeless(self) -> None:
         self._countdown -= 1

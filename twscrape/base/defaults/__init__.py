@@ -9,5 +9,6 @@ from twscrape.base.defaults.middlewares import *
 from twscrape.base.defaults.pipelines import *
 from twscrape.base.defaults.quality import *
 from twscrape.base.defaults.remote import *
+from twscrape.base.defaults.service import *
 from twscrape.base.defaults.spiders import *
 from twscrape.base.defaults.unused import *

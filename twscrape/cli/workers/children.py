@@ -18,10 +18,14 @@ _MAX_RESTARTS = 5
 _EXIT_SECONDS = 5
 _PR_SET_PDEATHSIG = 1
 
+#: The descriptors for standard output and standard error. None is the supervisor's own.
+Streams = tuple[int | None, int | None]
+
 
 class Child:
-    def __init__(self, name: str, command: list[str]) -> None:
+    def __init__(self, name: str, command: list[str], streams: Streams = (None, None)) -> None:
         self.name = name
+        self._streams = streams
         self._command = command
         self._restarts = 0
         self.process = self._start()
@@ -48,16 +52,18 @@ class Child:
         return subprocess.Popen(
             self._command,
             stdin=subprocess.DEVNULL,
+            stdout=self._streams[0],
+            stderr=self._streams[1],
             start_new_session=True,
             preexec_fn=_die_with_parent if sys.platform == "linux" else None,
         )
 
 
 class Worker(Child):
-    def __init__(self, name: str, command: list[str], folder: Path, lease: float) -> None:
+    def __init__(self, name: str, command: list[str], folder: Path, lease: float, streams: Streams) -> None:
         self._folder = folder
         self._lease = lease
-        super().__init__(name, command)
+        super().__init__(name, command, streams)
 
     def kill_if_frozen(self) -> None:
         """Were it to wake, it would write items that the others have written since."""

@@ -17,10 +17,12 @@ from twisted.internet.defer import inlineCallbacks
 
 from twscrape.base.awaiting import Steps
 from twscrape.cli.mistakes import CommandError
-from twscrape.cli.running import ABOVE_ALL, run_without_crawling
+from twscrape.cli.running import run_without_crawling
 from twscrape.cli.workers.children import Child, PrivateRedis, Worker, find_redis
 from twscrape.cli.workers.exporting import ExportedFeed
 from twscrape.cli.workers.parts import MergedFeed, as_parts, count_undelivered, is_merged, part_of, refuse_to_overwrite
+from twscrape.base.settings import ABOVE_ALL
+from twscrape.cli.workers.overview import Overview, Reporter
 from twscrape.cli.workers.pulse import Pulse
 from twscrape.cli.workers.results import PLAIN_REASONS, combined_result
 from twscrape.cli.workers.rounds import follow_round, may_renew, record_of
@@ -53,10 +55,16 @@ def become_worker(crawler: Crawler, arguments: dict[str, str], folder: Path) -> 
     # The supervisor renews, once. A worker that it restarts must not.
     settings.set("JOBDIR_RENEW", False, ABOVE_ALL)
     Pulse(folder, stall_timeout(settings), crawler.reactor)
+    # The display is the supervisor's, which asks in this way for the figures.
+    if settings.getbool("LIVE_DISPLAY"):
+        settings.set("LIVE_DISPLAY", False, ABOVE_ALL)
+        Reporter(crawler, folder)
 
 
 class Supervisor:
-    def __init__(self, crawler: Crawler, arguments: dict[str, str], command_line: list[str]) -> None:
+    def __init__(
+        self, crawler: Crawler, arguments: dict[str, str], command_line: list[str], web: str | None, strict: bool
+    ) -> None:
         crawler.make_spider(**arguments)
         self._crawler = crawler
         self._settings = settings = crawler.settings
@@ -73,6 +81,7 @@ class Supervisor:
         self._redis: PrivateRedis | None = None
         self._crawl_name = settings["FRONTIER_NAME"] or crawler.spider.name
         self._is_stopping = False
+        self._overview = Overview(crawler, web, strict, self._ask_to_stop)
 
     def run(self, count: int) -> CrawlResult:
         """Blocks until every worker has exited."""
@@ -82,6 +91,7 @@ class Supervisor:
             cleanup.callback(self._folder.close)
             for number in (signal.SIGINT, signal.SIGTERM):
                 cleanup.callback(signal.signal, number, signal.signal(number, self._on_signal))
+            cleanup.enter_context(self._overview.showing())
             cleanup.callback(self._end_children, signal.SIGTERM)
             with explaining(self._path):
                 url = self._frontier_url()
@@ -141,12 +151,13 @@ class Supervisor:
             folder = self._path / f"worker-{number}"
             options = [f"--worker-folder={folder}", f"--stats-json={folder / _STATS_FILE}", "-sLOG_FILE_APPEND=1"]
             options += [f"-sFRONTIER_URL={url}"] if self._redis else []
+            options += ["-sLIVE_DISPLAY=1"] if self._overview.is_wanted else []
             for feed in self._feeds:
                 self._watcher.store_names[f"feed {part_of(feed.spec.template, folder)}"] = f"feed {feed.spec.name}"
             (folder / _STATS_FILE).unlink(missing_ok=True)
             command = [sys.executable, "-m", "twscrape", *self._command_line, *options]
             self._workers[folder] = Worker(
-                f"Worker {number}", command, folder, self._settings.getfloat("FRONTIER_LEASE")
+                f"Worker {number}", command, folder, self._settings.getfloat("FRONTIER_LEASE"), self._overview.streams
             )
             logger.info("Worker %d started as process %d", number, self._workers[folder].process.pid)
 
@@ -185,6 +196,9 @@ class Supervisor:
         time.sleep(_POLL_SECONDS)
         self._check_redis()
         self._watcher.note_progress(at_once=False)
+        if self._overview.is_due():
+            running = [folder for folder, worker in self._workers.items() if worker.process.returncode is None]
+            self._overview.update(self._watcher.ledger(), running, self._is_stopping)
         for worker in self._workers.values():
             worker.kill_if_frozen()
 
@@ -251,6 +265,9 @@ class Supervisor:
             self._remove_folder()
             signal.signal(number, signal.SIG_DFL)
             signal.raise_signal(number)
+        self._is_stopping = True
+
+    def _ask_to_stop(self) -> None:
         self._is_stopping = True
 
     def _end_children(self, number: int) -> None:

@@ -45,10 +45,20 @@ def _in_downloader(engine: Engine) -> str | None:
     if downloader.needs_backout():
         return "CONCURRENT_REQUESTS"
     if delayed := downloader.delayed_slots():
-        host = max(delayed, key=delayed.__getitem__)
-        others = f" and {len(delayed) - 1:,} more" if len(delayed) > 1 else ""
-        return f"the {delayed[host]:.3g} s delay for {host}{others}"
+        return _longest(delayed)
     full = (host for host, slot in downloader.slots.items() if len(slot.transferring) >= slot.concurrency)
     if full_host := next(full, None):
         return f"CONCURRENT_REQUESTS_PER_DOMAIN for {full_host}"
     return None
+
+
+def shared_delay(engine: Engine) -> str | None:
+    """Workers wait for a delay in Redis, where their own downloaders do not see it."""
+    delays = {host: slot.delay for host, slot in engine.downloader.slots.items() if slot.delay}
+    return _longest(delays) if delays else None
+
+
+def _longest(delays: dict[str, float]) -> str:
+    host = max(delays, key=delays.__getitem__)
+    others = f" and {len(delays) - 1:,} more" if len(delays) > 1 else ""
+    return f"the {delays[host]:.3g} s delay for {host}{others}"

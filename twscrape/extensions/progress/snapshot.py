@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from twscrape.base.ledger import Ledger
 from twscrape.base.protocols import Crawler
-from twscrape.extensions.progress.bottleneck import held_back_by
+from twscrape.extensions.progress.bottleneck import held_back_by, shared_delay
 from twscrape.extensions.progress.watchdog import Watchdog
 
 _SCHEDULER_STATISTICS = Path("/proc/thread-self/schedstat")
@@ -30,6 +30,7 @@ class Snapshot:
     download_errors: int
     ledger: Ledger
     held_back_by: str | None
+    waiting_for: str | None = None
 
     def __str__(self) -> str:
         """The log line, which adds to LogStats' counts of pages and items."""
@@ -72,18 +73,23 @@ class Meter:
         crawler, engine, now = self._crawler, self._crawler.engine, self._totals()
         cpu_share, waiting_share, page_rate, item_rate = self._rates(now)
         scheduler, slot = engine.scheduler, engine.scraper.slot
+        queued = len(scheduler) if isinstance(scheduler, Sized) else None
+        holdup = held_back_by(engine, self._watchdog.busiest_hook(), cpu_share, waiting_share)
+        if holdup is None and queued and crawler.settings["FRONTIER_URL"]:
+            holdup = shared_delay(engine)
         return Snapshot(
             spider=crawler.spider.name,
             seconds=now.seconds - self._first.seconds,
             pages=now.pages,
             page_rate=page_rate,
             item_rate=item_rate,
-            queued=len(scheduler) if isinstance(scheduler, Sized) else None,
+            queued=queued,
             downloading=len(engine.downloader.active),
             slot_fill=slot.active_size / max(slot.max_active_size, 1) if slot else 0.0,
             download_errors=crawler.stats.get_value("downloader/exception_count", 0),
             ledger=crawler.ledger,
-            held_back_by=held_back_by(engine, self._watchdog.busiest_hook(), cpu_share, waiting_share),
+            held_back_by=holdup,
+            waiting_for=engine.waiting_for(),
         )
 
     def _totals(self) -> _Totals:

@@ -60,7 +60,7 @@ def _rows(snapshot: Snapshot) -> Iterator[tuple[str, Text]]:
         yield "Top drop", _count(count, _printable(f"{reason} ({pipeline})"))
     yield "Errors", _errors(snapshot)
     yield "Slot", _bar(snapshot.slot_fill)
-    holdup = snapshot.held_back_by
+    holdup = snapshot.held_back_by or snapshot.waiting_for
     yield "Held by", Text(_printable(holdup), "yellow") if holdup else Text("nothing", "dim")
 
 

@@ -97,16 +97,25 @@ def inspect_folder(folder: Path) -> tuple[dict[str, str], bool]:
     """A job's record, and whether it is running. Changes nothing."""
     with explaining(folder):
         _refuse_scrapys(folder)
-        record = {}
-        if (journal := folder / _JOURNAL).is_file():
-            with closing(sqlite3.connect(f"{journal.resolve().as_uri()}?mode=ro", uri=True)) as db:
-                record = read_record(db, folder)
-        if not record:
+        if not (record := _record_in(folder)):
             raise ConfigurationError(f"There is no job in {folder}")
         lock = try_lock(folder / _LOCK, 0)
         if lock is not None:
             lock.close()
         return record, lock is None
+
+
+def owner_of(folder: Path) -> str | None:
+    """The spider whose job is in the folder, if there is one."""
+    with explaining(folder):
+        return _record_in(folder).get("spider")
+
+
+def _record_in(folder: Path) -> dict[str, str]:
+    if not (journal := folder / _JOURNAL).is_file():
+        return {}
+    with closing(sqlite3.connect(f"{journal.resolve().as_uri()}?mode=ro", uri=True)) as db:
+        return read_record(db, folder)
 
 
 def try_lock(file: Path, patience: float) -> sqlite3.Connection | None:

@@ -2,30 +2,29 @@
 
 import json
 import logging
-from argparse import Namespace
 from pathlib import Path
 from typing import cast
 
 from twscrape import signals
 from twscrape.base.page import RERUN
-from twscrape.cli.running import ABOVE_ALL, start_with
-from twscrape.engine import Crawler
+from twscrape.base.settings import ABOVE_ALL
+from twscrape.engine.crawler import Crawler
 from twscrape.exceptions import ConfigurationError, IgnoreRequest
 from twscrape.feeds.options import configured_feeds
 from twscrape.http import Request
-from twscrape.job.failed_pages import Record, read_records
+from twscrape.job.failed_pages import Record
 from twscrape.job.requests import decode_request
 from twscrape.job.values import Values
 from twscrape.job.work import KEY_SIZE, fingerprint_key
 from twscrape.scheduler import RFPDupeFilter
+from twscrape.spiders.spider import replace_start
 
 logger = logging.getLogger("twscrape.crawler")
 
 
-def prepare_retry(crawler: Crawler, opts: Namespace) -> None:
-    crawler.make_spider(**opts.spargs)
-    settings, path = crawler.settings, Path(opts.retry)
-    records = read_records(path, crawler.spider.name)
+def prepare_retry(crawler: Crawler, path: Path, records: list[Record]) -> None:
+    """For a crawler whose spider is made, with records from the file at ``path``."""
+    settings = crawler.settings
     has_job = settings["FRONTIER_URL"] or (settings["JOBDIR"] and Path(settings["JOBDIR"]).is_dir())
     if has_job and all(record.get("job") for record in records):
         logger.info("The job keeps its failed pages itself, and tries them again now")
@@ -35,9 +34,8 @@ def prepare_retry(crawler: Crawler, opts: Namespace) -> None:
     feeds = {uri: _not_overwriting(cast(Record, each)) for uri, each in configured_feeds(settings).items()}
     settings.delete("FEEDS", priority=ABOVE_ALL)
     settings.setdict({"FEEDS": feeds, "FEED_URI": None, "JOBDIR": None, "FRONTIER_URL": None}, ABOVE_ALL)
-    opts.workers = None
     crawler.this_run.scope, crawler.this_run.crawl = "retry", records[-1]["crawl"]
-    start_with(crawler, [])
+    replace_start(crawler.spider, [])
     _Retry(crawler, path, records)
 
 

@@ -1,3 +1,7 @@
+import gc
+import logging
+import weakref
+
 import pytest
 from pytest_twisted import ensureDeferred
 from twisted.internet.defer import Deferred, DeferredQueue
@@ -86,3 +90,28 @@ async def test_each_round_of_a_job_crawls_again(tmp_path):
     await service.stopService()
     assert [result.stats.get("response_received_count") for result in results] == [1, 1]
     assert (tmp_path / "out.jl").read_text() == '{"n": 1}\n' * 2
+
+
+@ensureDeferred
+async def test_a_crawl_that_has_ended_is_let_go(site, tmp_path):
+    spiders = weakref.WeakSet()
+
+    class One(PlainSpider):
+        start_urls = [site.url()]
+
+        def parse(self, response):
+            spiders.add(self)
+            return {"n": 1}
+
+    site.pages["/"], rounds = "a page", DeferredQueue()
+    settings = {"JOBDIR": str(tmp_path / "job"), "RUN_HISTORY": str(tmp_path / "runs.db"), "LOG_ENABLED": False}
+    service = CrawlService(One, settings=settings, every=0.001, on_round=rounds.put)
+    logging.disable()  # pytest keeps each record, with its spider.
+    try:
+        service.startService()
+        scraped = [(await rounds.get())[0].ledger.scraped for _ in range(12)]
+        gc.collect()
+        assert scraped == [1] * 12 and len(spiders) <= 3
+    finally:
+        logging.disable(logging.NOTSET)
+        await service.stopService()
