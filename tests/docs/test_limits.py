@@ -22,7 +22,7 @@ LIMITS = {
     "Connections to the page": "service.web.server.MAX_CONNECTIONS",
     "Runs of a spider on the page": "service.web.reports.MAX_RUNS",
     "Fields of a run, on the page and in the metrics": "service.web.reports.MAX_FIELDS",
-    "Failed pages of a run that the page lists": "service.web.reports.MAX_LISTED",
+    "Failed pages, and changes, that the page lists for a run": "service.web.reports.MAX_LISTED",
     "Nesting of a database value": "base.values.MAX_NESTING",
     "Characters in a JSON-LD script": "http.jsonld.MAX_SCRIPT_LENGTH",
     "Characters read as a number, availability or date": "pipelines.cleaning.text._MAX_LENGTH",

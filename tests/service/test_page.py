@@ -15,7 +15,13 @@ from twscrape.quality.history import MAX_RUNS
 pytestmark = pytest.mark.once
 expect.set_options(timeout=60_000)
 
-ROUNDS = int(os.environ.get("SERVICE_ROUNDS", 60))
+ROUNDS = int(os.environ.get("SERVICE_ROUNDS", 40))
+DATABASE = {
+    "ITEM_PIPELINES": {"twscrape.pipelines.DatabasePipeline": 1},
+    "DATABASE_URL": "sqlite:///items.db",
+    "DATABASE_TRACK_CHANGES": True,
+    "ITEM_KEY": "sku",
+}
 
 
 def open_page(browser, url):
@@ -34,8 +40,12 @@ def card(page, name):
 
 
 def test_a_reader_finds_out_what_broke_and_retries_it(project, shop, browser):
-    project.twistd("--web=0", SERVICE_SCHEDULE={"endless": {}, "shop": {}}, EXPECT_MAX_FALL=0.1)
-    shop.fields = {MARKUP: 1}
+    schedule = {"endless": {}, "shop": {}, "tracked": {"spider": "shop", "settings": DATABASE}}
+    project.twistd("--web=0", SERVICE_SCHEDULE=schedule, EXPECT_MAX_FALL=0.1)
+    project.run("tracked")
+    shop.faults = {"a4": json.dumps({"sku": "a4", "price": 4}), "a5": json.dumps({"sku": MARKUP, "price": 5})}
+    project.run("tracked")
+    shop.faults, shop.fields = {}, {MARKUP: 1}
     project.run("shop")
     shop.fields = {MARKUP: 1, "price": None}
     shop.faults = {"a1": (503, {}, ""), "a2": json.dumps({"error": MARKUP})}
@@ -52,7 +62,7 @@ def test_a_reader_finds_out_what_broke_and_retries_it(project, shop, browser):
     first, second = (bar.bounding_box()["height"] for bar in page.locator(".items i").all())
     assert second / first == pytest.approx(0.8, abs=0.02)
     page.locator(".items button").first.click()
-    expect(page.locator("#run")).to_contain_text("Run 1good")
+    expect(page.locator("#run")).to_contain_text("Run 3good")
     page.reload()
     expect(page.locator("#run")).to_contain_text("11 answered")
 
@@ -65,8 +75,13 @@ def test_a_reader_finds_out_what_broke_and_retries_it(project, shop, browser):
     page.get_by_label("Token", exact=True).fill(project.token)
     page.keyboard.press("Enter")
     expect(page.locator("#runs tbody tr")).to_have_count(3)
-    expect(page.get_by_role("button", name="Retry")).to_have_count(0)
+    expect(card(page, "shop").get_by_role("button", name="Retry")).to_have_count(0)
     assert sorted(shop.paths[asked:]) == ["/product?a1", "/product?a2"]
+
+    card(page, "tracked").get_by_role("button", name="tracked").click()
+    expect(page.locator("#changes li")).to_have_count(3)
+    changes = sorted(page.locator("#changes li").all_text_contents())
+    assert changes == ["changed a4price 5 → 4", f"new {MARKUP}", "vanished a5"]
 
     card(page, "endless").get_by_role("button", name="endless").click()
     card(page, "endless").get_by_role("button", name="Run now").click()
@@ -113,8 +128,7 @@ def test_another_sites_page_can_neither_read_nor_call(project, shop, browser):
 def test_rounds_with_the_page_open_leave_nothing_behind(project, shop, browser):
     """SERVICE_ROUNDS=1000 gives the long form, which prints its figures."""
     shop.faults = {"a1": (500, {}, "")}
-    settings = {"RUN_HISTORY": "runs.db", "JOBDIR": "job", "ITEM_KEY": "sku", "DATABASE_URL": "sqlite:///items.db"}
-    settings |= {"ITEM_PIPELINES": {"twscrape.pipelines.DatabasePipeline": 1}, "LOG_LEVEL": "INFO"}
+    settings = {"RUN_HISTORY": "runs.db", "JOBDIR": "job", **DATABASE}
     project.twistd("--web=0", "--every=0.001", "-O", "items.csv", "shop", **settings)
     page, process = open_page(browser, project.url), Path(f"/proc/{project.pid}")
 

@@ -16,13 +16,13 @@ from pathlib import Path
 from twisted.internet.defer import inlineCallbacks
 
 from twscrape.base.awaiting import Steps
+from twscrape.base.settings import ABOVE_ALL
 from twscrape.cli.mistakes import CommandError
 from twscrape.cli.running import run_without_crawling
 from twscrape.cli.workers.children import Child, PrivateRedis, Worker, find_redis
 from twscrape.cli.workers.exporting import ExportedFeed
-from twscrape.cli.workers.parts import MergedFeed, as_parts, count_undelivered, is_merged, part_of, refuse_to_overwrite
-from twscrape.base.settings import ABOVE_ALL
 from twscrape.cli.workers.overview import Overview, Reporter
+from twscrape.cli.workers.parts import MergedFeed, as_parts, count_undelivered, is_merged, part_of, refuse_to_overwrite
 from twscrape.cli.workers.pulse import Pulse
 from twscrape.cli.workers.results import PLAIN_REASONS, combined_result
 from twscrape.cli.workers.rounds import follow_round, may_renew, record_of

@@ -6,6 +6,7 @@ from datetime import datetime
 from itertools import islice
 
 from twscrape.base.ledger import Ledger
+from twscrape.base.text import hide_password
 from twscrape.job.failed_pages import Record, records_of_crawl
 from twscrape.quality.expectations import FILLED
 from twscrape.quality.history import Run
@@ -22,6 +23,8 @@ Document = dict[str, object]
 
 _LIVE_FIGURES = ("page_rate", "item_rate", "queued", "downloading", "held_back_by", "waiting_for")
 _OF_A_FAILED_PAGE = ("url", "method", "reason", "detail")
+_OF_A_CHANGE = ("table", "kind", "key", "field", "old", "new")
+_MAX_CHARACTERS = 300
 
 
 def status_of(spider: Watched) -> Document:
@@ -79,6 +82,7 @@ class Past:
         self._recent = list(spider.recent)
         self._is_running = spider.live is not None
         self._history = history_of(spider.settings)
+        self._tracks_changes = spider.settings.getbool("DATABASE_TRACK_CHANGES")
 
     def overview(self) -> Document:
         return {
@@ -89,18 +93,34 @@ class Past:
         }
 
     def in_full(self, identity: str) -> Document:
-        run = next((run for run in self._runs() if run.identity == identity), None)
-        if run is None:
-            raise Denied(404, f"That is none of the last {MAX_RUNS} runs")
+        run = self._run(identity)
         own = (record for record in self._failed_pages() if _is_of(run, record))
         return {
             "version": VERSION,
             **_summary(self._spider, run),
             "ledger": _sums(run.ledger),
+            "tracks_changes": self._tracks_changes,
             "skipped_records": dict(run.ledger.skipped_records),
             "doubts": dict(run.ledger.doubts),
-            "failed": [{key: each.get(key) for key in _OF_A_FAILED_PAGE} for each in islice(own, MAX_LISTED)],
+            "failed": [
+                {key: _shortened(each.get(key)) for key in _OF_A_FAILED_PAGE} for each in islice(own, MAX_LISTED)
+            ],
         }
+
+    def changes(self, identity: str) -> Document:
+        """Apart from the rest of a run, since the database may be slow or down."""
+        from twscrape.pipelines.database.changes.listing import changes_of_run
+
+        run = self._run(identity)
+        found = changes_of_run(self._spider.settings, run.identity, MAX_LISTED + 1) if self._tracks_changes else []
+        listed = [{name: _shortened(getattr(each, name)) for name in _OF_A_CHANGE} for each in found[:MAX_LISTED]]
+        return {"version": VERSION, "changes": listed, "has_more": len(found) > MAX_LISTED}
+
+    def _run(self, identity: str) -> Run:
+        for run in self._runs():
+            if run.identity == identity:
+                return run
+        raise Denied(404, f"That is none of the last {MAX_RUNS} runs")
 
     def _runs(self) -> list[Run]:
         """The newest first."""
@@ -114,6 +134,13 @@ class Past:
     def _failed_pages(self) -> Iterator[Record]:
         path = self._spider.failed_pages_file
         return records_of_crawl(path, self._spider.crawl) if path and self._spider.crawl else iter(())
+
+
+def _shortened(value: object) -> object:
+    """A password goes first, since the cut may leave it unrecognisable."""
+    if not isinstance(value, str) or len(value) <= _MAX_CHARACTERS:
+        return value
+    return f"{hide_password(value)[:_MAX_CHARACTERS]}…"
 
 
 def _is_of(run: Run, record: Record) -> bool:

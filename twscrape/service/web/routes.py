@@ -4,6 +4,7 @@ import json
 import logging
 import threading
 from collections.abc import Callable, Sequence
+from functools import partial
 from importlib.resources import files
 from typing import NamedTuple
 
@@ -103,8 +104,9 @@ class Routes(Resource):
             case ["spiders", name, "runs.json"]:
                 return self._in_thread(reports.Past(self._spider(name)).overview)
             case ["spiders", name, "runs", file] if file.endswith(".json"):
-                past = reports.Past(self._spider(name))
-                return self._in_thread(lambda: past.in_full(file.removesuffix(".json")))
+                return self._in_thread(partial(reports.Past(self._spider(name)).in_full, file.removesuffix(".json")))
+            case ["spiders", name, "runs", identity, "changes.json"]:
+                return self._in_thread(partial(reports.Past(self._spider(name)).changes, identity))
         raise Denied(404, "There is no such page")
 
     def _control(self, spider: Watched, name: str) -> Answer:

@@ -15,6 +15,7 @@ const state = {
   spider: null,
   chosenRun: null, // null follows the newest.
   run: null,
+  changes: null,
   showsAllRuns: false,
   trouble: null, // "locked" or "silent"
   refusal: null,
@@ -75,9 +76,15 @@ function wantedRun() {
 
 async function loadRun() {
   const id = wantedRun();
-  const path = pathOf(state.spider, `runs/${encodeURIComponent(id)}.json`);
-  const run = id ? await ask(path).catch(error => ({id, error: error.message})) : null;
-  if (id === wantedRun()) state.run = run;
+  const path = pathOf(state.spider, `runs/${encodeURIComponent(id)}`);
+  const read = rest => ask(path + rest).catch(error => ({error: error.message}));
+  const run = id ? {id, ...(await read(".json"))} : null;
+  if (id !== wantedRun()) return;
+  if (state.run?.id !== id) state.changes = null;
+  state.run = run;
+  render();
+  const changes = run?.tracks_changes ? await read("/changes.json") : null;
+  if (id === wantedRun()) state.changes = changes;
 }
 
 function render() {

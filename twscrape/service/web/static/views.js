@@ -7,6 +7,7 @@ const TONES = {
   failed: "bad", missed: "bad", stalled: "bad", errored: "bad", rejected: "bad",
   paused: "warn", stopping: "warn", stopped: "warn", unfinished: "warn", gone: "warn", dropped: "warn", saved: "warn",
   running: "busy", retry: "busy",
+  new: "good", changed: "busy", vanished: "warn",
 };
 const WORDS = {in_flight: "in flight", saved: "saved for replay"};
 const CONTROLS = {run: "Run now", resume: "Resume", pause: "Pause", stop: "Stop", retry: "Retry"};
@@ -117,7 +118,7 @@ export function chosenSpider(spider, state) {
       past.has_history === false && note("Set RUN_HISTORY to keep runs across restarts, and to chart how full each field is.")),
     past.runs.length > 0 && [
       charts(past.runs, state.run?.id),
-      el(".columns", runTable(past.runs, state), state.run && runPanel(state.run)),
+      el(".columns", runTable(past.runs, state), state.run && runPanel(state.run, state.changes)),
     ],
   ];
 }
@@ -193,7 +194,7 @@ function runTable(runs, state) {
 
 // One run
 
-function runPanel(run) {
+function runPanel(run, changes) {
   if (run.error) return el("section.panel", {id: "run"}, el(".notice.bad", run.error));
   const ending = run.ended === null ? "It was killed, or another process is running it." : `Ended after ${took(run)} (${run.reason}).`;
   return el("section.panel", {id: "run"},
@@ -203,7 +204,8 @@ function runPanel(run) {
     sums(run.ledger),
     [["Records skipped", run.skipped_records], ["Doubts about pages", run.doubts]].map(([title, counts]) =>
       Object.keys(counts).length > 0 && [el("h4", title), reasons(Object.entries(counts))]),
-    failedPages(run));
+    failedPages(run),
+    changes && changeList(changes, run));
 }
 
 function stack(ends, figures) {
@@ -247,4 +249,14 @@ function failedPages({failed, failed_pages: count}) {
       el("span.bad-text", page.reason),
       page.detail && el("span.muted.detail", page.detail)))),
     failed.length < count && note(rest));
+}
+
+function changeList({changes, has_more: hasMore, error}, run) {
+  const value = (tag, text) => el(tag, text === null ? el("span.muted", "NULL") : text);
+  return el("", {id: "changes"},
+    el("h4", "Changes"),
+    error ? el(".notice.bad", error) : changes.length === 0 ? note("None.") : el("ul.list", {tabindex: 0}, changes.map(change => el("li",
+      el("span", pill(change.kind), " ", el("code", {title: change.table}, change.key)),
+      change.field !== null && el("span", el("span.muted", `${change.field} `), value("del", change.old), " → ", value("ins", change.new))))),
+    hasMore && note(`These are the first ${changes.length}. For all of them: `, el("code", `twscrape changes --run ${run.number ?? run.id}`)));
 }
