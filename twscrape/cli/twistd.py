@@ -132,7 +132,7 @@ def _service(options: Options, settings: Settings) -> CrawlService:
         if service.running:
             reactor.stop()
 
-    settings.set("FAILED_PAGES", FAILED_PAGES_FILE, "command")
+    settings.set("TWSCRAPE_FAILED_PAGES", FAILED_PAGES_FILE, "command")
     stays_up = not spiders or any(options[name] is not None for name in ("every", "cron", "web"))
     is_daemon = not (getattr(options, "parent", None) or {}).get("nodaemon", True)
     service = (CrawlService if is_daemon else _InForeground)(

@@ -98,11 +98,13 @@ function render() {
   draw(document.getElementById("chosen"), chosen() && chosenSpider(chosen(), state));
 }
 
-async function choose(spider, run) {
+/** On a narrow screen, what was chosen may be drawn out of sight. */
+async function choose(spider, run, target) {
   if (spider !== state.spider) Object.assign(state, {run: null, showsAllRuns: false});
   Object.assign(state, {spider, chosenRun: run});
   history.replaceState(null, "", `#${new URLSearchParams(run ? {spider, run} : {spider})}`);
   render();
+  if (matchMedia("(max-width: 900px)").matches) document.querySelector(target)?.scrollIntoView({block: "start"});
   await loadRun();
   render();
 }
@@ -119,8 +121,8 @@ async function control(spider, name) {
 
 const ACTIONS = {
   control: data => control(data.spider, data.control),
-  spider: data => choose(data.spider, null),
-  run: data => choose(state.spider, data.run),
+  spider: data => choose(data.spider, null, "#chosen .title"),
+  run: data => choose(state.spider, data.run, "#run .top"),
   more: () => (state.showsAllRuns = !state.showsAllRuns),
   dismiss: () => (state.refusal = null),
   unlock: () => dialog.showModal(),
@@ -171,7 +173,7 @@ async function poll() {
 
 addEventListener("hashchange", () => {
   readAddress();
-  if (chosen()) choose(state.spider, state.chosenRun);
+  if (chosen()) choose(state.spider, state.chosenRun, "#chosen .title");
 });
 readAddress();
 poll();

@@ -10,6 +10,7 @@ const TONES = {
   new: "good", changed: "busy", vanished: "warn",
 };
 const WORDS = {in_flight: "in flight", saved: "saved for replay"};
+const LAST_RUN = {good: "was good", missed: "missed an expectation", stopped: "was stopped", retry: "was a retry"};
 const CONTROLS = {run: "Run now", resume: "Resume", pause: "Pause", stop: "Stop", retry: "Retry"};
 const PAGE_ENDS = ["answered", "gone", "failed", "skipped", "waiting"];
 const ITEM_ENDS = ["scraped", "dropped", "errored", "in_flight"];
@@ -42,7 +43,7 @@ export function heading({status}) {
       count(spider => spider.state === "running", "busy", "running"),
       count(spider => spider.state === "paused", "warn", "paused"),
       count(spider => spider.state === "queued", "plain", "queued"),
-      count(spider => spider.state === "idle" && !isFailing(spider) && spider.last_run, "good", "fine")),
+      count(spider => spider.state === "idle" && ["good", "busy"].includes(tone(spider.last_run?.outcome)), "good", "fine")),
     el("button", {"data-action": status.has_token ? "lock" : "unlock"}, status.has_token ? "Lock" : "Unlock"),
   ];
 }
@@ -93,8 +94,8 @@ function lastSummary({last_run: run}, now) {
   if (!run) return note("No run has ended yet.");
   return [
     el(".figures", figure(number(run.items), "items"), figure(number(run.failed_pages), "failed pages", run.failed_pages ? ".bad-text" : ""), figure(took(run), "took")),
-    el("p", "Last run ", el(`b.${tone(run.outcome)}-text`, run.outcome), `, ${duration(now - run.ended)} ago`),
-    run.problems.slice(0, 1).map(problem => el("p.clamp.bad-text", problem)),
+    el("p", "Last run ", el(`b.${tone(run.outcome)}-text`, LAST_RUN[run.outcome] ?? run.outcome), `, ${duration(now - run.ended)} ago`),
+    run.problems.slice(0, 1).map(problem => el("p.clamp.bad-text", problem.replace(/^Missed: /, ""))),
   ];
 }
 
@@ -144,14 +145,14 @@ function describe(run) {
 /** The three charts share their columns, so that one run can be read from top to bottom. */
 function charts(newestFirst, chosenId) {
   const runs = newestFirst.slice(0, innerWidth < 640 ? RUNS_ON_A_PHONE : undefined).reverse();
-  const fields = [...new Set(newestFirst.flatMap(run => Object.keys(run.fields)))];
+  const fields = [...new Set(runs.flatMap(run => Object.keys(run.fields)))];
   const choice = run => ({"data-action": "run", "data-run": run.id, "aria-current": run.id === chosenId && "true"});
   const columns = {style: `--columns: ${Math.max(runs.length, FEWEST_COLUMNS)}`};
   const shown = runs.find(run => run.id === chosenId) ?? runs.at(-1);
   const bars = (title, key, toneOf) => {
     const top = Math.max(...runs.map(run => run[key]));
     return el(`.chart.${key}`,
-      el(".label", el("b", title), el("span.muted", `up to ${number(top)}`)),
+      el(".label", el("b", title), el("span.muted", top ? `up to ${number(top)}` : "none")),
       el(".plot.bars", columns, runs.map(run => el("button", {...choice(run), title: describe(run), tabindex: -1},
         el(`i.${toneOf(run)}`, {style: `height: ${(100 * run[key]) / (top || 1)}%`})))),
       el("b.value", number(shown[key])));
