@@ -5,7 +5,7 @@ import re
 import socket
 import stat
 from collections import Counter
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
@@ -170,7 +170,12 @@ def test_bodies_and_connections_are_limited(service):
         for _ in range(MAX_CONNECTIONS + 1):
             last = held.enter_context(socket.create_connection(("127.0.0.1", service.port), timeout=60))
         assert last.recv(1) == b""
-    wait_until(lambda: service.ask("/healthz").status == 200)
+
+    def has_room():
+        with suppress(ConnectionError):
+            return service.ask("/healthz").status == 200
+
+    wait_until(has_room)
     assert "Traceback" not in service.log.rpartition("ended (")[2]
 
 
