@@ -14,6 +14,7 @@ from twisted.python.failure import Failure
 
 from tests.support import make_crawler
 from twscrape import signals
+from twscrape.base.run import Verdict
 from twscrape.feeds import Bz2Plugin, FeedExporter, GzipPlugin, LZMAPlugin
 
 COMPRESSION = {".gz": (GzipPlugin, gzip), ".bz2": (Bz2Plugin, bz2), ".xz": (LZMAPlugin, lzma)}
@@ -60,10 +61,11 @@ def options_for(name, **options):
 
 
 class Run:
-    def __init__(self, name, settings=None, job=False, state=None, **options):
+    def __init__(self, name, settings=None, job=False, state=None, expects=False, **options):
         self.clock = ThreadlessClock()
         settings = {"FEEDS": {name: options_for(name, **options)}, **(settings or {})}
         self.crawler = make_crawler(settings={"EXTENSIONS_BASE": None, **settings}, reactor=self.clock)
+        self.crawler.this_run.has_expectations = expects
         if job or state:
             self.crawler.job = Job()
         self.extension = FeedExporter.from_crawler(self.crawler)
@@ -76,7 +78,7 @@ class Run:
         for _, result in self.crawler.signals.send_catch_log(signal, spider=self.crawler.spider, **arguments):
             if isinstance(result, Failure):
                 result.raiseException()
-        assert self.ledger.offered == self.ledger.stored + self.ledger.rejected + self.ledger.buffered
+        assert self.ledger.adds_up
 
     def scrape(self, items, work=None):
         if self.crawler.job:
@@ -99,9 +101,25 @@ class Run:
         return state
 
     def close(self):
+        self.extension.flush()
         self._send(signals.spider_closed, reason="finished")
         assert not self.clock.getDelayedCalls()
         return self
+
+    def end_job(self):
+        """Closes as a job does, and returns the state that it commits."""
+        self.checkpoint()
+        state = json.loads(json.dumps(self.close().extension.ending()))
+        self.extension.confirm()
+        return state
+
+    def judge(self, has_missed, is_complete=True):
+        self.crawler.this_run.verdict = Verdict(is_complete, has_missed, 0)
+        return self
+
+    @property
+    def notes(self):
+        return " ".join(self.ledger.notes)
 
     def kill(self):
         for slot in self.extension.slots:
@@ -141,6 +159,10 @@ def read(name, encoding="utf-8"):
         header, *rows = list(csv.reader(io.StringIO(text, newline=""), strict=True)) or [[]]
         return [{title: cell for title, cell in zip(header, row, strict=True) if cell} for row in rows]
     return json.loads(text) if kind == "json" else [json.loads(line) for line in text.split("\n")[:-1]]
+
+
+def listing():
+    return sorted(path.name for path in Path().iterdir() if path.is_file())
 
 
 def rejects():

@@ -153,9 +153,6 @@ class BaseRunSpiderCommand(ScrapyCommand):
 
     def _run_crawler(self, crawler: Crawler, opts: Namespace) -> None:
         """Crawl to the end, give the summary and set the exit status."""
-        if opts.deliver:
-            self._deliver(crawler, opts)
-            return
         record = StatsFile(opts.stats_json, crawler.spidercls.name)
         try:
             result = self._crawl_to_end(crawler, opts)
@@ -170,16 +167,19 @@ class BaseRunSpiderCommand(ScrapyCommand):
             print_summary(crawler.spider.name, result, crawler.settings, bool(is_job), opts.strict)
         record.write(self.exitcode, result)
 
-    def _deliver(self, crawler: Crawler, opts: Namespace) -> None:
+    def _deliver(self, crawler: Crawler, opts: Namespace) -> CrawlResult:
+        from twscrape.engine import CrawlResult
         from twscrape.feeds.delivery import deliver_kept
 
         crawler.make_spider(**opts.spargs)
-        run_without_crawling(crawler, lambda: deliver_kept(opts.deliver, crawler))
-        for name, store in crawler.ledger.stores.items():
-            print(f"{name}: {store}", *store.notes, *crawler.ledger.failures, sep="\n  ", file=sys.stderr)
-        self.exitcode = 0 if crawler.ledger.is_whole else 1
+        crawler.addons.load_settings(crawler.settings)
+        run_without_crawling(crawler, lambda: deliver_kept(opts.deliver, crawler), handles_signals=True)
+        opts.strict, opts.workers = False, None
+        return CrawlResult("finished", crawler.ledger.as_stats(), crawler.ledger)
 
     def _crawl_to_end(self, crawler: Crawler, opts: Namespace) -> CrawlResult | None:
+        if opts.deliver:
+            return self._deliver(crawler, opts)
         if opts.retry and not opts.worker_folder:
             from twscrape.engine.retrying import prepare_retry
             from twscrape.job.failed_pages import read_records

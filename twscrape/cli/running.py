@@ -39,14 +39,14 @@ def run_crawl(process: CrawlerProcess, crawler: Crawler, arguments: dict[str, st
     return crawler.result
 
 
-def run_without_crawling(crawler: Crawler, work: Callable[[], object]) -> None:
+def run_without_crawling(crawler: Crawler, work: Callable[[], object], handles_signals: bool) -> None:
     """Runs the reactor until the work is done, and raises what it raised. A process can do so once."""
     from twscrape.base.awaiting import call_deferred
 
     failures: list[Failure] = []
     reactor = crawler.reactor
     reactor.callLater(0, lambda: call_deferred(work).addErrback(failures.append).addBoth(lambda _: reactor.stop()))
-    reactor.run(installSignalHandlers=False)
+    reactor.run(installSignalHandlers=handles_signals)
     if failures:
         failures[0].raiseException()
 

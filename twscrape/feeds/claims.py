@@ -1,11 +1,13 @@
 """Keeps two crawls, of one process or of two, from spoiling one file."""
 
+import hashlib
 import os
 import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from tempfile import gettempdir
 from typing import IO
 
 # A crawl that is leaving holds the lock alone for an instant.
@@ -45,6 +47,12 @@ class Claim:
             with file, suppress(OSError):
                 _lock(file, "LOCK_EX", "LOCK_NB")
                 self._path.unlink()
+
+
+def stand_in_for(uri: str) -> Path:
+    """A path to claim for a remote file. It keeps apart the crawls that were started in one folder."""
+    digest = hashlib.sha256(f"{Path.cwd()} {uri}".encode(errors="replace")).hexdigest()[:16]
+    return Path(gettempdir(), f"feed-{digest}")
 
 
 @contextmanager

@@ -152,7 +152,7 @@ class FeedExporter:
 
     @property
     def has_failed_delivery(self) -> bool:
-        return any(feed.handover.has_failed for feed in self._feeds)
+        return any(feed.handover.has_failed or not feed.is_closed for feed in self._feeds)
 
     def restore(self, state: dict[str, Any], was_closed: bool = False) -> None:
         """Cuts each feed back to a checkpoint. Call it before ``spider_opened``. Raises ConfigurationError."""

@@ -17,7 +17,7 @@ from twscrape.base.protocols import Crawler
 from twscrape.feeds.delivery import Upload, keep, log_error
 from twscrape.feeds.parcel import Parcel
 from twscrape.feeds.rejections import Rejections
-from twscrape.feeds.replacing import CHANGED, WAITING, Guard, Rewritten, both_named, shown
+from twscrape.feeds.replacing import CHANGED, WAITING, Guard, Rewritten, both_named, changed_file, shown
 from twscrape.feeds.slot import FeedSlot
 from twscrape.feeds.storage import FileFeedStorage
 from twscrape.feeds.uris import marked_uri, masked, scrubbed
@@ -213,7 +213,7 @@ class Handover:
         if objection and place != target:
             self._name_both(slot, place, objection)
         if objection == CHANGED:
-            self._crawler.ledger.fail(both_named(shown(target), shown(place), objection))
+            self._crawler.ledger.fail(changed_file(target))
         yield call_deferred(slot.storage.store, place.open("ab"))
 
     def _name_both(self, slot: FeedSlot, place: Path, objection: str) -> None:
@@ -247,7 +247,7 @@ class Handover:
         """Outside a job, a file that cannot be sent is kept, and its items count as saved."""
         try:
             if uri is None:
-                raise ValueError(f"it stays as it was, because {self._guard.objection()}, and nothing can go beside it")
+                raise OSError(f"it stays as it was, because {self._guard.objection()}, and nothing can go beside it")
             upload = Upload(slot.spec, path, uri, self._crawler, slot.storage if uri == slot.uri else None)
             yield upload.run(first_try)
             slot.storage = upload.storage

@@ -62,6 +62,10 @@ def both_named(old: object, new: object, objection: str) -> str:
     return f"{old} is left as it was, because {objection}. The new items are in {new}"
 
 
+def changed_file(path: Path) -> str:
+    return f"This job can write {shown(path)} again only once the changed file is moved away"
+
+
 def has_content(path: Path) -> bool:
     return path.is_file() and path.stat().st_size > 0
 

@@ -144,7 +144,11 @@ class Resumer:
             feed.add_only()
             feed.batch_id += predates_spools and bool(feed.spec.batch_size)
         position = state["position"]
-        self._undo_files_from(feed.batch_id + bool(position))
+        first_undone = feed.batch_id + bool(position)
+        self._undo_files_from(first_undone)
+        for path, batch in self._batch_files().items():
+            if batch >= first_undone:
+                path.unlink()
         for finished in state.get("finished", ()):
             self._take_up(finished)
         if position:
@@ -157,11 +161,11 @@ class Resumer:
         feed = self._feed
         slot = feed.new_slot(state["batch"], unmasked(state["uri"], feed.uri(state["batch"])))
         slot.delivered_to = state.get("delivered_to")
+        slot.target = slot.target and Path(state.get("target") or path)
         if slot.spool is not None:
             slot.unconfirmed = state.get("unconfirmed", 0)
             feed.ledger.carry(dict.fromkeys(("offered", "buffered", "spooled"), slot.unconfirmed))
-        else:
-            slot.target = Path(state.get("target") or path)
+        elif slot.target is not None:
             # A file that was beside the old one may have taken its place since.
             slot.move_to(path if path.exists() else slot.target)
         return slot

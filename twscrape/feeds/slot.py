@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, TypedDict
 
 from twscrape.base.protocols import Crawler, Spider
-from twscrape.feeds.claims import Claim
+from twscrape.feeds.claims import Claim, stand_in_for
 from twscrape.feeds.exporters import CsvItemExporter
 from twscrape.feeds.exporters.records import RecordExporter, State, Steps
 from twscrape.feeds.options import FeedSpec
@@ -20,6 +20,7 @@ from twscrape.feeds.replacing import has_content, move_over, new_file_beside
 from twscrape.feeds.spool import ItemSpoolExporter
 from twscrape.feeds.storage import FileFeedStorage
 from twscrape.feeds.tail import checksum_before
+from twscrape.feeds.uris import masked
 
 # What reading a file that is not what it should be may raise.
 UNREADABLE = (OSError, EOFError, LookupError, ValueError, lzma.LZMAError, zlib.error)
@@ -148,11 +149,15 @@ class FeedSlot:
 
     def claim(self) -> None:
         """Raises ValueError if another crawl has the file."""
-        if self.target and self._claim is None:
-            output = self.output
+        output = self.output
+        if self._claim is not None:
+            return
+        if self.target is not None:
             if isinstance(output, LocalFile) and not (self.is_in_job or self.replaces or self.spec.batch_size):
                 output.is_shared = not (self.footer() or isinstance(self.exporter, CsvItemExporter))
             self._claim = Claim(self.target, output.is_shared)
+        elif self.replaces and not self.is_terminal:
+            self._claim = Claim(stand_in_for(masked(self.uri)))
 
     def claim_no_more(self) -> None:
         if self._claim is not None:

@@ -12,8 +12,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
 
-from twscrape.base.items import fields_of, is_item
-from twscrape.base.values import snapshot
+from twscrape.base.values import plain
 from twscrape.feeds.exporters.records import RecordExporter
 from twscrape.feeds.staging import freeze, thaw
 
@@ -32,13 +31,11 @@ class ItemSpoolExporter(RecordExporter):
         self.file = file
 
     def _capture(self, item: object) -> bytes:
-        if not is_item(item):
-            raise TypeError(f"a {type(item).__name__} is not an item")
         try:
-            data = pickle.dumps(item)
+            data = pickle.dumps((item,))
         except (pickle.PicklingError, AttributeError):
             # A class or function made at run time, which only this process can find again.
-            data = pickle.dumps((_THIS_PROCESS, freeze(item, _definitions), snapshot(fields_of(item) or {})))
+            data = pickle.dumps((_THIS_PROCESS, freeze(item, _definitions), plain(item)))
         return _SIZE.pack(len(data)) + data
 
     def _recall(self, record: bytes) -> object:
@@ -72,7 +69,7 @@ class SpoolReader:
     @staticmethod
     def load(data: bytes) -> tuple[object, bool]:
         loaded = pickle.loads(data)
-        if type(loaded) is not tuple:
-            return loaded, True
-        process, frozen, plain = loaded
-        return (thaw(frozen, _definitions), True) if process == _THIS_PROCESS else (plain, False)
+        if len(loaded) == 1:
+            return loaded[0], True
+        process, frozen, stand_in = loaded
+        return (thaw(frozen, _definitions), True) if process == _THIS_PROCESS else (stand_in, False)

@@ -14,7 +14,7 @@ from twscrape.exceptions import ConfigurationError
 from twscrape.feeds.claims import Claim
 from twscrape.feeds.merge import can_merge, merge_feed_parts
 from twscrape.feeds.options import FeedSpec, configured_feeds
-from twscrape.feeds.replacing import CHANGED, WAITING, Guard, Rewritten, both_named, has_content, shown
+from twscrape.feeds.replacing import CHANGED, WAITING, Guard, Rewritten, both_named, changed_file, has_content, shown
 from twscrape.feeds.slot import FeedSlot
 from twscrape.feeds.spool import ItemSpoolExporter
 from twscrape.feeds.uris import scrubbed
@@ -126,8 +126,8 @@ class MergedFeed:
             lambda draft, first: merge_feed_parts([*first, *parts], str(draft), options, self._settings), objection
         )
         if objection and place != target:
-            ledger.note(sentence := both_named(shown(target), shown(place), objection))
-            return [sentence] if objection == CHANGED else []
+            ledger.note(both_named(shown(target), shown(place), objection))
+            return [changed_file(target)] if objection == CHANGED else []
         self._folder.write({kept.name: merged})
         return []
 

@@ -244,7 +244,7 @@ class Supervisor:
             for ledger in ledgers:
                 count_undelivered(ledger, ledger.stored)
         elif self._feeds:
-            run_without_crawling(self._crawler, deliver)
+            run_without_crawling(self._crawler, deliver, handles_signals=False)
         own = {key: count for key, count in self._crawler.stats.get_stats().items() if key.startswith("feedexport/")}
         result.stats.update(own | result.ledger.as_stats())
 
