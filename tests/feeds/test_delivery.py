@@ -105,10 +105,8 @@ def test_a_spool_gives_a_remote_csv_its_late_columns_and_one_gzip_member():
     service = Service()
     run = Run("own://host/out", service.settings, format="csv", postprocessing=[GzipPlugin])
     run.scrape([{"a": 1}]).wait().scrape([{"b": 2}]).close()
-    assert (gzip.decompress(service.files["out"]), service.files["out"].count(b"\x1f\x8b")) == (
-        b"a,b\r\n1,\r\n,2\r\n",
-        1,
-    )
+    data = service.files["out"]
+    assert (gzip.decompress(data), data.count(b"\x1f\x8b\x08")) == (b"a,b\r\n1,\r\n,2\r\n", 1)
 
 
 def test_a_storage_with_a_file_of_its_own_gets_the_items_as_they_come():

@@ -95,7 +95,7 @@ def test_a_retry_adds_to_a_feed_or_goes_beside_it(run, folder, s3):  # noqa: F81
     (folder.path / "broken-1").unlink()
     done = run("a", *four_feeds(s3), "--retry=failed-pages.jsonl")
     found = {re.sub(r"-\w{8}", "", name): items for name, items in everything(folder, s3).items()}
-    first = dict.fromkeys(["out.parquet", "s3.jl", "box.jl"], ["a0", "a2"])
+    first = {name: ["a0", "a2"] for name in ["out.parquet", "s3.jl", "box.jl"]}
     beside = {name.replace(".", ".retry."): ["a1"] for name in first}
     assert (done.returncode, found) == (0, {"out.jl": ["a0", "a1", "a2"]} | first | beside), done.stderr
 

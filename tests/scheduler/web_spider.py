@@ -62,7 +62,7 @@ class WebSpider(twscrape.Spider):
     @classmethod
     def update_settings(cls, settings):
         super().update_settings(settings)
-        if settings["DATABASE_URL"].startswith("mysql"):
+        if str(settings["DATABASE_URL"]).startswith("mysql"):
             settings["ITEM_PIPELINES"][DatabasePipeline] = 4
         if settings["POSTGRESQL_URL"]:
             settings["ITEM_PIPELINES"][PostgreSql] = 5

@@ -174,7 +174,8 @@ class Handover:
     def _deliver_spool(self, slot: FeedSlot, spool: Path) -> Steps[None]:
         slot.output.close()
         objection = self._guard.objection() if slot.would_replace else None
-        if slot.delivered_to and not slot.unconfirmed and (objection or slot.delivered_to == masked(slot.uri)):
+        is_sent = slot.delivered_to and not slot.unconfirmed and (slot.target is None or slot.target.exists())
+        if is_sent and (objection or slot.delivered_to == masked(slot.uri)):
             if objection and slot.delivered_to != masked(slot.uri):
                 self._ledger.note(both_named(masked(slot.uri), slot.delivered_to, objection))
             return

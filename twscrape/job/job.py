@@ -72,7 +72,8 @@ class Job:
         """Goes back to the last checkpoint. The pipelines and feeds open after this."""
         try:
             record = yield self.frontier.open(self.suspects.accused())
-            self.stored_before = {name: each.stored for name, each in ledger_of(self.frontier.totals).stores.items()}
+            stores = ledger_of(self.frontier.totals).stores
+            self.stored_before = {name: each.stored + each.spooled for name, each in stores.items()}
             self._checkpoints.restore(record)
             with explaining(self.crawler.settings["JOBDIR"]):
                 self.suspects.watch()
