@@ -139,11 +139,17 @@ def test_switching_http2_on(folder, nghttpd, authority, code):
     assert run_with_settings(folder, code, f"{nghttpd}/0.gz", "[{'by': response.protocol}]", *PRINT) == [{"by": "h2"}]
 
 
-@example("docs/feeds.md", "FEEDS = ")
+@example("docs/feeds.md", "batch_item_count")
 def test_a_feed_in_batches(folder, code):
     run_with_settings(folder, code, "data:,", "({'price': n, 'isbn': 1, 'title': 'É'} for n in range(10_001))")
     assert sorted(path.name for path in (folder.path / "out").iterdir()) == ["probe-001.csv", "probe-002.csv"]
     assert (folder.path / "out/probe-002.csv").read_bytes() == "Title,Price\r\nÉ,10000\r\n".encode("utf-8-sig")
+
+
+@example("docs/feeds.md", "class Archive")
+def test_a_storage_of_ones_own(folder, code):
+    run_with_settings(folder, code, "data:,", [{"n": 1}])
+    assert folder.read("books.jl") == '{"n": 1}\n'
 
 
 @example("docs/feeds.md", "CsvItemExporter(")
