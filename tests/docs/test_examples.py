@@ -19,8 +19,8 @@ from tests.support.processes import run
 from twscrape.http import HtmlResponse
 
 # tests/cli/test_tutorial.py and tests/test_testing.py take every Python block of the first two.
-# tests/extensions/test_mail.py and tests/compat/test_contracts.py take the one block of each of the others.
-RUN_ELSEWHERE = ("docs/tutorial.md", "docs/commands.md", "docs/mail.md", "docs/contracts.md")
+# test_mail.py, test_contracts.py and test_plugins_in_jobs.py take the one block of each of the others.
+RUN_ELSEWHERE = ("docs/tutorial.md", "docs/commands.md", "docs/mail.md", "docs/contracts.md", "docs/javascript.md")
 PRINT = ("-o", "-:jl")
 CLAIMED = []
 
@@ -220,6 +220,29 @@ def test_a_buffering_pipeline_writes_each_title_once(folder, code):
     for _ in range(2):
         run_with_settings(folder, code, "data:,", [{"title": "Emma"}, {"title": "Kim"}], "-s", "JOBDIR=job")
     assert folder.read("titles.txt") == "Emma\nKim\n"
+
+
+@example("docs/resuming.md", "JOB_TYPES = ")
+def test_types_of_ones_own_outlast_a_run(folder, code):
+    code += """
+import twscrape
+from fractions import Fraction
+
+class Carrying(twscrape.Spider):
+    name = "carrying"
+    custom_settings = {"JOB_TYPES": JOB_TYPES, "JOBDIR": "job"}
+    start_urls = ["data:,"]
+
+    def parse(self, response):
+        held = {"basket": Basket("Emma"), "share": Fraction(1, 3), "word": re.compile("a+", re.I)}
+        yield twscrape.Request("data:,next", self.unpack, cb_kwargs=held)
+        raise twscrape.exceptions.CloseSpider
+
+    def unpack(self, response, basket, share, word):
+        yield {"found": [*basket.titles, str(share), *word.findall("bAab")]}
+"""
+    runs = [run_spider(folder, code, "-s", "CONCURRENT_REQUESTS=1", *PRINT) for _ in range(2)]
+    assert runs == [[], [{"found": ["Emma", "1/3", "Aa"]}]]
 
 
 @example("docs/service.md", "SERVICE_SCHEDULE = ")

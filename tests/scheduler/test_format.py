@@ -1,12 +1,14 @@
 import dataclasses
 import enum
 import json
+import re
 import sys
 import threading
 from collections import Counter, OrderedDict, defaultdict, deque, namedtuple
 from datetime import date, datetime, time, timedelta, timezone
 from decimal import Decimal
 from pathlib import Path
+from typing import Annotated
 from uuid import UUID
 from zoneinfo import ZoneInfo
 
@@ -16,10 +18,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.support import PlainSpider
+from tests.support import PlainSpider, make_crawler
 from twscrape import Item, Request
 from twscrape.base.items import Field
+from twscrape.base.settings import Settings
 from twscrape.downloader.middlewares.cookies import CookiesMiddleware
+from twscrape.exceptions import ConfigurationError
 from twscrape.http import FormRequest, Headers, JsonRequest, Link, Response, Selector, XmlRpcRequest
 from twscrape.http.request import origin_of
 from twscrape.job.cookies import Cookies
@@ -66,6 +70,10 @@ class Methods(PlainSpider):
     def __private(self, failure):
         pass
 
+    @staticmethod
+    def helper():
+        pass
+
     @property
     def trap(self):
         raise AssertionError
@@ -103,6 +111,7 @@ def test_nested_values_come_back_with_their_types(value):
         *(datetime(2024, 1, 1, tzinfo=timezone.utc), time(1, tzinfo=timezone(timedelta(hours=-3))), date.min),
         *(Book(title=("a",)), Offer(Decimal("1.10"), Book(title="b")), Shelf([Book()]), Review(stars=3)),
         *(Colour.RED, Point(1, (2,)), Link("http://a/", "text"), UUID(int=5), spider.parse_book),
+        *(Book, Colour, Methods, Methods.helper, Annotated[Offer, ("US", 1)], float, make_crawler),
     ],
     ids=lambda value: type(value).__name__,
 )
@@ -138,12 +147,15 @@ def cycle():
     [
         (threading.Lock(), "a lock"),
         (lambda: None, "<lambda>, which is not a method of the spider"),
+        (json.loads, "json:loads, which is not in the spider's package"),
+        (threading.Thread, "threading:Thread, which is not in the spider's package"),
+        (Methods(), "a Methods, whose class is not in JOB_TYPES"),
         (Methods().parse_book, "not a method of the spider"),
         (local_item(), "cannot be found by its name"),
         (cycle(), "contains itself"),
         (defaultdict(lambda: 1), "a defaultdict of"),
     ],
-    ids=["lock", "lambda", "another spider", "local class", "cycle", "factory"],
+    ids=["lock", "lambda", "function", "class", "object", "another spider", "local class", "cycle", "factory"],
 )
 def test_what_cannot_be_stored_is_named(value, named):
     with pytest.raises(Unserializable, match=named):
@@ -157,15 +169,77 @@ def test_what_cannot_be_stored_is_named(value, named):
         ["object", ["this:Anything", {}]],
         ["enum", ["os:getcwd", None]],
         ["namedtuple", ["builtins:tuple", []]],
+        ["object", [f"{__name__}:Methods", {}]],
+        ["code", "os:system"],
+        ["code", "builtins:eval"],
+        ["code", "builtins:type"],
+        ["code", "subprocess:Popen"],
+        ["code", "this:anything"],
+        ["code", f"{__name__}:json.loads"],
+        ["code", f"{__name__}:spider"],
+        ["code", "twscrape.base.loading:load_object"],
+        ["listed", ["pickle:loads", ""]],
+        ["unheard of", []],
         ["method", "trap"],
         ["method", "__init__"],
     ],
     ids=str,
 )
 def test_reading_builds_only_data_and_imports_nothing(tagged):
-    with pytest.raises(ValueError, match=r"not a class that may|is not loaded|has no method"):
+    with pytest.raises(
+        ValueError, match=r"not a class that may|is not (loaded|in the)|has no (method|functions)|newer"
+    ):
         values.loads(json.dumps({"$": tagged}))
     assert "this" not in sys.modules
+
+
+class Basket:
+    __slots__ = ("__dict__", "__owner")
+
+    def __init__(self, *books):
+        built.append(self)
+        self.__owner, self.books = "me", books
+
+
+class Trolley(Basket):
+    pass
+
+
+class Tags(list):
+    pass
+
+
+def with_types(*entries):
+    return Values(spider, Settings({"JOB_TYPES": list(entries)}))
+
+
+def test_listed_types_come_back_without_their_constructors_and_only_while_listed():
+    listing = with_types(f"{__name__}.Basket", json.dumps, (re.Pattern, lambda found: found.pattern, "re.compile"))
+    text = listing.dumps([Trolley(Book(title="a")), json.dumps, re.Pattern])
+    built.clear()
+    trolley, *code = listing.loads(text)
+    assert (type(trolley), trolley.books, trolley._Basket__owner) == (Trolley, (Book(title="a"),), "me")
+    assert (code, built) == ([json.dumps, re.Pattern], [])
+    with pytest.raises(ValueError, match="JOB_TYPES no longer lists it"):
+        values.loads(text)
+
+
+def test_a_class_that_is_more_than_its_attributes_needs_its_own_functions():
+    for cls, value in [(Tags, Tags("a")), (re.Pattern, re.compile("a"))]:
+        with pytest.raises(Unserializable, match="give JOB_TYPES a triple"):
+            with_types(cls).dumps(value)
+    listing = with_types((Tags, tuple, Tags))
+    back = listing.loads(listing.dumps(Tags([Tags("a")])))
+    assert (back, type(back), type(back[0])) == ([["a"]], Tags, Tags)
+    for dump, cause in [(lambda tags: 1 / 0, "ZeroDivisionError"), (Tags, "contains itself")]:
+        with pytest.raises(Unserializable, match=cause):
+            with_types((Tags, dump, Tags)).dumps(Tags())
+
+
+@pytest.mark.parametrize("entry", ["no.such.Class", "re.Nothing", "Tags", "re.I", 5, (Tags, tuple), (len, len, len)])
+def test_a_bad_entry_is_named(entry):
+    with pytest.raises(ConfigurationError, match=f"JOB_TYPES: {re.escape(repr(entry))} is not a class or function"):
+        with_types(entry)
 
 
 def described(request):

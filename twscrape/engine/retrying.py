@@ -48,7 +48,7 @@ class _Retry:
     def __init__(self, crawler: Crawler, path: Path, records: list[Record]) -> None:
         self._crawler = crawler
         self._records = records
-        values = Values(crawler.spider)
+        values = Values(crawler.spider, crawler.settings)
         self._requests = [_request(record, path, values) for record in _newest(records) if "request" in record]
         self._seen = {key for name in {record.get("seen", "") for record in records} for key in _keys_in(Path(name))}
         crawler.signals.connect(self._begin, signals.engine_started)

@@ -39,7 +39,7 @@ class FailedPagesFile:
     def __init__(self, crawler: Crawler) -> None:
         self._crawler, self._this_run = crawler, crawler.this_run
         self.path = Path(ours(crawler.settings)["FAILED_PAGES"] or os.devnull).absolute()
-        self._values = Values(crawler.spider)
+        self._values = Values(crawler.spider, crawler.settings)
         self._run = secrets.token_hex(4)
         self._added: set[str] = set()
         self._is_broken = False

@@ -15,6 +15,7 @@ from twscrape.base.legacy import overrides
 from twscrape.base.settings import Settings
 from twscrape.http import Request
 from twscrape.job.requests import encode_request
+from twscrape.job.splash import put_back_cached_args
 from twscrape.job.values import Unserializable
 from twscrape.job.work import KEY_SIZE, START_LINEAGE, Entry, Frontier, Work, fingerprint_key
 from twscrape.scheduler import Scheduler
@@ -90,6 +91,7 @@ class Intake:
         self._is_stock = not overrides(self._filter, RFPDupeFilter, "request_seen")
         self._fingerprints = Fingerprints(job.frontier)
         self._step, self._start_step = _steps(job.crawler.settings)
+        self._is_shared = bool(job.crawler.settings["FRONTIER_URL"])
         self._reported: set[str] = set()
         # The work of start(), if an earlier run has read all of it.
         self.exhausted_start: Work | None = None
@@ -202,6 +204,8 @@ class Intake:
 
     def _encode(self, request: Request) -> str | None:
         try:
+            if self._is_shared:
+                put_back_cached_args(request, self._job.crawler.spider)
             return encode_request(request, self._job.values)
         except Exception as error:
             self._count("scheduler/unserializable")

@@ -47,7 +47,7 @@ class Job:
         failed_pages: FailedPagesFile | None,
     ) -> None:
         self.crawler, self.pipelines, self.feeds = crawler, pipelines, feeds
-        self.values = Values(crawler.spider)
+        self.values = Values(crawler.spider, crawler.settings)
         self.cookies = Cookies(cookies, self.values)
         self.works = WorkTracker(self._release)
         self.current_work = self.works.current

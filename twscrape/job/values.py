@@ -1,7 +1,8 @@
 """Python values as JSON, with a tag wherever JSON would lose the type: ``{"$": ["tuple", [1, 2]]}``.
 
-Reading imports nothing and calls no constructor of the user's. A class is found among the modules already
-loaded, has to be of a kind that holds data, and gets its attributes back as they were.
+Reading imports nothing, and calls no code of the user's but a function that ``JOB_TYPES`` names for it. A class is
+found among the modules already loaded, and has to hold data or be ``Allowed``. An object gets its attributes back as
+they were.
 """
 
 import json
@@ -16,16 +17,18 @@ from functools import lru_cache
 from inspect import getattr_static
 from pathlib import Path
 from types import FunctionType, MemberDescriptorType, MethodType
-from typing import Any
+from typing import Annotated, Any, get_args, get_origin
 from uuid import UUID
 from zoneinfo import ZoneInfo
 
 from lxml.etree import _ElementUnicodeResult
 
 from twscrape.base.items import ItemAdapter
+from twscrape.base.settings import BaseSettings
 from twscrape.http import Headers, Link, Request
 from twscrape.http.fields import added_attributes
 from twscrape.http.request import RequestState
+from twscrape.job.allowed import Allowed, name_of, scratch_attributes
 
 _TAG = "$"
 _MAX_DEPTH = 100
@@ -99,14 +102,18 @@ _KINDS: dict[type, tuple[str, Callable[[Any], Any], Callable[[Any], Any]]] = {
 class Values:
     """Writes and reads values for one spider, whose methods may be among them."""
 
-    def __init__(self, spider: Any) -> None:
+    def __init__(self, spider: Any, settings: BaseSettings | None = None) -> None:
         self._spider = spider
+        self._allowed = Allowed(spider, settings)
         self._method_names: dict[Any, str] = {}
         self._builders: dict[str, Any] = {tag: build for tag, _, build in _KINDS.values()} | {
             "method": self.method,
             "enum": _build_enum,
             "namedtuple": lambda parts: tuple.__new__(find_class(parts[0], _is_namedtuple), parts[1]),
-            "object": lambda parts: restore(object.__new__(find_class(parts[0], _holds_data)), parts[1]),
+            "object": lambda parts: restore(object.__new__(find_class(parts[0], self._is_object)), parts[1]),
+            "listed": self._build_listed,
+            "code": self._find_code,
+            "annotated": lambda parts: Annotated[tuple(parts)],
         }
         self.write = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
         self._tagged_reader = json.JSONDecoder(object_hook=self._untag).raw_decode
@@ -163,36 +170,89 @@ class Values:
     def _take_apart(self, value: Any, cls: type) -> tuple[str, Any]:
         if kind := _KINDS.get(cls):
             return kind[0], kind[1](value)
-        if cls in (MethodType, FunctionType):
+        if self._allowed.codecs and name_of(cls) in self._allowed.codecs:
+            return "listed", [name_of(cls), self._dump_listed(value)]
+        if cls is MethodType:
             return "method", self.method_name(value)
+        if cls is FunctionType or isinstance(value, type):
+            return "code", self._code_name(value)
+        if get_origin(value) is Annotated:
+            return "annotated", list(get_args(value))
         if isinstance(value, Enum):
             return "enum", [class_name(cls), value.value]
         if _is_namedtuple(cls):
             return "namedtuple", [class_name(cls), list(value)]
         if _holds_data(cls):
             return "object", [class_name(cls), attributes(value)]
-        raise Unserializable(f"a {cls.__qualname__}")
+        if self._allowed.has_instances_of(cls):
+            return "object", [class_name(cls), self._attributes_of_listed(value)]
+        raise Unserializable(f"a {cls.__qualname__}, whose class is not in JOB_TYPES")
+
+    def _code_name(self, code: type | FunctionType) -> str:
+        name = name_of(code)
+        if _look_up(name) is not code:
+            raise Unserializable(f"{code.__qualname__}, which is not a method of the spider, nor found by its name")
+        if not self._is_code(code):
+            raise Unserializable(f"{name}, which is not in the spider's package or in JOB_TYPES")
+        return name
+
+    def _find_code(self, name: str) -> Any:
+        found = _loaded(name)
+        if not (isinstance(found, type | FunctionType) and self._is_code(found)):
+            raise ValueError(f"{name} is not in the spider's package or in JOB_TYPES")
+        return found
+
+    def _is_code(self, code: type | FunctionType) -> bool:
+        holds_data = isinstance(code, type) and (_holds_data(code) or _is_namedtuple(code) or issubclass(code, Enum))
+        return holds_data or code in _FACTORIES.values() or self._allowed.has_reference_to(code)
+
+    def _is_object(self, cls: type) -> bool:
+        return _holds_data(cls) or self._allowed.has_instances_of(cls)
+
+    def _attributes_of_listed(self, value: Any) -> dict[str, Any]:
+        cls = value.__class__
+        if not _is_only_attributes(cls):
+            raise Unserializable(f"a {cls.__qualname__}, which is more than its attributes: give JOB_TYPES a triple")
+        saved = attributes(value)
+        for name in scratch_attributes(cls):
+            try:
+                self.plain(saved.get(name))
+            except Unserializable:
+                saved[name] = None
+        return saved
+
+    def _dump_listed(self, value: Any) -> Any:
+        try:
+            return self._allowed.codecs[name_of(type(value))].dump(value)
+        except Exception as error:
+            raise Unserializable(f"a {type(value).__qualname__}, for which JOB_TYPES raised {error!r}") from error
+
+    def _build_listed(self, parts: list[Any]) -> Any:
+        name, dumped = parts
+        if name not in self._allowed.codecs:
+            raise ValueError(f"JOB_TYPES has no functions for {name}")
+        return self._allowed.codecs[name].load(dumped)
 
     def _untag(self, fields: dict[str, Any]) -> Any:
         if _TAG not in fields:
             return fields
         tag, parts = fields[_TAG]
+        if tag not in self._builders:
+            raise ValueError(f"it was written by a newer twscrape (a value of the kind {tag!r})")
         return self._builders[tag](parts)
 
 
 def class_name(cls: type) -> str:
-    name = f"{cls.__module__}:{cls.__qualname__}"
+    name = name_of(cls)
     if _look_up(name) is not cls:
         raise Unserializable(f"a {cls.__qualname__}, whose class cannot be found by its name")
     return name
 
 
 def find_class(name: str, is_allowed: Callable[[type], bool]) -> Any:
-    found = _look_up(name)
-    if found is None:
-        raise ValueError(f"the class {name} is not loaded: import it at the top of the spider's module")
+    found = _loaded(name)
     if not (isinstance(found, type) and is_allowed(found)):
-        raise ValueError(f"{name} is not a class that may be stored there")
+        raise ValueError(f"{name} is not a class that may be stored there, or JOB_TYPES no longer lists it")
     return found
 
 
@@ -220,12 +280,28 @@ def _slots(cls: Any, beyond: Any) -> dict[str, Any]:
     return slots | {name: vars(RequestState)[name] for name in RequestState.__slots__ if RequestState in bases}
 
 
+@lru_cache(maxsize=1024)
+def _is_only_attributes(cls: Any) -> bool:
+    """False for a class written in C and its subclasses, which would come back empty."""
+    try:
+        object.__new__(cls)
+    except TypeError:
+        return False
+    return True
+
+
+def _loaded(name: str) -> Any:
+    if (found := _look_up(name)) is None:
+        raise ValueError(f"{name} is not loaded: import it at the top of the spider's module")
+    return found
+
+
 def _look_up(name: str) -> Any:
     module, _, path = name.partition(":")
     found: Any = sys.modules.get(module)
     for part in path.split("."):
         found = getattr(found, "__dict__", {}).get(part)
-    return found
+    return found.__func__ if type(found) is staticmethod else found
 
 
 def _holds_data(cls: type) -> bool:
