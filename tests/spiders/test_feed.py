@@ -1,6 +1,7 @@
 import csv
 import gzip
 import io
+import sys
 
 import pytest
 from hypothesis import given
@@ -101,6 +102,8 @@ def test_written_values_come_back_whole(values):
         ("a,b,\n1,2,\n", "trailing delimiter"),
         ("a,b\nTotal,2\n", "line 2: this seems to hold totals"),
         ("a,b\na,b\n", "line 2: this repeats the header"),
+        ('\ufeff"a",b\n\ufeff"a",b\n', "line 2: this repeats the header"),
+        ('a,b,c\n1, "x, y"\n', "line 2: a space comes before a quote"),
         ('a,b\n1,"12" pipe\n', "line 2: text follows a closing quote"),
         ("<!DOCTYPE html>\n<p>Log in\n", "seems to be HTML"),
     ],
@@ -334,3 +337,34 @@ def test_external_parameter_entities_are_not_read(tmp_path):
     (tmp_path / "local").write_text('<!ENTITY e "local">')
     doctype = f'<!DOCTYPE r [<!ENTITY % p SYSTEM "{(tmp_path / "local").as_uri()}">%p;<!ENTITY e "own">]>'
     assert titles(f"{doctype}<r><item>&e;</item></r>", "iternodes") == ["&e;"]
+
+
+@pytest.mark.parametrize(
+    ("text", "warning"), [('{"error": "quota","code": 7}', "seems to be JSON"), ("Access denied\n", "server's message")]
+)
+def test_a_message_in_place_of_csv_is_reported(text, warning, caplog):
+    assert (list(csviter(text)), warning in caplog.text) == ([], True)
+
+
+def test_two_byte_order_marks_and_a_quoted_comma_are_ordinary(caplog):
+    rows = list(csviter('\ufeffa,b\n1,"said, ""no"""\n'.encode("utf-8-sig")))
+    assert (rows, caplog.messages) == ([{"a": "1", "b": 'said, "no"'}], [])
+
+
+def test_a_nul_costs_at_most_its_row(caplog):
+    cells = [row["a"] for row in csviter("a\nx\0\ny\n")]
+    expected = (["x\0", "y"], False) if sys.version_info >= (3, 11) else (["y"], True)
+    assert (cells, "line 2: ignoring the row" in caplog.text) == expected
+
+
+@pytest.mark.parametrize("iterator", ["iternodes", "xml"])
+def test_an_error_report_in_place_of_xml_is_reported(iterator, caplog):
+    assert titles("<Error><Code>AccessDenied</Code></Error>", iterator) == []
+    assert "this is an error report" in caplog.text
+
+
+@pytest.mark.parametrize(("codec", "is_reported"), [("utf-8", True), ("cp1252", False)])
+def test_a_charset_that_contradicts_a_true_declaration_is_reported(codec, is_reported, caplog):
+    body = '<?xml version="1.0" encoding="UTF-8"?><item>é</item>'.encode(codec)
+    (_,) = xmliter_lxml(page(body, cls=XmlResponse, headers={"Content-Type": "text/xml; charset=iso-8859-1"}), "item")
+    assert ("though it declares UTF-8" in caplog.text) == is_reported

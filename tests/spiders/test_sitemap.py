@@ -197,3 +197,8 @@ def test_a_cut_list_gives_no_half_of_a_url(caplog):
 def test_robots_txt_is_known_under_another_name(url):
     (request,) = follow(f"User-agent: *\nSitemap: {ONE}", url, TextResponse)
     assert (request.url, request.callback.__name__) == (ONE, "_parse_sitemap")
+
+
+@pytest.mark.parametrize("gap", [" ", "\t", ", ", "   "])
+def test_two_urls_on_one_line(gap):
+    assert urls(follow(ONE + gap + TWO)) == [ONE, TWO]

@@ -17,6 +17,7 @@ _MAX_CELL_SIZE = 2**31 - 1
 _MAX_READINGS = 20
 _SEP_LINE = re.compile(r'"?sep=([^\r\n"])"?[,;\t]*(?:\r\n|\r|\n)', re.I)
 _TOTAL = re.compile(r"\s*(?:grand )?(?:totals?|sum):?\s*", re.I)
+_JSON = re.compile(r'\s*\[?\s*\{\s*"')
 _HTML = re.compile(r"\s*<(?:!doctype|html|\?xml)", re.I)
 
 
@@ -40,6 +41,7 @@ class RowReader:
             delimiter, self._line = sep_line[1], 1
             self._file.seek(sep_line.end())
         self._delimiter, self._quotechar = delimiter or ",", quotechar or '"'
+        self._may_pad_quotes = f"{self._delimiter} {self._quotechar}" in text
 
     def __iter__(self) -> Iterator[Row]:
         reader = csv.reader(self._file, delimiter=self._delimiter, quotechar=self._quotechar, strict=True)
@@ -54,7 +56,15 @@ class RowReader:
             if cells is None:
                 return
             if "".join(cells).strip():
+                if self._may_pad_quotes:
+                    self._look_for_padded_quote(line, cells)
                 yield Row(line, self._line, cells)
+
+    def _look_for_padded_quote(self, line: int, cells: list[str]) -> None:
+        if any(cell.startswith(f" {self._quotechar}") for cell in cells):
+            self._may_pad_quotes = False
+            message = "a space comes before a quote. Each such quote is read as text, and protects no delimiter"
+            self._source.doubt("a space before a quote", line, message)
 
     def _one_line_from(self, start: int) -> list[str]:
         self._may_read_again -= self._file.tell() - start
@@ -63,7 +73,11 @@ class RowReader:
         self._file.seek(start)
         # An open quote runs on into the second of these lines.
         reader = csv.reader([self._file.readline(), ""], delimiter=self._delimiter, quotechar=self._quotechar)
-        cells = _next_cells(reader) or []
+        try:
+            cells = _next_cells(reader) or []
+        except csv.Error as error:  # Python 3.10 refuses a NUL.
+            self._source.skip("an unreadable row", self._line, f"ignoring the row: {error}")
+            return []
         if reader.line_num > 1:
             message = "ignoring the row, because a quote opens there and is not closed at the end of a cell"
             self._source.skip("an unclosed quote", self._line, message)
@@ -108,6 +122,10 @@ def doubt_about_header(sample: Sequence[Row]) -> str | None:
     names = sample[0].cells
     if _HTML.match(names[0]):
         return "this seems to be HTML or XML"
+    if _JSON.match(names[0]):
+        return "this seems to be JSON"
+    if len(sample) == len(names) == 1:
+        return "it is all that the file holds, as if it were the server's message"
     if mark := _other_delimiter(sample):
         return f"{mark!r} seems to separate its columns: set the delimiter"
     if "" in names[1:]:

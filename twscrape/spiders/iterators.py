@@ -62,7 +62,7 @@ def _release(element: etree.Element, tag: str) -> None:
 
 
 def explain_no_records(source: Source, root: etree.Element, nodename: str) -> None:
-    """A feed may well be empty, so this speaks only of one whose records have nearly that name, or of a web page."""
+    """A feed may well be empty, so this speaks only of one whose records have nearly that name, or of no feed."""
     wanted = nodename.rpartition(":")[2].lower()
     near = next((element for element in root.iter("*") if local_name(element).lower() == wanted), None)
     if near is not None:
@@ -70,6 +70,8 @@ def explain_no_records(source: Source, root: etree.Element, nodename: str) -> No
         source.doubt("no records", near.sourceline, message)
     elif local_name(root).lower() == "html":
         source.doubt("no records", root.sourceline, f"this is a web page, with no element called {nodename!r}")
+    elif local_name(root).lower() in ("error", "errors"):
+        source.doubt("no records", root.sourceline, f"this is an error report, with no element called {nodename!r}")
 
 
 def xml_document(source: Source) -> Selector:
@@ -101,7 +103,8 @@ def csviter(
     names, rows = (headers, rows) if headers else _take_header(rows, source)
     row = None
     for row in rows:
-        if row.cells == names and not headers:
+        # A file that was appended to another brings its byte order mark along.
+        if not headers and row.cells[1:] == names[1:] and row.cells[0].lstrip("\ufeff").strip('"') == names[0]:
             source.doubt("a row that is no record", row.line, "this repeats the header, and is given as a row")
         if len(row.cells) == len(names):
             yield dict(zip(names, row.cells, strict=True))

@@ -23,6 +23,7 @@ PAGE_LISTS = ("urlset", "rss", "RDF", "feed", "text")
 
 _MARKUP = re.compile(r"\s*<")
 _URL_LINE = re.compile(r"https?://\S.*", re.I)
+_BETWEEN_URLS = re.compile(r"[,;]?\s(?=https?://)", re.I)
 _LINE_END = re.compile(r"\r\n|\r|\n")
 _FEED_ENTRIES = {"rss": "item", "RDF": "item", "feed": "entry"}
 
@@ -51,7 +52,7 @@ class Sitemap:
     def _listed(self) -> Iterator[Entry]:
         for number, line in enumerate(self._lines, 1):
             if _URL_LINE.fullmatch(line):
-                yield {"loc": line}
+                yield from ({"loc": url.strip()} for url in _BETWEEN_URLS.split(line))
             elif line and not line.startswith("#"):
                 self._source.skip("a bad URL", number, f"ignoring {line!r:.200}, which is not a whole URL")
 

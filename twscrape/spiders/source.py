@@ -48,13 +48,16 @@ class Source:
         marked, bom = read_bom(self._content)
         body = self._content[len(bom or b"") :]
         encoding = marked or self._encoding or _xml_encoding(body)
+        if not marked and encoding != "utf-8" and _is_utf8_as_declared(body):
+            message = f"it is read as {encoding}, which came with the response, though it declares UTF-8 and is that"
+            self.doubt("two encodings", 1, message + '. Use response.replace(encoding="utf-8") in adapt_response()')
         if encoding is None:
             encoding = guess_encoding(body)
             self._report(guess_flaw(encoding, self.url))
         text = to_unicode(body, encoding)
         if "\ufffd" in text:
             self._report(decoding_flaw(body, encoding, self.url))
-        return text
+        return text.lstrip("\ufeff")  # A file that was saved twice may have two.
 
     def skip(self, reason: str, line: int | None, message: str) -> None:
         self._report(Flaw("skipped", reason, self.url, f"{self.place(line)}: {message}"))
@@ -95,3 +98,7 @@ def _feed_body(response: Response, spider: object) -> bytes:
 def _xml_encoding(body: bytes) -> str | None:
     declared = _XML_ENCODING.match(body)
     return resolve_encoding(declared[1].decode()) if declared else None
+
+
+def _is_utf8_as_declared(body: bytes) -> bool:
+    return _xml_encoding(body) == "utf-8" and not body.isascii() and decoding_flaw(body, "utf-8", "") is None
