@@ -125,6 +125,13 @@ def test_captchas_are_retried(folder, site, code):
     assert run_with_settings(folder, code, site.url(), "[{'text': response.text}]", *PRINT) == [{"text": "the page"}]
 
 
+@example("docs/downloader-middleware.md", "HTTPCACHE_ENABLED")
+def test_a_second_run_is_answered_from_the_cache(folder, site, code):
+    site.pages["/"] = "the page"
+    runs = [run_with_settings(folder, code, site.url(), "[{'flags': response.flags}]", *PRINT) for _ in range(2)]
+    assert (runs, site.paths) == ([[{"flags": []}], [{"flags": ["cached"]}]], ["/"])
+
+
 @example("docs/downloader.md", "class Flagging")
 def test_a_handler_flags_responses(folder, site, code):
     site.pages["/"] = "the page"
