@@ -14,7 +14,7 @@ LIMITS = {
     "robots.txt": "downloader.middlewares.robotstxt._MAX_PARSED_BYTES",
     "Seconds of a `Crawl-delay`": "downloader.middlewares.robotstxt._MAX_CRAWL_DELAY",
     "Hosts whose answers are remembered": "downloader.hosts.watch.MAX_HOSTS",
-    "Characters searched for `<base>` and a meta refresh": "http.pages._HEAD_LENGTH",
+    "Characters searched for a meta refresh, and bytes for a `<base>` outside HTML": "http.pages._HEAD_LENGTH",
     "Nesting of a page on [`html5`](selectors.md)": "http.trees.MAX_HTML5_DEPTH",
     'Queries that `HTML_PARSER = "compare"` lists': "http.trees.MAX_DIFFERENCES",
     "Times that a CSV file is read again after unclosed quotes": "spiders.csv_rows._MAX_READINGS",

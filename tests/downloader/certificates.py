@@ -6,9 +6,11 @@ from datetime import datetime, timedelta, timezone
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
-from OpenSSL import SSL
+from OpenSSL import SSL, crypto
 from twisted.internet.interfaces import IOpenSSLServerConnectionCreator
 from zope.interface import implementer
+
+from tests.support.versions import is_before
 
 
 @implementer(IOpenSSLServerConnectionCreator)
@@ -33,8 +35,8 @@ class Identity:
         self.certificate = builder.sign(issuer.key, hashes.SHA256())
         self.pem = self.certificate.public_bytes(serialization.Encoding.PEM)
         self.context = SSL.Context(SSL.TLS_METHOD)
-        self.context.use_certificate(self.certificate)
-        self.context.use_privatekey(self.key)
+        self.context.use_certificate(_for_openssl(self.certificate, crypto.X509.from_cryptography))
+        self.context.use_privatekey(_for_openssl(self.key, crypto.PKey.from_cryptography_key))
 
     def serverConnectionForTLS(self, protocol):
         return SSL.Connection(self.context, None)
@@ -51,3 +53,7 @@ def _general_name(host):
         return x509.IPAddress(ipaddress.ip_address(host))
     except ValueError:
         return x509.DNSName(host)
+
+
+def _for_openssl(value, wrap):
+    return wrap(value) if is_before("pyOpenSSL", "24.3") else value

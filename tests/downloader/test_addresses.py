@@ -11,6 +11,7 @@ from twisted.internet.task import Clock
 
 from tests.downloader.answers import HELLO
 from tests.support import make_crawler
+from tests.support.versions import needs_ipv6_urls
 from twscrape.downloader.resolver import CachingThreadedResolver
 from twscrape.exceptions import CannotResolveHostError, DownloadConnectionRefusedError
 from twscrape.http import Request
@@ -136,6 +137,7 @@ async def test_the_reactors_resolver_is_the_default(serve, bare_downloader):
     assert (await bare_downloader().fetch(Request(serve().url(host="localhost")))).body == b"hello"
 
 
+@needs_ipv6_urls
 @ensureDeferred
 async def test_ipv6(serve, bare_downloader, authority, site_identity):
     try:

@@ -13,6 +13,7 @@ from tests.downloader.certificates import Identity
 from tests.downloader.servers import free_port
 from tests.downloader.wire import then_close, until
 from tests.support import PlainSpider, crawl
+from tests.support.versions import needs_ipv6_urls
 from twscrape.downloader.contextfactory import CertificateVerificationError
 from twscrape.downloader.middlewares.httpproxy import HttpProxyMiddleware
 from twscrape.exceptions import DownloadTimeoutError, TunnelError
@@ -117,7 +118,7 @@ async def test_a_site_that_is_down_or_not_trusted_is_told_apart(serve, downloade
         ("socks5", "café.test", b"\3\x10xn--caf-dma.test", CONNECTED),
         ("socks5h", "a.test", b"\3\6a.test", b"\5\0\0\3\4HTTP\0\0"),
         ("socks5", "127.0.0.1", b"\1\x7f\0\0\1", b"\5\0\0\4" + b"H" * 18),
-        ("socks5", "[::1]", b"\4" + bytes(15) + b"\1", CONNECTED),
+        pytest.param("socks5", "[::1]", b"\4" + bytes(15) + b"\1", CONNECTED, marks=needs_ipv6_urls),
     ],
 )
 @ensureDeferred

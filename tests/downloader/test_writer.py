@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pytest_twisted import ensureDeferred
 
+from tests.support.versions import needs_ipv6_urls
 from twscrape.downloader.client.route import route_to
 from twscrape.downloader.client.writer import connect_bytes, request_bytes
 from twscrape.http import Request
@@ -25,7 +26,7 @@ def written(url="http://a.test/", proxy=None, **options):
         ("http://A.test:80", b"GET / HTTP/1.1\r\nHost: a.test\r\n"),
         ("https://a.test:443?q", b"GET /?q HTTP/1.1\r\nHost: a.test\r\n"),
         ("https://a.test:80/é", b"GET /%C3%A9 HTTP/1.1\r\nHost: a.test:80\r\n"),
-        ("http://[::1]:8080/", b"GET / HTTP/1.1\r\nHost: [::1]:8080\r\n"),
+        pytest.param("http://[::1]:8080/", b"GET / HTTP/1.1\r\nHost: [::1]:8080\r\n", marks=needs_ipv6_urls),
         ("http://bücher.test/", b"GET / HTTP/1.1\r\nHost: xn--bcher-kva.test\r\n"),
         ("http://me:p%40ss@a.test/", b"GET / HTTP/1.1\r\nHost: a.test\r\nAuthorization: Basic bWU6cEBzcw==\r\n"),
     ],

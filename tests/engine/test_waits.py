@@ -13,6 +13,7 @@ from twisted.internet.task import Clock, deferLater
 
 import twscrape
 from tests.support import PlainSpider, crawl
+from tests.support.versions import as_named
 from twscrape import Request, signals
 from twscrape.base.waits import Abandoned, Waits
 from twscrape.exceptions import DontCloseSpider
@@ -135,7 +136,7 @@ def test_a_hook_that_blocks_the_reactor_is_named_again_and_again(caplog):
     class Connecting:
         def open_spider(self, spider):
             deadline = time.monotonic() + 20
-            while caplog.text.count("Connecting.open_spider at") < 2:
+            while caplog.text.count(f"{as_named('Connecting', 'open_spider')} at") < 2:
                 assert time.monotonic() < deadline
                 time.sleep(0.01)
 
@@ -175,7 +176,10 @@ class Stuck(twscrape.Spider):
 @pytest.mark.once
 @pytest.mark.parametrize(
     ("how", "message"),
-    [("waiting", "Gave up waiting for the work in hand"), ("blocking", "Exiting without closing: Stuck.parse at")],
+    [
+        ("waiting", "Gave up waiting for the work in hand"),
+        ("blocking", f"Exiting without closing: {as_named('Stuck', 'parse')} at"),
+    ],
 )
 def test_sigterm_is_obeyed(tmp_path, how, message):
     (tmp_path / "spider.py").write_text(STUCK)

@@ -6,6 +6,7 @@ import xmlrpc.client
 
 import pytest
 
+from tests.support.versions import needs_ipv6_urls
 from twscrape.base.logformatter import referer_str
 from twscrape.compat.utils.request import request_from_dict, request_to_curl
 from twscrape.http import NO_CALLBACK, FormRequest, JsonRequest, Request, XmlRpcRequest
@@ -29,7 +30,12 @@ class Shop:
     ("url", "origin", "target"),
     [
         ("http://A.test", ("http", "a.test", 80, "a.test", None), "/"),
-        ("https://u:p@[::1]:8443/a;b?c#d", ("https", "::1", 8443, "[::1]:8443", "u:p"), "/a;b?c"),
+        pytest.param(
+            "https://u:p@[::1]:8443/a;b?c#d",
+            ("https", "::1", 8443, "[::1]:8443", "u:p"),
+            "/a;b?c",
+            marks=needs_ipv6_urls,
+        ),
         ("file:///tmp/a b", ("file", "", None, "", None), "/tmp/a%20b"),
     ],
 )

@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from w3lib import html
 
+from tests.support.versions import is_before
 from twscrape.exceptions import NotSupported
 from twscrape.http import Headers, HtmlResponse, Link, Request, Response, TextResponse
 from twscrape.http.linkextractors import LinkExtractor
@@ -92,6 +93,7 @@ def test_follow_passes_every_argument_on():
     st.lists(st.sampled_from(["<base href=/b/>", "<BaSe\nhref='c'>", "<base>", "<basefont>", "<!--", "-->", "é"])),
     st.sampled_from([URL, URL + "?q#f", "http://A.test", "http://a.test/../é"]),
 )
+@pytest.mark.skipif(is_before("w3lib", "2.6"), reason="an older w3lib does not read a page as a browser does")
 def test_the_base_url_equals_w3lib_s(pieces, url):
     text = "".join(pieces)
     assert get_base_url(HtmlResponse(url, body=text, encoding="utf-8")) == html.get_base_url(text, url)

@@ -3,9 +3,11 @@ import weakref
 
 import parsel
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
+from lxml import etree
 
+from tests.support.versions import is_before
 from twscrape.http import HtmlResponse, JsonResponse, Selector, SelectorList, XmlResponse
 
 MARKUP = [
@@ -34,6 +36,7 @@ def described(selectors):
 )
 def test_queries_equal_parsel(text, kind):
     markup, cls = kind
+    assume(text.strip("\x00 \xa0") or not is_before("parsel", "1.9"))  # That one raises for a blank document.
     ours, theirs = page(text, cls), parsel.Selector(text, markup)
     for query in CSS:
         assert described(ours.css(query)) == described(theirs.css(query))
@@ -111,4 +114,4 @@ def test_the_old_method_names():
 def test_a_page_too_deep_for_the_parser_is_named(depth, caplog):
     found = page("</stray>" * 200 + "<font>" * depth + "<p>last").css("p::text").get()
     warned = "<200 http://a.test/> is nested too deeply at line 1" in caplog.text
-    assert (found, warned) == (("last", False) if depth == 2000 else (None, True))
+    assert (found, warned) == (("last", False) if depth == 2000 or etree.LIBXML_VERSION < (2, 13) else (None, True))

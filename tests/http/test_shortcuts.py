@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from w3lib.url import canonicalize_url, safe_url_string
 
+from tests.support.versions import HAS_IPV6_URLS
 from twscrape.http import Request, Response
 from twscrape.http.fingerprint import fingerprint
 from twscrape.http.referrer import POLICY_CLASSES, UnsafeUrlPolicy
@@ -22,7 +23,8 @@ from twscrape.spiders.middlewares import RefererMiddleware
 ROOTS = ["http://a.test", "https://x-1.b.test:8443", "http://127.0.0.1:65499", "http://a.test:80", "https://a:443"]
 ODD_ROOTS = [
     *(f"http://{host}" for host in ["A.test", "a.test.", "a..b", "a.1", "a.0x1", "1.2.3", "01.2.3.4", "1.2.3.256"]),
-    *(f"http://{host}" for host in ["a:", "a:0", "a:080", "a:65536", "u:p@a", "[::1]", "é.test", "xn--a", "a" * 70]),
+    *(f"http://{host}" for host in ["a:", "a:0", "a:080", "a:65536", "u:p@a", "é.test", "xn--a", "a" * 70]),
+    *["http://[::1]"] * HAS_IPV6_URLS,
     *["HTTP://a", "ftp://a", "http://", "http:", "//a", ""],
 ]
 PIECES = ["a", "b.html", "Z9", "a-b", "/", "/", "/", "../", "?", "?a=1", "&a-b=", "&a=0", "&b=2", "#", "#f"]

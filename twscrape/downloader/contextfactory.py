@@ -2,12 +2,13 @@
 
 import os
 from functools import cached_property
-from typing import Any
+from typing import Any, NoReturn
 
 import certifi
 from OpenSSL import SSL
 from OpenSSL.crypto import X509
 from twisted.internet.abstract import isIPAddress, isIPv6Address
+from twisted.python.failure import Failure
 
 from twscrape.base.protocols import Crawler
 from twscrape.base.settings import BaseSettings
@@ -167,17 +168,21 @@ class ScrapyClientTLSOptions:
 
     def _check(self, connection: SSL.Connection, certificate: X509, fault: int, depth: int, ok: int) -> bool:
         if not ok:
-            raise CertificateVerificationError(self._refusal(_FAULTS.get(fault, f"OpenSSL verification error {fault}")))
+            self._refuse(connection, _FAULTS.get(fault, f"OpenSSL verification error {fault}"))
         names = names_address if self._is_address else names_host
         if depth == 0 and not names(certificate, self._hostname):
-            raise CertificateVerificationError(self._refusal("it was issued for another name"))
+            self._refuse(connection, "it was issued for another name")
         return True
 
-    def _refusal(self, cause: str) -> str:
-        return (
+    def _refuse(self, connection: SSL.Connection, cause: str) -> NoReturn:
+        refusal = CertificateVerificationError(
             f"The certificate of {self._hostname} could not be verified: {cause}. Trust its issuer with"
             " DOWNLOAD_CA_CERTIFICATES, or turn the check off with DOWNLOAD_VERIFY_CERTIFICATES = False."
         )
+        # An older pyOpenSSL fails the handshake for an exception from here, but does not pass the exception on.
+        if tell := getattr(connection.get_app_data(), "failVerification", None):
+            tell(Failure(refusal))
+        raise refusal
 
 
 def _version(settings: BaseSettings, name: str) -> str | None:

@@ -147,6 +147,8 @@ class Selector(parsel.Selector):
         # A whole page is parsed as HTML even if it is JSON, and parsel would then find nothing.
         if self.type == "html" and (page := self.response) is not None:
             return page.jmespath(query, **kwargs)
+        if self.type in ("html", "xml") and isinstance(self._node, str):  # parsel 1.8 would take it for an element.
+            return type(self)(root=self._node, type="json").jmespath(query, **kwargs)
         return super().jmespath(query, **kwargs)  # type: ignore[return-value]
 
     def get(self) -> Any:

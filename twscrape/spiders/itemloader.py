@@ -25,4 +25,6 @@ class ItemLoader(itemloaders.ItemLoader):
     ) -> None:
         if selector is None and hasattr(response, "text"):
             selector = self.default_selector_class(response)
+        if response is None and parent is not None:  # Before 1.5, itemloaders passes no context to a nested loader.
+            response = parent.context.get("response")
         super().__init__(item, selector, parent, response=response, **context)

@@ -5,10 +5,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tests.support.versions import HAS_IPV6_URLS
 from twscrape.downloader.middlewares.cookiejar import CookieJar, WrappedRequest
 from twscrape.http import Request, Response
 
-HOSTS = ["shop.example", "www.shop.example", "a.www.shop.example", "myshop.example", "localhost", "127.0.0.1", "[::1]"]
+HOSTS = ["shop.example", "www.shop.example", "a.www.shop.example", "myshop.example", "localhost", "127.0.0.1"]
+HOSTS += ["[::1]"] * HAS_IPV6_URLS
 PATHS = ["/", "/a", "/a/", "/a/b", "/ab", "/a?x=/a/b", "/%c3%a9/x", "/a;p"]
 ATTRIBUTES = [
     "Secure",
