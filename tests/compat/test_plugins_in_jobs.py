@@ -52,6 +52,7 @@ def test_the_manuals_playwright_spider_resumes_in_chromium(project, site, stop_a
     # The retry of this one holds the result of its first try, which is an object of the browser's.
     answers = iter([(503, {}, "<h1>Busy</h1>"), site.pages["/1"]])
     site.pages["/1"] = lambda request: next(answers)
+    site.pages["/plain"] = "<h1>Not rendered</h1>" + written_late("<h1>Rendered</h1>")
     (code,) = blocks("docs/javascript.md", "python")
     code += f"""
 async def mark(page, text):
@@ -59,7 +60,9 @@ async def mark(page, text):
     await page.evaluate("document.querySelector('h1').append(document.querySelector('h1').dataset.mark)")
 
 class Marking:
-    def process_spider_output(self, response, result):
+    def process_spider_output(self, response, result, spider):
+        if response.url == {site.url()!r}:
+            yield twscrape.Request({site.url("/plain")!r}, spider.parse_book)
         for each in result:
             if isinstance(each, twscrape.Request):
                 each.meta["playwright_page_methods"].append(PageMethod(mark, text="!"))
@@ -69,8 +72,9 @@ Books.custom_settings |= {{"SPIDER_MIDDLEWARES": {{Marking: 1}}, "RETRY_BACKOFF"
 Books.custom_settings["PLAYWRIGHT_LAUNCH_OPTIONS"]["args"] = {OFFLINE}
 """
     project.write("proj/spiders.py", code.replace("https://shop.example/", site.url()))
-    assert stop_and_resume() == [{"title": f"{title}!"} for title in TITLES]
-    assert sorted(path for path in site.paths if path != "/favicon.ico") == ["/", "/0", "/1", "/1", "/2", "/3"]
+    assert stop_and_resume() == [*({"title": f"{title}!"} for title in TITLES), {"title": "Not rendered"}]
+    fetched = sorted(path for path in site.paths if path != "/favicon.ico")
+    assert fetched == ["/", "/0", "/1", "/1", "/2", "/3", "/plain"]
 
 
 POET = """

@@ -6,6 +6,7 @@ from hyperframe.frame import PingFrame, SettingsFrame, WindowUpdateFrame
 from pytest_twisted import ensureDeferred
 from twisted.internet import reactor
 from twisted.internet.defer import CancelledError, DeferredList, gatherResults
+from twisted.protocols.tls import TLSMemoryBIOFactory
 from twisted.web.iweb import UNKNOWN_LENGTH
 
 from tests.downloader.frames import CANCEL, HTTP_1_1_REQUIRED, INTERNAL_ERROR, REFUSED, FrameWire, hello
@@ -360,6 +361,23 @@ async def test_other_sites_get_http1_with_a_connection_for_each_request(serve, s
     assert [response.protocol for response in await gatherResults(downloads)] == ["HTTP/1.1"] * 4
     old.answer = b"HTTP/1.1 204 None\r\n\r\n"
     assert ((await downloader.fetch(Request(old.url()))).status, old.accepted) == (204, 4)
+
+
+@ensureDeferred
+async def test_an_https_proxy_is_not_offered_http2_and_carries_it(wire, serve, site_identity, downloader):
+    def tunnel(connection, request):
+        agreed.append(connection.transport.negotiatedProtocol)
+        connection.write(b"HTTP/1.1 200 Connected\r\n\r\n")
+        inner = TLSMemoryBIOFactory(site_identity, False, wire).buildProtocol(None)
+        connection.dataReceived = inner.dataReceived
+        inner.makeConnection(connection.transport)
+
+    agreed, proxy = [], serve(tunnel, tls=site_identity)
+    meta = {"proxy": proxy.url("", "me:secret@127.0.0.1")}
+    response = await downloader.fetch(Request("https://a.shop.test/", meta=meta))
+    assert (response.body, response.protocol, agreed) == (b"hello", "h2", [None])
+    assert [name for name, _ in wire.streams[0].fields] == [":method", ":authority", ":scheme", ":path"]
+    wire.open.clear()  # Its socket is the proxy's.
 
 
 @ensureDeferred
