@@ -7,7 +7,8 @@ import socket
 import pytest
 
 from tests.compat.conftest import EXEC, complaints, items_in, site_packages
-from tests.support import Site, oracle_python, run_oracle
+from tests.docs.pages import rows
+from tests.support import ROOT, Site, oracle_python, run_oracle
 from tests.support.mariadb import PASSWORD, USER
 
 pytestmark = pytest.mark.once
@@ -180,3 +181,9 @@ def test_scrapy_redis_feeds_schedules_filters_and_stores(books, site, redis_serv
         assert crawl_with_plugins(books) == fetched
     assert sorted(json.loads(item)["path"] for item in redis.lrange("books:items", 0, -1)) == list("012345")
     assert redis.scard("books:dupefilter") == 6
+
+
+def test_the_manual_lists_the_plugins_that_the_tests_have():
+    installed = re.findall(r"^(scrapy-[\w-]+)==", (ROOT / "tests/oracles/plugins.txt").read_text(), re.MULTILINE)
+    listed = [re.search(r"scrapy-[\w-]+", cell)[0] for cell, _ in rows("docs/coming-from-scrapy.md", "Plugin")]
+    assert listed == sorted(installed) != []

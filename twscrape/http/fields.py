@@ -50,5 +50,10 @@ class Fields(dict[str, Any]):
             self[name] = value
 
 
+def restore_added(request: Message, saved: dict[str, Any]) -> None:
+    """Python 3.10 saves all of ``vars(request)``, though it saves the slots too."""
+    added_attributes(request).update({name: value for name, value in saved.items() if name not in _FIELDS})
+
+
 def assign_fields(request: Message, values: dict[str, Any]) -> None:
     Fields(request).update(values)

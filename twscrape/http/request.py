@@ -9,7 +9,7 @@ from typing_extensions import Self
 from twscrape.base.legacy import function_of
 from twscrape.base.text import hide_password, to_bytes
 from twscrape.http.curl import curl_to_request_kwargs
-from twscrape.http.fields import Fields, assign_fields
+from twscrape.http.fields import Fields, assign_fields, restore_added
 from twscrape.http.headers import Headers, HeaderSource
 from twscrape.http.message import Message
 from twscrape.http.shortcuts import safe_url
@@ -162,7 +162,7 @@ class Request(Message, RequestState):
         """A copy is made to be changed, so it does not inherit the fingerprint."""
         attributes, slots = state
         if attributes:
-            vars(self).update(attributes)
+            restore_added(self, attributes)
         for name, value in ({"_referer": None, "_meta_seed": _NO_SEED} | slots | {"_fingerprint": None}).items():
             setattr(self, name, value)
 
