@@ -28,6 +28,7 @@ HANDED_ON = {
     "HTTP11DownloadHandler.from_crawler",
     "ImagesPipeline.open_spider",
     "RFPDupeFilter.open",
+    "Settings.set",
     "SitemapSpider.from_crawler",
 }
 # The mixin's runs here, though not on Scrapy. To matter, it has to extend a base of that very class.
