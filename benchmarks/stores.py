@@ -21,6 +21,7 @@ from twisted.internet.defer import Deferred
 from twisted.internet.task import Clock
 
 import twscrape
+from twscrape.base.run import Verdict
 from twscrape.pipelines import CleanPipeline, DatabasePipeline, DedupPipeline, ValidatePipeline
 
 ROWS = 20_000
@@ -121,6 +122,8 @@ DATABASES = {"sqlite": Sqlite, "mariadb": MariaDb, "postgresql": PostgreSql}
 def build(cls, settings, reactor=None):
     crawler = twscrape.Crawler(type("Books", (twscrape.Spider,), {"name": "books"}), settings, reactor=reactor)
     crawler.prepare()
+    crawler.this_run.has_expectations = bool(settings.get("EXPECT_ITEMS"))
+    crawler.this_run.verdict = Verdict(is_complete=True, has_missed=False, failed_pages=0)
     return cls.from_crawler(crawler)
 
 
@@ -150,9 +153,9 @@ def by_hand(database, items, batch):
     return since(start)
 
 
-def by_pipeline(database, items):
+def by_pipeline(database, items, settings=None):
     loop = Loop()
-    pipeline = build(DatabasePipeline, {"DATABASE_URL": database.url, "ITEM_KEY": "url"}, loop)
+    pipeline = build(DatabasePipeline, {"DATABASE_URL": database.url, "ITEM_KEY": "url", **(settings or {})}, loop)
     loop.wait(pipeline.open_spider())
     start = clocks()
     for item in items:

@@ -73,6 +73,9 @@ class ServerTable(Table):
     def _apply(self, changes: list[Column]) -> None:
         """Create the table with these columns, or add and widen them."""
 
+    def typed_key(self) -> list[Column]:
+        return [self.schema.columns.get(name.lower(), Column(name, UNDECIDED)) for name in self.key]
+
     def close(self) -> None:
         if self.is_connected and self._has_receipts:
             with suppress(DatabaseError):

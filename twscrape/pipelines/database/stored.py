@@ -17,9 +17,9 @@ class StoredRows:
     """The rows that one batch is about to write over."""
 
     def __init__(self, table: Table, blocks: Sequence[Block]) -> None:
-        self._queries = table.queries
+        self._queries, self._matching = table.queries, table.matching
         self._table = table.queries.quoted(table.target.table)
-        self._columns = key_columns(table)
+        self._columns = table.typed_key()
         #: For each block, the keys of its rows.
         self.keys: list[list[Key]] = []
         self._values: dict[Key, Sequence[object]] = {}
@@ -43,7 +43,7 @@ class StoredRows:
         return found
 
     def update(self, assignment: str, keys: Sequence[Key]) -> None:
-        for condition, parameters in self._queries.matching(self._columns, [self._values[key] for key in keys]):
+        for condition, parameters in self._matching([self._values[key] for key in keys]):
             self._queries.execute(f"UPDATE {self._table} SET {assignment} WHERE {condition}", parameters)
 
     def without(self, blocks: Sequence[Block], left_out: set[Key]) -> Iterator[Block]:
@@ -56,13 +56,9 @@ class StoredRows:
         queries = self._queries
         selected = [*map(queries.text_of, self._columns), *expressions]
         rows: list[Sequence[Any]] = []
-        for condition, parameters in queries.matching(self._columns, values):
+        for condition, parameters in self._matching(values):
             rows += queries.texts(selected, f"{self._table} WHERE {condition}", parameters)
         return rows
-
-
-def key_columns(table: Table) -> list[Column]:
-    return [table.schema.columns[name.lower()] for name in table.key]
 
 
 def texts_of(values: Values) -> Texts:

@@ -21,7 +21,7 @@ from twscrape.pipelines.base import is_blank
 from twscrape.pipelines.database.destination import Rejected
 from twscrape.pipelines.database.errors import BadRow, DatabaseError
 from twscrape.pipelines.database.exactness import is_respelt_as_number
-from twscrape.pipelines.database.queries import Column, Queries
+from twscrape.pipelines.database.queries import Column, Queries, Rows
 from twscrape.pipelines.database.target import Target
 from twscrape.pipelines.database.values import Values, to_scalars
 
@@ -151,6 +151,13 @@ class Table(ABC):
             result = work()
             self._execute("COMMIT")
         return result
+
+    def typed_key(self) -> list[Column]:
+        return [self.schema.columns[name.lower()] for name in self.key]
+
+    def matching(self, keys: Rows) -> Iterator[tuple[str, Values | None]]:
+        """``Queries.matching``, for this table."""
+        return self.queries.matching(self.typed_key(), keys)
 
     def add_columns(self, samples: dict[str, Values]) -> None:
         if self.schema.is_ours:

@@ -9,8 +9,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from decimal import Decimal
-from itertools import repeat
-from operator import itemgetter
+from itertools import compress, repeat
+from operator import itemgetter, ne
 from typing import NamedTuple
 
 from twscrape.base.values import Row
@@ -22,7 +22,7 @@ from twscrape.pipelines.database.changes.format import (
     RUN,
     STAMPS,
     VANISHED,
-    key_text,
+    key_texts,
 )
 from twscrape.pipelines.database.destination import Rejected
 from twscrape.pipelines.database.stored import Key, StoredRows, texts_of
@@ -62,28 +62,30 @@ class Comparison:
         self._expressions = [self._text_of(name) for name in names]
         self._stored = StoredRows(table, blocks)
         self._old = self._stored.read([*self._expressions, self._state()])
+        self._differing: list[tuple[Key, Row]] = []
+        for block, keys in zip(blocks, self._stored.keys, strict=True):
+            self._differing += self._seemingly_different(block, keys)
         #: The keys whose stored rows are from a later run than the one that is being replayed.
         self.outdated = {key for key, row in self._old.items() if row[-1] == _IS_NEWER} if moment.is_replay else set()
 
-    def stamped_blocks(self) -> list[Block]:
+    def blocks_to_write(self) -> list[Block]:
         blocks = self._stored.without(self._blocks, self.outdated) if self.outdated else self._blocks
         return list(map(self._stamped, blocks))
 
     def record(self, rejected: Rejected) -> None:
-        refused = {id(row) for row, _ in rejected}
-        fresh: dict[Key, None] = {}
+        moment, old, pairs = self._moment, self._old, self._differing
+        if rejected:
+            refused = {id(row) for row, _ in rejected}
+            pairs = [(key, row) for key, row in pairs if id(row) not in refused]
+        fresh = {key: None for key, _ in pairs if key not in old and None not in key}
         suspects: dict[Key, list[Row]] = defaultdict(list)
-        for key, row in self._seemingly_different():
-            if id(row) in refused or None in key:
-                continue
-            if (old := self._old.get(key)) is None:
-                fresh[key] = None
-            elif old[-1] not in (_ADDED_BY_THIS_RUN, _IS_NEWER):
+        for key, row in pairs if old else ():
+            if key in old and old[key][-1] not in (_ADDED_BY_THIS_RUN, _IS_NEWER):
                 suspects[key].append(row)
-        returned = [key for key in suspects if self._old[key][-1] == _HAS_VANISHED]
-        self._append("new", {"item_key": list(map(key_text, [*fresh, *returned]))})
+        returned = [key for key in suspects if old[key][-1] == _HAS_VANISHED]
+        self._append("new", {"item_key": key_texts([*fresh, *returned])})
         changed = self._record_differences(suspects) if suspects else []
-        self._stored.update(f"{LAST_CHANGED} = '{self._moment.now}'", [*returned, *changed])
+        self._stored.update(f"{LAST_CHANGED} = '{moment.now}'", [*returned, *changed])
 
     def _state(self) -> str:
         run, started = self._queries.literal(self._moment.run), f"'{self._moment.started}'"
@@ -101,20 +103,20 @@ class Comparison:
             columns[self._table.schema.columns[name].name] = [value] * len(block.rows)
         return Block(block.rows, tuple(columns), list(columns.values()))
 
-    def _seemingly_different(self) -> Iterator[tuple[Key, Row]]:
-        stored = self._old.get
-        for block, keys in zip(self._blocks, self._stored.keys, strict=True):
-            given = {self._places[name]: values for name, values in block.by_name().items() if name in self._places}
-            compared = itemgetter(*given, -1, -1)  # The state, which is usually None. Twice, to give a tuple.
-            texts = zip(*map(texts_of, given.values()), repeat(None), repeat(None))
-            for key, row, new in zip(keys, block.rows, texts, strict=False):
-                if (old := stored(key)) is None or compared(old) != new:
-                    yield key, row
+    def _seemingly_different(self, block: Block, keys: list[Key]) -> Iterator[tuple[Key, Row]]:
+        pairs = zip(keys, block.rows, strict=True)
+        if not self._old:
+            return pairs
+        given = {self._places[name]: values for name, values in block.by_name().items() if name in self._places}
+        compared = itemgetter(*given, -1, -1)  # The state, which is usually None. Twice, to give a tuple.
+        absent = [""] * (len(self._table.key) + len(self._places) + 1)
+        old = map(compared, map(self._old.get, keys, repeat(absent)))
+        return compress(pairs, map(ne, old, zip(*map(texts_of, given.values()), repeat(None), repeat(None))))
 
     def _record_differences(self, suspects: Mapping[Key, list[Row]]) -> list[Key]:
         """A run has one entry for a field, from its value before the run to its latest. Returns the changed keys."""
         after = self._stored.read([*self._expressions, self._text_of(LAST_CHANGED)], list(suspects))
-        names = {key: key_text(after[key][: len(key)]) for key in suspects if key in after}
+        names = {key: key_texts([after[key][: len(key)]])[0] for key in suspects if key in after}
         names = {key: name for key, name in names.items() if self._old[key][:-1] != after[key][:-1]}
         earlier = self._take_back([name for key, name in names.items() if self._old[key][-1] == _CHANGED_BY_THIS_RUN])
         differences, changed = [], []

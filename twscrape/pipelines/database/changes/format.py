@@ -5,6 +5,8 @@ from collections.abc import Sequence
 
 from twscrape.pipelines.database.queries import Kind, SideTable
 
+_as_json = json.JSONEncoder(ensure_ascii=False).encode
+
 #: Of all that is here. Each row of ``RUNS`` has it.
 FORMAT = 1
 
@@ -44,5 +46,6 @@ CHANGES = SideTable(
 )
 
 
-def key_text(parts: Sequence[str]) -> str:
-    return parts[0] if len(parts) == 1 else json.dumps(list(parts), ensure_ascii=False)
+def key_texts(keys: Sequence[Sequence[str]]) -> list[str]:
+    """As ``item_key`` has them."""
+    return [parts[0] if len(parts) == 1 else _as_json(parts) for parts in keys]

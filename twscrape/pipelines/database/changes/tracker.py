@@ -15,11 +15,10 @@ from twscrape.pipelines.database.changes.format import (
     RUNS,
     STAMPS,
     VANISHED,
-    key_text,
+    key_texts,
 )
 from twscrape.pipelines.database.destination import Rejected
 from twscrape.pipelines.database.errors import DatabaseError
-from twscrape.pipelines.database.stored import key_columns
 from twscrape.pipelines.database.table import Block, Table
 from twscrape.pipelines.database.values import as_utc
 from twscrape.pipelines.keys import key_digest
@@ -72,7 +71,7 @@ class Tracker:
         self._comparison = Comparison(self._table, blocks, self._untracked, moment)
         if self._comparison.outdated:
             self._table.warn("Some rows were left out, because a later run has stored newer values or found them gone.")
-        return self._comparison.stamped_blocks()
+        return self._comparison.blocks_to_write()
 
     def before_commit(self, rejected: Rejected) -> None:
         if self._comparison is not None:
@@ -88,14 +87,19 @@ class Tracker:
         seen = queries.execute(f"SELECT count(*) FROM {rows}")[0][0]
         if finds_vanished and seen:
             self._mark_vanished(moment)
-        # An item that is back with other values counts as new, which sorts after "changed".
-        # The length is for MySQL, which ignores trailing spaces.
-        entries = f"{CHANGES.name} WHERE run = {run} AND table_name = {table}"
-        kinds = f"SELECT max(kind) AS kind FROM {entries} GROUP BY item_key, length(item_key)"
-        counts = dict.fromkeys(KINDS, 0)
-        for kind, count in queries.execute(f"SELECT kind, count(*) FROM ({kinds}) AS kinds GROUP BY kind"):
-            counts[kind] = count
+        counts = dict.fromkeys(KINDS, 0) | self._count(f"{CHANGES.name} WHERE run = {run} AND table_name = {table}")
         return counts | {"unchanged": max(seen - counts["new"] - counts["changed"], 0)}
+
+    def _count(self, entries: str) -> dict[str, int]:
+        """The items of each kind. One that is back with other values counts as new, which sorts after "changed"."""
+        queries, kinds = self._table.queries, ("new", "changed", "vanished")
+        sums = ", ".join(f"count(CASE kind WHEN '{kind}' THEN 1 END)" for kind in kinds)
+        counts = dict(zip(kinds, queries.execute(f"SELECT {sums} FROM {entries}")[0], strict=True))
+        if not counts["changed"]:
+            return counts
+        # The length is for MySQL, which ignores trailing spaces.
+        items = f"SELECT max(kind) AS kind FROM {entries} GROUP BY item_key, length(item_key)"
+        return dict(zip(kinds, queries.execute(f"SELECT {sums} FROM ({items}) AS items")[0], strict=True))
 
     def _mark_vanished(self, moment: Moment) -> None:
         """Only rows that this spider, with these arguments, was the last to see."""
@@ -104,9 +108,9 @@ class Tracker:
         runs = [queries.literal(run) for (run,) in queries.execute(f"SELECT run FROM {RUNS.name} WHERE {others}")]
         is_gone = f"{VANISHED} IS NULL AND {LAST_SEEN} < '{moment.started}' AND {RUN} IN ({', '.join(runs) or 'NULL'})"
         table, condition = queries.quoted(name), f"{self._has_key()} AND {is_gone}"
-        if keys := queries.texts(list(map(queries.text_of, key_columns(self._table))), f"{table} WHERE {condition}"):
+        if keys := queries.texts(list(map(queries.text_of, self._table.typed_key())), f"{table} WHERE {condition}"):
             same = {"run": moment.run, "table_name": name, "noticed": moment.now, "kind": "vanished"}
-            queries.append(CHANGES, same, {"item_key": list(map(key_text, keys))})
+            queries.append(CHANGES, same, {"item_key": key_texts(keys)})
             queries.execute(f"UPDATE {table} SET {VANISHED} = '{moment.now}' WHERE {condition}")
 
     def _begin(self) -> Moment:
@@ -122,7 +126,7 @@ class Tracker:
 
     def _has_key(self) -> str:
         quoted = self._table.queries.quoted
-        return " AND ".join(f"{quoted(column.name)} IS NOT NULL" for column in key_columns(self._table))
+        return " AND ".join(f"{quoted(column.name)} IS NOT NULL" for column in self._table.typed_key())
 
     def _missing(self) -> list[str]:
         return [name for name in STAMPS if name not in self._table.schema.columns]

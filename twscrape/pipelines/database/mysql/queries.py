@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
+from secrets import token_hex
 
 from twscrape.pipelines.database.mysql.connection import MySqlConnection
 from twscrape.pipelines.database.mysql.schema import quoted
@@ -11,7 +12,8 @@ from twscrape.pipelines.database.values import Values
 
 _BYTES = ("blob", "binary", "bit")
 # With many more, the optimiser gives up on the index.
-_KEYS_AT_ONCE = 500
+KEYS_AT_ONCE = 500
+_GAP, _NULL = "\x1f", f"\x1e{token_hex(4)}"
 
 
 class MySqlQueries(Queries):
@@ -59,10 +61,22 @@ class MySqlQueries(Queries):
         for statement in self._server.statements(head, [opening + row[1:] for row in self._server.tuples(rows)], tail):
             self._server.query(statement)
 
+    def texts(self, expressions: Sequence[str], source: str, parameters: Values | None = None) -> Rows:
+        # As one value, since PyMySQL takes longer to read a row than to write one.
+        fields = ", ".join(f"IFNULL({expression}, '{_NULL}')" for expression in expressions)
+        joined = f"GROUP_CONCAT(CONCAT_WS('{_GAP}', {fields}, '') SEPARATOR '')"
+        ((count, text),) = self.execute(f"SELECT count(*), {joined} FROM {source}")
+        values: list[str | None] = (text or "").split(_GAP)
+        if values.pop() or len(values) != count * len(expressions) or self._server.has_warned:
+            return super().texts(expressions, source)  # A value holds the gap, or the server has cut the text short.
+        if _NULL in (text or ""):
+            values = [None if value == _NULL else value for value in values]
+        return list(zip(*[iter(values)] * len(expressions), strict=True))
+
     def matching(self, key: Sequence[Column], rows: Rows) -> Iterator[tuple[str, Values | None]]:
         names = ", ".join(quoted(column.name) for column in key)
-        for start in range(0, len(rows), _KEYS_AT_ONCE):
-            columns = map(_comparable, key, zip(*rows[start : start + _KEYS_AT_ONCE], strict=True))
+        for start in range(0, len(rows), KEYS_AT_ONCE):
+            columns = map(_comparable, key, zip(*rows[start : start + KEYS_AT_ONCE], strict=True))
             yield f"({names}) IN ({','.join(self._server.tuples(list(zip(*columns, strict=True))))})", None
 
 

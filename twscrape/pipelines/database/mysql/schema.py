@@ -10,7 +10,7 @@ reads its text from one invisible JSON column.
 
 import json
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from hashlib import sha256
 
@@ -129,6 +129,12 @@ def _key_parts(key: Sequence[str], connection: MySqlConnection) -> list[str]:
     note = connection.bind("%s", [json.dumps([name.lower() for name in key])])
     column = f"{_KEY} BINARY(32) AS (UNHEX(SHA2(CONCAT({hashes}), 256))) STORED INVISIBLE COMMENT {note}"
     return [column, f"UNIQUE ({_KEY})"]
+
+
+def hashed_key_in(texts: Iterable[str]) -> str:
+    """A condition for a key of one text column. It must agree with ``_key_parts``."""
+    inner = (sha256(text.encode(errors="surrogatepass")).hexdigest() for text in texts)
+    return f"{_KEY} IN (0x{',0x'.join(sha256(digest.encode()).hexdigest() for digest in inner)})"
 
 
 def _lookup(key: Sequence[str], columns: Sequence[Column]) -> str:

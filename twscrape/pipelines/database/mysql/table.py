@@ -10,20 +10,21 @@ from typing import Any
 
 from twscrape.pipelines.database.errors import BadRow, DatabaseError, Unavailable
 from twscrape.pipelines.database.mysql.connection import MySqlConnection, ServerRefusal, Sql
-from twscrape.pipelines.database.mysql.queries import MySqlQueries
+from twscrape.pipelines.database.mysql.queries import KEYS_AT_ONCE, MySqlQueries
 from twscrape.pipelines.database.mysql.schema import (
     OVERFLOW,
     MySqlSchema,
     alteration,
     creation,
     describe,
+    hashed_key_in,
     indexing,
     keying,
     quoted,
     slot_of,
 )
 from twscrape.pipelines.database.mysql.types import TEXT, WIDE_CHARACTER, for_driver, type_to_hold
-from twscrape.pipelines.database.queries import Column
+from twscrape.pipelines.database.queries import Column, Rows
 from twscrape.pipelines.database.server import LOCK_WAIT, RECEIPTS, ServerTable
 from twscrape.pipelines.database.table import OWNER_MARK, Block
 from twscrape.pipelines.database.values import Values, as_text
@@ -79,6 +80,15 @@ class MySqlTable(ServerTable):
         if name != wanted:
             self.warn(f"MySQL cannot name a column {wanted!r}, so it is called {name!r}. See DATABASE_COLUMNS.")
         return name
+
+    def matching(self, keys: Rows) -> Iterator[tuple[str, Values | None]]:
+        """Our unique index is quicker than the one for joins, and heeds trailing spaces."""
+        is_hashed = self.schema.own_key == [name.lower() for name in self.key]
+        if not (is_hashed and [c.type for c in self.typed_key()] == [TEXT] and all(type(k) is str for (k,) in keys)):
+            yield from super().matching(keys)
+            return
+        for start in range(0, len(keys), KEYS_AT_ONCE):
+            yield hashed_key_in(key for (key,) in keys[start : start + KEYS_AT_ONCE]), None
 
     def _execute(self, sql: str | bytes, parameters: Values | None = None) -> Sequence[Sequence[Any]]:
         return self._server.query(sql, parameters)

@@ -80,14 +80,11 @@ class PostgreSqlTable(ServerTable):
             self._execute(f"CREATE TABLE IF NOT EXISTS {RECEIPTS} (writer text PRIMARY KEY, batch bigint NOT NULL)")
             self._execute(f"COMMENT ON TABLE {RECEIPTS} IS '{OWNER_MARK}'")
 
-    def _typed_key(self) -> list[Column]:
-        return [self.schema.columns.get(name.lower(), Column(name, UNDECIDED)) for name in self.key]
-
     def _add_key(self) -> None:
         with self._changing_alone():
             if not self._lacks_own_key():
                 return
-            key = self._typed_key()
+            key = self.typed_key()
             if missing := [column for column in key if column.name.lower() not in self.schema.columns]:
                 self._execute_all(changing(self.target.table, missing, self.schema))
             long = {column.name.lower() for column in key if self._holds_long_keys(column)}
@@ -113,14 +110,14 @@ class PostgreSqlTable(ServerTable):
         if self._outgrown(columns):
             with self._changing_alone():
                 if names := self._outgrown(columns):
-                    self._execute_all(digesting(self.target.table, self._typed_key(), names, self.schema))
+                    self._execute_all(digesting(self.target.table, self.typed_key(), names, self.schema))
                     self.schema = self._describe()
 
     def _outgrown(self, columns: dict[str, Values]) -> set[str]:
         """The key's columns that are about to get a value too long for our index."""
         if not self.schema.own_index:
             return set()
-        texts = {column.name.lower() for column in self._typed_key() if column.type in (TEXT, "bytea")}
+        texts = {column.name.lower() for column in self.typed_key() if column.type in (TEXT, "bytea")}
         return {
             name.lower()
             for name, values in columns.items()
@@ -181,7 +178,7 @@ class PostgreSqlTable(ServerTable):
         return f"INSERT INTO {into} {given}{self._on_conflict(block) if self._upserts() else ''}"
 
     def _on_conflict(self, block: Block) -> str:
-        key = self._typed_key()
+        key = self.typed_key()
         names = [quoted(column.name) for column in key]
         updated = list(map(quoted, self._updated_columns(block))) or names
         clause = f" ON CONFLICT ({key_parts(key, self.schema.digested)}) DO UPDATE SET "
