@@ -91,7 +91,7 @@ def test_the_first_spider_finds_the_priced_books(folder, shop, code):
     assert (third["title"].strip(), third["price"]) == ("The Last Harbour", " £ 26.11 ")
 
 
-@example("docs/pipelines.md", "json_ld")
+@example("docs/cleaning.md", "json_ld")
 def test_reading_offers_from_json_ld(code):
     names = {}
     exec(code, names)
@@ -196,13 +196,26 @@ def test_subclassed_pipelines_fill_two_tables(folder, code):
     assert query(folder.path / "items.db", "select review_id, stars from reviews") == [(7, 5)]
 
 
-@example("docs/pipelines.md", "class Catalogue")
+@example("docs/own-store.md", "class Catalogue")
 def test_a_store_of_ones_own(folder, code, site):
     bodies = []
     site.pages["/books"] = lambda request: bodies.append(request.body) or "Taken"
     code += f"ITEM_PIPELINES = {{Catalogue: 1}}\nCATALOGUE_URL = {site.url('/books')!r}"
     run_with_settings(folder, code, "data:,", [{"title": "Emma"}, {"title": "Kim"}])
     assert bodies == [b'[{"title": "Emma"}, {"title": "Kim"}]']
+
+
+@example("docs/cleaning.md", "CLEAN_FIELDS")
+def test_cleaning_three_fields(folder, code):
+    items = [{"title": " Emma", "price": "1.234,50 €", "in_stock": "Only 3 left"}]
+    (book,) = run_with_settings(folder, code, "data:,", items, *PRINT)
+    assert book == {"title": "Emma", "price": "1234.50", "in_stock": True, "currency": "€"}
+
+
+@example("docs/databases.md", "DATABASE_COLUMNS")
+def test_a_table_with_a_field_renamed_and_one_left_out(folder, code):
+    run_with_settings(folder, code, "data:,", [{"isbn": "1", "title": "Emma", "html": "<p>"}, {"isbn": "1", "n": 2}])
+    assert query(folder.path / "shop.db", "select *, name from books") == [("1", "Emma", 2, "Emma")]
 
 
 @example("docs/changes.md", "DATABASE_TRACK_CHANGES")

@@ -146,6 +146,16 @@ def test_a_collapse_stops_the_crawl_and_a_bad_beginning_does_not():
 
 
 @inlineCallbacks
+def test_a_collapse_that_stopped_the_crawl_can_be_accepted():
+    yield run(products(500), WATCHFUL)
+    assert (yield run(products(500, brand=None), WATCHFUL)).reason == "expectations_missed"
+    History("runs.db").accept(History("runs.db").run(2))
+    (missed,) = (yield run(products(340, brand=None), WATCHFUL)).ledger.missed
+    assert missed.startswith("items: 340 scraped, usually 500")
+    assert not (yield run(products(500, brand=None), WATCHFUL)).ledger.missed
+
+
+@inlineCallbacks
 def test_a_job_is_judged_whole_and_has_one_row():
     settings = WATCHFUL | {"JOBDIR": "job", "EXPECT_ITEMS": 100, "EXPECT_FIELDS": {"brand": 1}}
     yield run(products(100), settings | {"CLOSESPIDER_ITEMCOUNT": 50})

@@ -5,7 +5,7 @@ from itertools import compress
 from operator import itemgetter
 from typing import Any
 
-from twscrape.pipelines.database.queries import Column, Rows, Texts
+from twscrape.pipelines.database.queries import Rows, Texts
 from twscrape.pipelines.database.table import Block, Table
 from twscrape.pipelines.database.values import Values, as_text
 

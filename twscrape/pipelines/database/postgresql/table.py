@@ -18,7 +18,7 @@ from twscrape.pipelines.database.postgresql.schema import (
 )
 from twscrape.pipelines.database.postgresql.types import TEXT, for_driver, type_to_hold
 from twscrape.pipelines.database.queries import Column, quoted
-from twscrape.pipelines.database.server import RECEIPTS, UNDECIDED, ServerTable
+from twscrape.pipelines.database.server import RECEIPTS, ServerTable
 from twscrape.pipelines.database.table import OWNER_MARK, Block
 from twscrape.pipelines.database.values import Values
 
