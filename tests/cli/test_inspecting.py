@@ -196,3 +196,26 @@ def test_explain(pages):
     assert f"From Editor's output: {rescue}" in text
     assert "Outer's output: -> the spider_error signal" in text
     assert text.endswith("HttpCacheMiddleware, Off")
+
+
+def test_changes_shows_scraped_text_as_text_and_names_what_it_cannot_find(folder):
+    assert "has no tracked run" in folder.run("changes").stderr
+    spider = """
+        import twscrape
+
+        class Shop(twscrape.Spider):
+            name = "shop"
+
+            async def start(self):
+                yield {"shop": "é", "sku": 7, "title": self.settings["TITLE"]}
+    """
+    folder.write("shop.py", spider)
+    tracked = ['-sITEM_PIPELINES={"twscrape.pipelines.DatabasePipeline": 1}', "-sDATABASE_TRACK_CHANGES=1"]
+    for title in ("=1+1", "a\n\x1b[31m"):
+        assert folder.run("runspider", "shop.py", *tracked, "-sITEM_KEY=shop,sku", f"-sTITLE={title}").returncode == 0
+    listed = folder.run("changes", "--key", '["é", "7"]', "--kind", "changed").stdout
+    assert listed.splitlines()[1:] == ['  changed   ["é", "7"]  title: =1+1 -> a\\n\\x1b[31m']
+    assert ",title,'=1+1," in folder.run("changes", "--format", "csv").stdout
+    assert folder.run("changes", "--kind", "vanished", "--format", "json").stdout.split() in (["[]"], ["[", "]"])
+    refused = folder.run("changes", "--run", "9")
+    assert (refused.returncode, "has no tracked run 9" in refused.stderr) == (1, True)

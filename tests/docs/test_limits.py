@@ -55,6 +55,8 @@ VERSIONS = {
     "The run history": "quality.history.VERSION",
     "The webhook's message": "quality.webhook.VERSION",
     "Rejects and saved rows": "base.rejects.VERSION",
+    "Tracked changes": "pipelines.database.changes.format.FORMAT",
+    "Rows held until a run's verdict": "pipelines.database.holding.FORMAT",
     "A table that twscrape created": "pipelines.database.table.FORMAT",
     "`--stats-json`": "cli.summary._FORMAT_VERSION",
 }

@@ -37,7 +37,11 @@ def crawl(folder, database):  # noqa: F811
     return crawl
 
 
-@pytest.mark.parametrize("options", [[], ["--workers=2", "-sFRONTIER_LEASE=1"]], ids=["job", "workers"])
+@pytest.mark.parametrize(
+    ("database", "options"),
+    [("sqlite", []), ("postgresql", []), ("mysql", ["--workers=2", "-sFRONTIER_LEASE=1"])],
+    indirect=["database"],
+)
 def test_a_bad_day_and_a_good_one_with_kills(crawl, database, options, redis_server):  # noqa: F811
     assert crawl("-sJOBDIR=bad", *options, bare=range(5, 60), kills=[30]) == (1, [60, 5, 0, 55, 0], [0, 0, 5, 0])
     assert sorted(record["item"]["sku"] for record in records("saved-rows.jsonl")) == list(range(5, 60))

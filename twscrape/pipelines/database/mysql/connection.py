@@ -30,7 +30,8 @@ _FIRST_CLIENT_CODE, _LAST_CLIENT_CODE = 2000, 2999
 _STATEMENT_SIZE = 1_000_000
 _PACKET_OVERHEAD = 16
 
-_SESSION = """SET SESSION group_concat_max_len = 16000000, lock_wait_timeout = %s, innodb_lock_wait_timeout = %s, sql_mode =
+_SESSION = """SET SESSION lock_wait_timeout = %s, innodb_lock_wait_timeout = %s,
+    group_concat_max_len = 16000000, sql_mode =
     CONCAT(REPLACE(@@sql_mode, 'EMPTY_STRING_IS_NULL', ''), ',STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO')"""
 
 

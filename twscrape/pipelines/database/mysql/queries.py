@@ -66,7 +66,7 @@ class MySqlQueries(Queries):
         fields = ", ".join(f"IFNULL({expression}, '{_NULL}')" for expression in expressions)
         joined = f"GROUP_CONCAT(CONCAT_WS('{_GAP}', {fields}, '') SEPARATOR '')"
         ((count, text),) = self.execute(f"SELECT count(*), {joined} FROM {source}")
-        values: list[str | None] = (text or "").split(_GAP)
+        values: list[str | None] = [*(text or "").split(_GAP)]
         if values.pop() or len(values) != count * len(expressions) or self._server.has_warned:
             return super().texts(expressions, source)  # A value holds the gap, or the server has cut the text short.
         if _NULL in (text or ""):

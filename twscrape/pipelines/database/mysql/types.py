@@ -96,6 +96,9 @@ def for_driver(column_type: str, values: Values) -> Values:
     if family in ("enum", "set"):
         members = {_ESCAPE.sub(lambda found: _ESCAPES[found[0]], member) for member in _MEMBER.findall(column_type)}
         return [None if value is None else _member(value, members, is_set=family == "set") for value in values]
+    if family in ("char", "varchar", "varbinary") and not isinstance(values, PlainValues):
+        # Given a float, the server drops digits until it fits. Otherwise this is how it spells one.
+        values = [repr(v).removesuffix(".0").replace("e+", "e") if type(v) is float else v for v in values]
     if family in ("year", "bit", "binary"):
         for value in values:
             if value is not None and not _is_kept(value, column_type):

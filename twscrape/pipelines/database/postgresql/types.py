@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Callable
 from datetime import date, datetime
 from decimal import Decimal
 
@@ -38,6 +39,14 @@ _FLOATS = ("real", _DOUBLE)
 _SIZE = re.compile(r"\(\d+(?:,(-?\d+))?\)")
 _UNSIZED = {"character": "bpchar", "bit": "varbit"}  # Without a size, these mean a size of 1.
 _ONLY = {"boolean": bool, "date": date, "jsonb": Json}
+#: For types that would cut text short, wrap a number round, take it for seconds, or read "now".
+_TAKES_ONLY: dict[str, Callable[[str], object]] = {
+    "name": lambda text: len(text.encode(errors="replace")) <= 63,
+    '"char"': lambda text: len(text) <= 1 and text.isascii(),
+    "oid": str.isdigit,
+    "interval": re.compile("[:A-Za-z]").search,
+    "time with time zone": re.compile(r"\s*\d\d?:\d\d").match,
+}
 _WIDER = {
     UNDECIDED: ("boolean", "bigint", _DOUBLE, "numeric", "date", _LOCAL, _ZONED, "jsonb", "bytea"),
     "boolean": ("boolean", "bigint", _DOUBLE, "numeric"),
@@ -93,6 +102,10 @@ def for_driver(column_type: str, values: Values) -> Values:
         values = [in_utc(as_moment(value, column_type)) for value in values]
     elif family == "time without time zone":
         return [as_clock(value, column_type) for value in values]
+    elif family in _TAKES_ONLY:
+        for text in (as_text(value) for value in values if value is not None):
+            if not _TAKES_ONLY[family](text):
+                raise BadRow(f"{text!r:.80} would be stored as something else in a {column_type} column")
     elif family == "bytea":
         return [None if value is None else "\\x" + _as_bytes(value).hex() for value in values]
     elif family in ("json", "jsonb"):
