@@ -44,7 +44,8 @@ def test_a_hook_gets_what_its_signature_asks_for(hook, expected):
     ],
 )
 def test_a_receiver_gets_the_arguments_that_it_names(receiver, expected):
-    assert adapt_receiver(receiver, ("item", "response", "spider"), {"sender": "c"})("i", "r", "s") == expected
+    call, pick = adapt_receiver(receiver, ("item", "response", "spider"), {"sender": "c"})
+    assert call(*(pick or tuple)(("i", "r", "s"))) == expected
 
 
 def test_a_coroutine_hook_is_a_plain_call_only_if_it_cannot_wait():

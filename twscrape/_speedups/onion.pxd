@@ -1,3 +1,4 @@
+from twscrape.base.awaiting cimport as_deferred
 from twscrape.scraper.chain cimport MutableAsyncChain
 
 cdef class _Passage:

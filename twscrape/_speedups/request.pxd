@@ -1,3 +1,6 @@
+from twscrape.http.shortcuts cimport safe_url
+from twscrape.http.urls cimport parse_origin, request_target
+
 cdef object _NO_SEED, _new_dict, _set_entry
 
 cdef class RequestState:

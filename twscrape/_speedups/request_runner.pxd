@@ -1,6 +1,10 @@
+from twscrape.base.awaiting cimport as_deferred
+from twscrape.base.channel cimport Channel
+
 cdef class RequestRunner:
     cdef object _crawler, _spider, _reactor, _scheduler, _downloader, _scraper, _on_progress, _acknowledge
-    cdef object _formatter, _scheduled, _dropped, _received, _pauses, _pages, _requests
+    cdef object _formatter, _pauses, _pages, _requests
+    cdef Channel _scheduled, _dropped, _received
     cdef bint _always_formats, _holds_retries, _was_running
     cdef Py_ssize_t _queued
     cdef readonly dict inprogress

@@ -10,10 +10,12 @@ from contextlib import suppress
 from functools import lru_cache
 from inspect import Parameter
 from itertools import pairwise
+from operator import itemgetter
 from types import CodeType, FunctionType, MethodType
 from typing import Any
 
 Hook = Callable[..., Any]
+Picker = Callable[[tuple[object, ...]], tuple[object, ...]]
 
 _POSITIONAL = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
 _AWAITING_OPCODES = frozenset({"GET_AWAITABLE", "GET_ANEXT"})
@@ -40,16 +42,16 @@ def with_arguments(call: Hook, names: Sequence[str], spider: object) -> Hook:
     return call
 
 
-def adapt_receiver(receiver: Hook, names: Sequence[str], constants: dict[str, object]) -> Hook:
-    """A callable that takes a signal's arguments by position, and passes on those the receiver names."""
+def adapt_receiver(receiver: Hook, names: Sequence[str], constants: dict[str, object]) -> tuple[Hook, Picker | None]:
+    """A callable, and what picks its positional arguments from a signal's. None stands for all of them."""
     call = without_needless_task(receiver, receiver)
     wanted = accepted_names(receiver, [*names, *constants])
     in_order = [name for name, parameter in _parameters(receiver).items() if parameter.kind in _POSITIONAL]
     if set(in_order[: len(wanted)]) == set(wanted) <= set(names) and not _is_wrapped(receiver):
-        return _picking(call, [names.index(name) for name in in_order[: len(wanted)]], len(names))
+        return call, _picker([names.index(name) for name in in_order[: len(wanted)]], len(names))
     picks = [(name, index) for index, name in enumerate(names) if name in wanted]
     fixed = {name: value for name, value in constants.items() if name in wanted}
-    return lambda *args: call(**{name: args[index] for name, index in picks}, **fixed)
+    return lambda *args: call(**{name: args[index] for name, index in picks}, **fixed), None
 
 
 def accepted_names(receiver: Hook, offered: Sequence[str]) -> list[str]:
@@ -139,16 +141,12 @@ def _with_last_argument(call: Hook, count: int, last: object) -> Hook:
     return lambda *args: call(*args, last)
 
 
-def _picking(call: Hook, indexes: list[int], offered: int) -> Hook:
+def _picker(indexes: list[int], offered: int) -> Picker | None:
     if indexes == list(range(offered)):
-        return call
-    if len(indexes) == 1:
-        (only,) = indexes
-        return lambda *args: call(args[only])
-    if len(indexes) == 2:
-        first, second = indexes
-        return lambda *args: call(args[first], args[second])
-    return lambda *args: call(*[args[index] for index in indexes])
+        return None
+    if len(indexes) > 1:
+        return itemgetter(*indexes)
+    return itemgetter(slice(indexes[0], indexes[0] + 1) if indexes else slice(0))
 
 
 def returns_a_value(code: CodeType) -> bool:

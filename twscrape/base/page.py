@@ -51,6 +51,7 @@ class Page:
         self._key_fields = key_fields
         self._copies: list[object] = []
         self._digests: list[bytes] = []
+        self._next_place = 0
         self._unsent: list[int] = []
         self._given: set[bytes] | None = None
         self._met: Counter[bytes] | None = None
@@ -65,10 +66,12 @@ class Page:
             return GIVEN_BEFORE if _numbered(self._digests[-1], self._met) in self._given else len(self._digests) - 1
         if self._key_fields is None:
             return 0
-        if len(self._copies) >= _MAX_COPIES:
+        place = self._next_place
+        self._next_place = place + 1
+        if place and not place % _MAX_COPIES:
             self._digest_copies()
         self._copies.append(output.copy() if type(output) is dict else _copy(output))
-        return len(self._digests) + len(self._copies) - 1
+        return place
 
     def lose_item(self, place: int, pipeline: str, error: BaseException) -> None:
         self._unsent.append(place)

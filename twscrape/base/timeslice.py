@@ -20,7 +20,7 @@ class TimeSlice:
 
     def __init__(self, reactor: Reactor) -> None:
         self._reactor = reactor
-        self._now: Callable[[], float] = reactor.seconds
+        self.now: Callable[[], float] = reactor.seconds
         self._deadline = 0.0
         # Fires on the reactor's next turn, which is how a slice learns that it is over.
         self._renewal: IDelayedCall | None = None
@@ -29,14 +29,11 @@ class TimeSlice:
     def is_spent(self) -> bool:
         if self._renewal is None:
             self._begin()
-        return self._now() > self._deadline
+        return self.now() > self._deadline
 
     def deadline_for_task(self) -> float:
         """Work that begins within a slice may take one of its own, so that short work is never split."""
-        return self._now() + SECONDS
-
-    def has_passed(self, deadline: float) -> bool:
-        return self._now() > deadline
+        return self.now() + SECONDS
 
     def call_next_turn(self, work: Callable[[], object]) -> None:
         self._waiting.append((copy_context(), work))
@@ -54,7 +51,7 @@ class TimeSlice:
             self._renewal = None
 
     def _begin(self) -> None:
-        self._deadline = self._now() + SECONDS
+        self._deadline = self.now() + SECONDS
         self._renewal = self._reactor.callLater(0, self._renew)
 
     def _renew(self) -> None:
@@ -68,5 +65,5 @@ class TimeSlice:
                 context.run(work)
             except BaseException:
                 logger.exception("Engine bug in %r", work)
-            if self._now() > self._deadline:
+            if self.now() > self._deadline:
                 break

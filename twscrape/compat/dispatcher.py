@@ -40,7 +40,7 @@ def disconnect(receiver: Hook, signal: object = Any, sender: object = Any, weak:
 def send(signal: object = Any, sender: object = Anonymous, **named: object) -> list[tuple[Hook, object]]:
     """Unlike a crawl's own sending, this lets a receiver's exception through."""
     channel = known_manager(sender).channel(signal).by_keyword({"sender": sender, **named})
-    return [(receiver, call()) for receiver, call in channel.receivers]
+    return [(receiver, call()) for receiver, call, _ in channel.receivers]
 
 
 def known_manager(sender: object) -> SignalManager:

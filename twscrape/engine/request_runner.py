@@ -60,13 +60,15 @@ class RequestRunner:
         return True
 
     def _enqueue(self, request: Request) -> bool:
-        for _, result in self._scheduled.send(request, self._spider, dont_log=(IgnoreRequest,)):
-            if result is not None and isinstance(result, Failure) and result.check(IgnoreRequest):
-                return False
+        if self._scheduled.receivers:
+            for _, result in self._scheduled.send(request, self._spider, dont_log=(IgnoreRequest,)):
+                if result is not None and isinstance(result, Failure) and result.check(IgnoreRequest):
+                    return False
         if self._scheduler.enqueue_request(request):
             self._queued += 1
             return True
-        self._dropped.send(request, self._spider)
+        if self._dropped.receivers:
+            self._dropped.send(request, self._spider)
         return False
 
     def start(self, request: Request) -> None:

@@ -1,7 +1,7 @@
 """Request fingerprints, byte for byte those of Scrapy 2.7 and later, so stored ones stay valid."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 from hashlib import sha1
 from typing import Protocol
@@ -11,7 +11,7 @@ from w3lib.url import canonicalize_url
 
 from twscrape.base.protocols import Crawler
 from twscrape.base.text import to_bytes
-from twscrape.http.request import Request
+from twscrape.http.request import Request, is_verbatim
 from twscrape.http.shortcuts import canonical_url
 
 _quote = json.encoder.encode_basestring_ascii
@@ -30,11 +30,15 @@ def fingerprint(
     """20 bytes that are equal for requests with the same method, canonical URL and body."""
     if include_headers or keep_fragments:
         return _digest(request, _headers_as_json(request, include_headers or ()), keep_fragments)
+    return _usual_fingerprint(request)
+
+
+def _usual_fingerprint(request: Request) -> bytes:
     if request._fingerprint is None:
         page = request.url.partition("#")[0]
         # canonicalize_url strips the end of a URL, and so tells "a #b" from "a ".
         is_link = request.method == "GET" and not request.body and len(page) < 512 and page[-1:] > " "
-        if is_link and not request._url_is_verbatim():
+        if is_link and not is_verbatim(request):
             request._fingerprint = _digest_of_link(page)
         else:
             request._fingerprint = _digest(request, "{}", False)
@@ -69,7 +73,7 @@ class RequestFingerprinter:
     """The default ``REQUEST_FINGERPRINTER_CLASS``."""
 
     def __init__(self, crawler: Crawler | None = None) -> None:
-        self._fingerprint = fingerprint
+        self._fingerprint: Callable[[Request], bytes] = _usual_fingerprint
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:

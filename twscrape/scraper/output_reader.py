@@ -67,8 +67,11 @@ class OutputReader:
         while self._suspended < self._places:
             output, self._held = self._held, _NOTHING
             if output is _NOTHING:
-                output = self._next_ready()
-                if self._time.has_passed(deadline):
+                try:
+                    output = self._outputs.next_ready()
+                except BaseException:
+                    output = self._spider_failed()
+                if self._time.now() > deadline:
                     self._held = output
                     self._time.call_next_turn(self._read)
                     return
@@ -101,12 +104,6 @@ class OutputReader:
         self._on_place = lambda: place.callback(None)
         return place
 
-    def _next_ready(self) -> object:
-        try:
-            return self._outputs.next_ready()
-        except BaseException:
-            return self._spider_failed()
-
     def _spider_failed(self) -> object:
         try:
             self._scraper.handle_spider_error(Failure(), self._request, self._response)
@@ -116,7 +113,7 @@ class OutputReader:
 
     def _send(self, output: object) -> None:
         try:
-            if isinstance(output, Request):
+            if type(output) is not dict and isinstance(output, Request):
                 self._scraper.send_request(output)
             elif output is not None and (pending := self._items.process(output, self._response)) is not None:
                 self._suspended += 1

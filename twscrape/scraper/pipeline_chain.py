@@ -40,9 +40,9 @@ class PipelineChain:
 
     def run(self, item: object, index: int = 0) -> object:
         """The last hook's result or a Refusal, or else a Deferred, which never fails, of one of the two."""
-        while index < len(self._hooks):
+        for hook in self._hooks[index:] if index else self._hooks:
             try:
-                result = self._hooks[index](item)
+                result = hook(item)
             except BaseException as error:
                 return Refusal(self._names[index], error, None)
             if type(result) is not dict and result is not item:

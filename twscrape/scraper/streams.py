@@ -66,7 +66,8 @@ class FusedFilters:
         try:
             self.start(response)
             for output in stream:
-                output = self.apply(output, response)
+                if type(output) is not dict or self._for_items:
+                    output = self.apply(output, response)
                 if output is not DROPPED:
                     yield output
             return

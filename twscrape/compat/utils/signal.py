@@ -27,7 +27,7 @@ async def send_catch_log_async(signal: object, sender: object = dispatcher.Anony
 
 def disconnect_all(signal: object, sender: object = dispatcher.Any) -> None:
     manager = dispatcher.known_manager(sender)
-    for receiver, _ in manager.channel(signal).receivers:
+    for receiver, *_ in manager.channel(signal).receivers:
         manager.disconnect(receiver, signal)
 
 

@@ -1,0 +1,2 @@
+from twscrape.base.awaiting cimport as_deferred, is_pending
+from twscrape.http.request cimport has_cb_kwargs

@@ -1,0 +1,4 @@
+cdef tuple _latest
+
+cpdef parse_origin(url)
+cpdef request_target(url)

@@ -1,0 +1,1 @@
+from twscrape.http.request cimport target_of
