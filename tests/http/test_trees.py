@@ -192,6 +192,22 @@ def test_deep_nesting_is_flattened_and_nothing_is_lost(opening, caplog):
     assert deep.selector.root.text_content() == "last"
 
 
+@pytest.mark.parametrize("before", [0, 1, 380, 447, 1000])
+def test_one_level_too_many_is_reported_wherever_it_is(before, caplog):
+    html5("<br>" * before + "<div>" * 512 + "</div>" * 512 + "<br>" * 1000).css("br")
+    assert "is nested too deeply" in caplog.text
+
+
+@pytest.mark.parametrize("parser", ["lxml", "html5"])
+@pytest.mark.parametrize(
+    ("head", "base"), [("", "http://example.com/"), ("<base href=/é/>", "http://example.com/%C3%A9/")]
+)
+def test_lxmls_elements_know_the_pages_base(parser, head, base):
+    response = saved_response(f"{head}<a href=x>x</a>", "http://example.com/", html_parser=parser)
+    links = [response.css("a")[0], Selector(response).css("a")[0]]
+    assert [link.root.base_url for link in links] == [base, base]
+
+
 def test_a_page_at_the_greatest_depth_is_whole(caplog):
     assert html5("<div>" * 508 + "<i>last").css("i::text").get() == "last"
     assert not caplog.records

@@ -6,7 +6,6 @@ cdef object _NO_SEED, _new_dict, _set_entry
 cdef class RequestState:
     cdef public object _body, _cb_kwargs, _cookies, _encoding, _fingerprint, _flags, _headers, _meta_seed
     cdef public object _own_meta, _referer, _split_origin, _split_source, _split_target, _url
-    cdef public object callback, dont_filter, errback, method, priority
 
 cpdef _own_meta_of(RequestState request)
 cpdef _own_headers_of(RequestState request)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import TYPE_CHECKING
 
 from frostwork import navigation
@@ -21,11 +22,19 @@ def get_base_url(response: TextResponse) -> str:
     """The URL that the page's links are relative to: its ``<base>``, or its own."""
     base = getattr(response, "_cached_base_url", None)
     if base is None:
-        # In JSON or XML, a <base> further down belongs to some quoted page.
-        body = response.body if getattr(response, "_is_html", False) else response.body[:_HEAD_LENGTH]
-        base = navigation(body, response.url, response.encoding, meta_refresh=False).base_url or response.url
-        response._cached_base_url = base
+        base = response._cached_base_url = base_url_later(response)()
     return base
+
+
+def base_url_later(response: TextResponse) -> Callable[[], str]:
+    """Spares the search a page whose links nobody asks for, and holds no reference to the response."""
+    # In JSON or XML, a <base> further down belongs to some quoted page.
+    body = response.body if getattr(response, "_is_html", False) else response.body[:_HEAD_LENGTH]
+    return partial(_find_base_url, body, response.url, response.encoding)
+
+
+def _find_base_url(body: bytes, url: str, encoding: str) -> str:
+    return navigation(body, url, encoding, meta_refresh=False).base_url or url
 
 
 def get_meta_refresh(

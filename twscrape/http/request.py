@@ -42,12 +42,11 @@ _NO_SEED: MetaSeed = {}
 
 
 class RequestState:
-    """A request's slots. Compiled, they are C fields, while Request stays a class that can be patched."""
+    """A request's private slots. Compiled, they are C fields, while Request stays a class that can be patched."""
 
     __slots__ = (
         "_body", "_cb_kwargs", "_cookies", "_encoding", "_fingerprint", "_flags", "_headers", "_meta_seed",
         "_own_meta", "_referer", "_split_origin", "_split_source", "_split_target", "_url",
-        "callback", "dont_filter", "errback", "method", "priority",
     )  # fmt: skip
 
 
@@ -111,7 +110,8 @@ class Request(Message, RequestState):
         "priority",
     )
 
-    __slots__ = ()
+    # Not among the C fields, which compiled code reads past any subclass.
+    __slots__ = ("callback", "dont_filter", "errback", "method", "priority")
 
     __dict__ = property(Fields, assign_fields)  # type: ignore[assignment]
 

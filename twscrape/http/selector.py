@@ -19,7 +19,7 @@ T = TypeVar("T")
 _NAMESPACES = dict(parsel.Selector._default_namespaces)
 _NOT_SET = parsel.selector._NOT_SET
 # For the elements that parsel parsed, or that a user passed in.
-_LOOSE = {"html": Document(LXML, None, "", True), "xml": Document(XML, None, "", True)}
+_LOOSE = {"html": Document(LXML, None, None, True), "xml": Document(XML, None, None, True)}
 _new = object.__new__
 
 
@@ -33,6 +33,10 @@ class SelectorList(parsel.SelectorList["Selector"]):
         results = [selector.xpath(xpath, namespaces=namespaces, **kwargs) for selector in self]
         return type(self)([found for result in results for found in result])
 
+    def getall(self) -> list[str]:
+        return [each._node if type(each) is Selector and type(each._node) is str else each.get() for each in self]
+
+    extract = getall
     select = xpath  # its name before Scrapy 1.0
 
     def remove(self) -> None:  # type: ignore[override]

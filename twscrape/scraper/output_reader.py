@@ -8,7 +8,6 @@ the callback does just after a ``yield`` has happened before the engine can act 
 from __future__ import annotations
 
 from collections.abc import Callable
-from math import inf
 from typing import TYPE_CHECKING
 
 from twisted.internet.defer import Deferred
@@ -56,14 +55,18 @@ class OutputReader:
 
     def start(self) -> Failure | Deferred[Failure | None] | None:
         """None once all outputs are finished, a Failure for a fault of the engine's, or a Deferred of either."""
-        self._read()
+        if self._time.is_spent():
+            # A callback that is not begun has parsed nothing, and holds no tree while it waits.
+            self._time.call_next_turn(self._read)
+        else:
+            self._read()
         if self._is_read and not self._suspended:
             return self._failure
         self._done = Deferred()
         return self._done
 
     def _read(self) -> None:
-        deadline = -inf if self._time.is_spent() else self._time.deadline_for_task()
+        deadline = self._time.deadline_for_task()
         while self._suspended < self._places:
             output, self._held = self._held, _NOTHING
             if output is _NOTHING:

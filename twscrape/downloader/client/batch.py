@@ -49,7 +49,10 @@ class Batch:
 
     def flush(self) -> None:
         finished, self._finished = self._finished, []
-        for outcome, response in finished:
+        finished.reverse()
+        while finished:
+            # Each is let go before the next, whose tree then reuses memory that is still in the processor's cache.
+            outcome, response = finished.pop()
             # It may have been cancelled meanwhile.
             if not outcome.called:
                 outcome.callback(response)

@@ -39,7 +39,7 @@ class Tree(Protocol):
     def elements(self, node: Node, tags: Collection[str] | None) -> Iterable[Node]:
         """The node and those under it, if they have one of these tags. None stands for all."""
 
-    def copy(self, roots: list[Node], base_url: str) -> "tuple[Tree, dict[Node, HtmlElement]]":
+    def copy(self, roots: list[Node]) -> "tuple[Tree, dict[Node, HtmlElement]]":
         """Copies of these trees in lxml: the operations for them, and each node's counterpart."""
 
 
@@ -52,7 +52,7 @@ class Document:
 
     __slots__ = ("_base_url", "_dropped", "_is_lxml", "_is_shared", "_may_be_edited", "_moved", "_tree", "root")
 
-    def __init__(self, tree: Tree, root: Node, base_url: str, is_lxml: bool) -> None:
+    def __init__(self, tree: Tree, root: Node, base_url: Callable[[], str] | None, is_lxml: bool) -> None:
         self.root = root
         self._tree = tree
         self._base_url = base_url
@@ -82,6 +82,9 @@ class Document:
     def lxml(self, node: Node) -> HtmlElement:
         if self._is_shared or not self._is_lxml:
             self._move()
+        if self._base_url is not None:
+            self._current(self.root).getroottree().docinfo.URL = self._base_url()
+            self._base_url = None
         self._may_be_edited = True
         return self._current(node)
 
@@ -105,7 +108,7 @@ class Document:
         return node if self._moved is None else self._moved.get(node, node)
 
     def _move(self) -> None:
-        self._tree, self._moved = self._tree.copy([self.root, *self._dropped], self._base_url)
+        self._tree, self._moved = self._tree.copy([self.root, *self._dropped])
         self._is_lxml, self._is_shared = True, False
 
 

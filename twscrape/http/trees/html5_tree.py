@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Collection, Iterable
+from itertools import islice
 from typing import TYPE_CHECKING
 
 import turbohtml
@@ -9,7 +10,7 @@ from lxml.html import HtmlElement
 from parsel.selector import CannotDropElementWithoutParent
 from turbohtml import Element, Text
 
-from twscrape.http.pages import get_base_url
+from twscrape.http.pages import base_url_later
 from twscrape.http.trees import MAX_HTML5_DEPTH
 from twscrape.http.trees.document import Document, Namespaces, NeedsLxml, Node, Tree, Variables
 from twscrape.http.trees.html5_queries import compile_css, compile_xpath, translate
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger("twscrape.selector")
 
+_UNUSUAL_DEPTH = 64
+_unusually_deep = turbohtml.XPath(f"ancestor-or-self::*[{_UNUSUAL_DEPTH}]")
 _too_deep = turbohtml.XPath("/*" * (MAX_HTML5_DEPTH + 1))
 
 
@@ -28,9 +31,9 @@ class Html5Tree:
     def parse(self, response: "TextResponse") -> Document:
         # Selectors could not see into a shadow root.
         page = turbohtml.parse(response.text, positions=False, allow_declarative_shadow_roots=False)
-        if _too_deep(page):
+        if _may_be_too_deep(page) and _too_deep(page):
             logger.warning("%s is nested too deeply: some of its elements stand beside their contents", response)
-        return Document(self, page.root, get_base_url(response), False)
+        return Document(self, page.root, base_url_later(response), False)
 
     def css(self, node: Node, query: str, expression: str) -> list[Node]:
         try:
@@ -78,8 +81,13 @@ class Html5Tree:
             before.data += after.data
             after.extract()
 
-    def copy(self, roots: list[Node], base_url: str) -> tuple[Tree, dict[Node, HtmlElement]]:
-        return _COPIED, copy_to_lxml(roots, base_url)
+    def copy(self, roots: list[Node]) -> tuple[Tree, dict[Node, HtmlElement]]:
+        return _COPIED, copy_to_lxml(roots)
+
+
+def _may_be_too_deep(page: turbohtml.Document) -> bool:
+    """Such a page has a long row of unusually deep elements, so a look at every so many cannot miss it."""
+    return any(map(_unusually_deep, islice(page.iter_elements(), 0, None, MAX_HTML5_DEPTH - _UNUSUAL_DEPTH)))
 
 
 class _CopiedTree(LxmlTree):

@@ -18,14 +18,13 @@ _replace_in_text = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uf
 _replace_in_name = re.compile("[&<>/\"'{]").sub
 
 
-def copy_to_lxml(roots: list[Node], base_url: str) -> dict[Node, HtmlElement]:
+def copy_to_lxml(roots: list[Node]) -> dict[Node, HtmlElement]:
     """The counterpart of each node in these trees, apart from text."""
     copies: dict[Node, HtmlElement] = {}
     for root in roots:
         copies[root] = _bare_copy(root, None)
         _fill(root, copies)
     page = roots[0]
-    copies[page].getroottree().docinfo.URL = _allowed(base_url)
     for node in reversed(list(page.previous_siblings)):
         if not isinstance(node, Doctype):
             copies[page].addprevious(copies.setdefault(node, _bare_copy(node, None)))

@@ -10,7 +10,7 @@ import parsel
 from lxml import etree, html
 from lxml.html import HtmlElement
 
-from twscrape.http.pages import get_base_url
+from twscrape.http.pages import base_url_later
 from twscrape.http.trees.document import Document, Namespaces, Node, Tree, Variables
 
 if TYPE_CHECKING:
@@ -31,13 +31,13 @@ class LxmlTree:
         self._markup = markup
 
     def parse(self, response: "TextResponse") -> Document:
-        source, base_url = _source_of(response), get_base_url(response)
-        root = etree.fromstring(source or b"<html/>", _HTML_PARSER, base_url=base_url)
+        source = _source_of(response)
+        root = etree.fromstring(source or b"<html/>", _HTML_PARSER)
         if len(source) > _SHORTEST_TOO_DEEP:
             _warn_if_cut(response)
         if root is None:
-            root = etree.fromstring(b"<html/>", _HTML_PARSER, base_url=base_url)
-        return Document(self, root, base_url, True)
+            root = etree.fromstring(b"<html/>", _HTML_PARSER)
+        return Document(self, root, base_url_later(response), True)
 
     def css(self, node: HtmlElement, query: str, expression: str) -> list[Node]:
         return self.xpath(node, expression, None, {})
@@ -82,7 +82,7 @@ class LxmlTree:
     def drop(self, node: HtmlElement) -> None:
         parsel.Selector(root=node, type=self._markup).drop()
 
-    def copy(self, roots: list[HtmlElement], base_url: str) -> tuple[Tree, dict[Node, HtmlElement]]:
+    def copy(self, roots: list[HtmlElement]) -> tuple[Tree, dict[Node, HtmlElement]]:
         counterparts: dict[Node, HtmlElement] = {}
         for root in roots:
             copy = deepcopy(root.getroottree()).getroot()
