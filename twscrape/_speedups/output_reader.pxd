@@ -16,6 +16,8 @@ cdef class OutputReader:
 
     @cython.locals(deadline=double)
     cpdef _read(self)
+    cpdef _begin(self)
+    cdef _next_ready(self)
     cdef _send(self, output)
     cpdef _end_reading(self, result)
     cdef _remember(self, result)

@@ -106,7 +106,7 @@ def _read_form(
     if isinstance(tree, LxmlTree):
         form = find(root)
     else:
-        form = _with_its_fields(find, tree.copy([root], "")[1][root], response)
+        form = _with_its_fields(find, tree.copy([root])[1][root], response)
     controls = [(each.get("name"), each.get("value")) for each in form.iter("input", "button") if _submits(each)]
     return _Form([form.get("action"), form.method, *_own_fields(form), *controls], form)
 

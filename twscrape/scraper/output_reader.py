@@ -57,23 +57,25 @@ class OutputReader:
         """None once all outputs are finished, a Failure for a fault of the engine's, or a Deferred of either."""
         if self._time.is_spent():
             # A callback that is not begun has parsed nothing, and holds no tree while it waits.
-            self._time.call_next_turn(self._read)
+            self._time.call_next_turn(self._begin)
         else:
-            self._read()
+            self._begin()
         if self._is_read and not self._suspended:
             return self._failure
         self._done = Deferred()
         return self._done
+
+    def _begin(self) -> None:
+        """The first output is not timed: the page is parsed by then, and a pause would only keep its tree waiting."""
+        self._held = self._next_ready()
+        self._read()
 
     def _read(self) -> None:
         deadline = self._time.deadline_for_task()
         while self._suspended < self._places:
             output, self._held = self._held, _NOTHING
             if output is _NOTHING:
-                try:
-                    output = self._outputs.next_ready()
-                except BaseException:
-                    output = self._spider_failed()
+                output = self._next_ready()
                 if self._time.now() > deadline:
                     self._held = output
                     self._time.call_next_turn(self._read)
@@ -106,6 +108,12 @@ class OutputReader:
         place: Deferred[None] = Deferred()
         self._on_place = lambda: place.callback(None)
         return place
+
+    def _next_ready(self) -> object:
+        try:
+            return self._outputs.next_ready()
+        except BaseException:
+            return self._spider_failed()
 
     def _spider_failed(self) -> object:
         try:

@@ -28,13 +28,15 @@ class FieldEncoder:
         layout = self._layouts.get(names) or self._add_layout(names)
         if layout is None:
             return "".join(self._chunks(item, 0)) + self._end
-        values = []
+        quote, values = self._quote, []
         for value in item.values():
-            if type(value) is str:
-                value = self._quote(value)
-            elif type(value) is not int and not (type(value) is float and isfinite(value)):
-                value = "".join(self._chunks(value, 0))
-            values.append(value)
+            kind = type(value)
+            if kind is str:
+                values.append(quote(value))
+            elif kind is int or (kind is float and isfinite(value)):
+                values.append(value)
+            else:
+                values.append("".join(self._chunks(value, 0)))
         return layout % tuple(values)
 
     def _add_layout(self, names: tuple[Any, ...]) -> str | None:
