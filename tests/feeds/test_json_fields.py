@@ -1,6 +1,5 @@
 """The shortcut for dicts writes what the standard library's encoder writes."""
 
-import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -25,9 +24,8 @@ def outcome(encode, item):
         return type(error)
 
 
-@pytest.mark.parametrize("options", OPTIONS)
-@settings(max_examples=60)
-@given(st.lists(st.dictionaries(NAMES, VALUES, max_size=3), max_size=4))
+@settings(max_examples=200)
+@given(st.sampled_from(OPTIONS), st.lists(st.dictionaries(NAMES, VALUES, max_size=3), max_size=4))
 def test_it_equals_the_encoder(options, items):
     encoder = ScrapyJSONEncoder(**options)
     shortcut = FieldEncoder(encoder, "\n")

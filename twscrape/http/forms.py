@@ -103,10 +103,7 @@ def _read_form(
     response: TextResponse, name: str | None, id_: str | None, xpath: str | None, number: int, tree: Tree, root: Node
 ) -> _Form:
     find = partial(_find_form, response, name, id_, xpath, number)
-    if isinstance(tree, LxmlTree):
-        form = find(root)
-    else:
-        form = _with_its_fields(find, tree.copy([root])[1][root], response)
+    form = find(root) if isinstance(tree, LxmlTree) else _with_its_fields(find, tree.copy([root])[1][root], response)
     controls = [(each.get("name"), each.get("value")) for each in form.iter("input", "button") if _submits(each)]
     return _Form([form.get("action"), form.method, *_own_fields(form), *controls], form)
 
