@@ -8,8 +8,8 @@ def draw(medians):
     for case, rows in medians.items():
         y += ROW
         shapes.append(f'<text x="8" y="{y}" font-weight="bold">{case}: items a second</text>')
-        fastest = max(rate for rate, *_ in rows.values())
-        for name, (rate, *_) in sorted(rows.items(), key=lambda row: -row[1][0]):
+        fastest = max(rows.values())
+        for name, rate in sorted(rows.items(), key=lambda row: -row[1]):
             y += ROW
             shapes += _bar(name, rate, BAR * rate / fastest, y)
         y += ROW // 2

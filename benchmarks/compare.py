@@ -1,36 +1,33 @@
-"""Runs workloads on twscrape and its peers in turn, round after round, and prints the medians."""
+"""Runs the synthetic workloads on twscrape and its peers in turn, and prints the medians of items a second."""
 
 import argparse
 import statistics
-import sys
-from collections import defaultdict
 from pathlib import Path
 
 from benchmarks.chart import draw
-from benchmarks.harness import ENGINES, SIZES, measure, serving
+from benchmarks.harness import ENGINES, SIZES, take_turns
 
-HEADLINE = ["items", "pages", "shop"]
-HEADLINE_ENGINES = ["twscrape", "twscrape-pure", "scrapy-2.17", "scrapy-2.19", "tuned", "crawlee", "aiohttp", "floor"]
+USUAL_ENGINES = ["twscrape", "twscrape-pure", "scrapy-2.17", "tuned", "crawlee", "aiohttp", "floor"]
 STYLES = ["deferred", "async-callback", "sync-middleware", "async-middleware", "item-class"]
 USERS_CODE = [*(f"{workload}:{style}" for style in STYLES for workload in ("items", "pages")), "pages:https"]
 
 
 def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks.compare", description=__doc__)
-    parser.add_argument("cases", nargs="*", default=HEADLINE, help="WORKLOAD or WORKLOAD:STYLE")
+    parser.add_argument("cases", nargs="*", default=list(SIZES), help="WORKLOAD or WORKLOAD:STYLE")
     parser.add_argument("--users-code", action="store_true", help="every style, against the fastest Scrapy")
-    parser.add_argument("--engines", nargs="+", choices=ENGINES)
+    parser.add_argument("--engines", nargs="+", choices=ENGINES, default=USUAL_ENGINES)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--scale", type=float, default=1, help="multiplies every workload's size")
     parser.add_argument("--chart", type=Path, help="write an SVG here")
     options = parser.parse_args()
-    medians = {}
+    rates = {}
     for case in USERS_CODE if options.users_code else options.cases:
-        engines = options.engines or (["twscrape", fastest_scrapy(case)] if options.users_code else HEADLINE_ENGINES)
-        medians[case] = compare(case, engines, options.rounds, options.scale)
-    print_table(medians)
+        engines = ["twscrape", fastest_scrapy(case)] if options.users_code else options.engines
+        rates[case] = median_rates(case, engines, options.rounds, options.scale)
+    (print_leads if options.users_code else print_rates)(rates)
     if options.chart:
-        options.chart.write_text(draw(medians))
+        options.chart.write_text(draw(rates))
 
 
 def fastest_scrapy(case):
@@ -38,28 +35,27 @@ def fastest_scrapy(case):
     return "scrapy-2.11" if case.endswith(":sync-middleware") else "tuned"
 
 
-def compare(case, engines, rounds, scale):
+def median_rates(case, engines, rounds, scale):
     workload, _, style = case.partition(":")
-    runs = defaultdict(list)
-    with serving(tls=style == "https") as site:
-        for _ in range(rounds):
-            for name in engines:
-                run = measure(ENGINES[name], workload, site, max(1, round(SIZES[workload] * scale)), style)
-                runs[name].append(
-                    (run["items"] / run["seconds"], run["cpu_seconds"] / run["items"] * 1e6, run["peak_mb"])
-                )
-                print(f"{case} on {name}: {runs[name][-1][0]:,.0f} items/s", file=sys.stderr)
-    return {name: [statistics.median(column) for column in zip(*rows, strict=True)] for name, rows in runs.items()}
+    turns = take_turns(engines, workload, rounds, max(1, round(SIZES[workload] * scale)), style)
+    return {name: statistics.median(run["items"] / run["seconds"] for run in runs) for name, runs in turns.items()}
 
 
-def print_table(medians):
-    print(
-        "| Workload | Engine | Items a second | CPU µs an item | Peak MB | twscrape's lead |\n|---|---|--:|--:|--:|--:|"
-    )
-    for case, rows in medians.items():
-        for name, (rate, cpu, peak) in rows.items():
-            lead = f"{rows['twscrape'][0] / rate:.2f}×" if "twscrape" in rows and name != "twscrape" else ""
-            print(f"| {case} | {name} | {rate:,.0f} | {cpu:,.1f} | {peak:.0f} | {lead} |")
+def print_rates(rates):
+    print("| Engine |", *(f"`{case}` |" for case in rates), "\n|---|" + "--:|" * len(rates))
+    for name in next(iter(rates.values())):
+        print(f"| `{name}` |", *(f"{by_engine[name]:,.0f}{_lead(by_engine, name)} |" for by_engine in rates.values()))
+
+
+def _lead(by_engine, name):
+    return f" ({by_engine['twscrape'] / by_engine[name]:.2f}×)" if "twscrape" in by_engine.keys() - {name} else ""
+
+
+def print_leads(rates):
+    leads = {case: f"{each['twscrape'] / each[fastest_scrapy(case)]:.1f}× " for case, each in rates.items()}
+    print("| Style | `items` | `pages` |\n|---|--:|--:|")
+    for style in [*STYLES, "https"]:
+        print(f"| `{style}` | {leads.get(f'items:{style}', '')}| {leads[f'pages:{style}']}|")
 
 
 if __name__ == "__main__":

@@ -3,27 +3,36 @@
 import os
 from contextlib import ExitStack
 
+from twscrape import Settings
+
 from .harness import REAL_SIZES, SIZES, Engine, measure, serving
 
 ENGINE = Engine("twscrape", form=os.environ.get("TWSCRAPE_SPEEDUPS", "auto"))
 
 
-class Crawl:
-    params = ["items", "pages", "shop"]
-    param_names = ["workload"]
-    number, repeat, warmup_time, timeout = 1, 3, 0, 300
+class Timed:
+    number, warmup_time, timeout = 1, 0, 300
 
     def timer(self):
         """The CPU time of the crawls so far, start-up left out."""
         return self.cpu_seconds
 
-    def setup(self, workload):
+    def serve(self, tls):
         self.cpu_seconds = 0.0
         self.exits = ExitStack()
-        self.site = self.exits.enter_context(serving())
+        self.site = self.exits.enter_context(serving(tls))
 
-    def teardown(self, workload):
+    def teardown(self, *params):
         self.exits.close()
+
+
+class Crawl(Timed):
+    params = list(SIZES)
+    param_names = ["workload"]
+    repeat = 3
+
+    def setup(self, workload):
+        self.serve(tls=False)
 
     def time_crawl(self, workload):
         self.cpu_seconds += self.run(workload)["cpu_seconds"]
@@ -37,16 +46,16 @@ class Crawl:
         return measure(ENGINE, workload, self.site, SIZES[workload] // 2)
 
 
-class RealPages:
+class RealPages(Timed):
     params = [list(REAL_SIZES), ["lxml", "html5"]]
     param_names = ["workload", "parser"]
-    unit, timeout = "ms", 300
+    repeat = 1
 
     def setup(self, workload, parser):
-        if (workload, parser) == ("api", "html5"):
-            raise NotImplementedError("JSON needs no tree")  # asv's way to skip
+        if parser == "html5" and (workload == "api" or "HTML_PARSER" not in Settings()):
+            raise NotImplementedError("JSON needs no tree, and 0.1.0 has only lxml's")  # asv's way to skip
+        self.serve(tls=True)
 
-    def track_cpu_a_page(self, workload, parser):
-        with serving(tls=True) as site:
-            run = measure(ENGINE, workload, site, max(1, REAL_SIZES[workload] // 4), settings={"HTML_PARSER": parser})
-        return run["cpu_seconds"] / run["pages"] * 1000
+    def time_crawl(self, workload, parser):
+        size = max(1, REAL_SIZES[workload] // 4)
+        self.cpu_seconds += measure(ENGINE, workload, self.site, size, settings={"HTML_PARSER": parser})["cpu_seconds"]

@@ -1,4 +1,4 @@
-"""Measures resumable and shared crawls. Usage: python -m benchmarks.frontiers [speed] [million] [workers] [redis]"""
+"""Measures resumable and shared crawls. Usage: python -m benchmarks.frontiers [speed|million|memory|workers|redis]"""
 
 import json
 import resource
@@ -32,7 +32,7 @@ class Frontiers(twscrape.Spider):
     def queue_all(self, response):
         self.crawler.engine.pause()
         for number in range(int(self.size)):
-            meta = {"download_slot": f"host-{number % int(self.hosts)}.example"}
+            meta = {"download_slot": f"host-{number % int(self.hosts)}.example"} if int(self.hosts) else None
             yield response.follow(f"/page/{number}", self.ignore, meta=meta)
         self.crawler.engine.close_spider()
 
@@ -81,6 +81,13 @@ def million(site):
             again, peak_again = run(folder, site, "-sJOBDIR=job", "-sCLOSESPIDER_PAGECOUNT=100", mode="queue")
             print(f"Queueing a million for {hosts:,} hosts: {seconds:.0f} s, {peak:.0f} MB, {size:.0f} MB on disk")
             print(f"  starting again, fetching 100 pages and stopping: {again:.1f} s, {peak_again:.0f} MB")
+
+
+def memory(site):
+    for hosts, kind in enumerate(["links", "links with a meta of their own"]):
+        with tempfile.TemporaryDirectory() as folder:
+            _, peak = run(folder, site, mode="queue", size=MILLION, hosts=hosts)
+            print(f"A million {kind}, waiting in memory: {peak:,.0f} MB")
 
 
 def workers(site):
@@ -151,7 +158,7 @@ if __name__ == "__main__":
     from twscrape.job.journal.progress import progress_lines
     from twscrape.job.redis.thread import connect
 
-    measurements = {each.__name__: each for each in (speed, million, workers, redis)}
+    measurements = {each.__name__: each for each in (speed, million, memory, workers, redis)}
     with harness.serving() as served:
         for chosen in sys.argv[1:] or measurements:
             measurements[chosen](served)

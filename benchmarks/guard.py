@@ -13,12 +13,18 @@ def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks.guard", description=__doc__)
     parser.add_argument("base", nargs="?", default="HEAD")
     parser.add_argument("--bench", default=".", help="only the benchmarks that match this pattern")
+    parser.add_argument("--rounds", type=int, default=4)
     parser.add_argument("--once", action="store_true", help="just run each benchmark once, to see that it works")
     options = parser.parse_args()
     asv("machine", "--yes", stdout=subprocess.DEVNULL)
     if options.once:
         return asv("run", "--python=same", "--quick", "--show-stderr", "--dry-run", "--bench", options.bench)
-    comparison = ["--factor", str(THRESHOLD), "--interleave-rounds", "--attribute", "rounds=4", "--show-stderr"]
+    comparison = [
+        f"--factor={THRESHOLD}",
+        "--interleave-rounds",
+        f"--attribute=rounds={options.rounds}",
+        "--show-stderr",
+    ]
     return asv("continuous", *comparison, "--bench", options.bench, options.base, snapshot())
 
 

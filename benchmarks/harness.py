@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from collections import defaultdict
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -77,6 +78,19 @@ def measure(engine, workload, site, size=None, style="", settings=None):
         if ran.returncode:
             raise RuntimeError(f"{' '.join(command)} exited {ran.returncode}:\n{ran.stderr}")
         return {**_checked_items(feed, workload, size), **json.loads(ran.stdout)}
+
+
+def take_turns(names, workload, rounds, size=None, style=""):
+    """Each engine's runs. They take turns, round after round, and all must write the same items."""
+    runs, digests = defaultdict(list), defaultdict(set)
+    with serving(tls=workload in REAL_SIZES or style == "https") as site:
+        for name in names * rounds:
+            runs[name].append(run := measure(ENGINES[name], workload, site, size, style))
+            digests[run["digest"]].add(name)
+            print(f"{workload} on {name}: {run['items']:,} items, {run['cpu_seconds']:.2f} s of CPU", file=sys.stderr)
+            if len(digests) > 1:
+                raise RuntimeError(f"The items of {workload} differ between these engines: {list(digests.values())}")
+    return runs
 
 
 def _checked_items(feed, workload, size):

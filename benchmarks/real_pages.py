@@ -5,10 +5,8 @@ The engines take turns, round after round. It fails unless all of them write ide
 
 import argparse
 import statistics
-import sys
-from collections import defaultdict
 
-from benchmarks.harness import ENGINES, REAL_SIZES, SIZES, measure, serving
+from benchmarks.harness import REAL_SIZES, take_turns
 
 COMPARED = ["tuned", "twscrape", "twscrape-html5"]
 IN_BOTH_FORMS = ["pages", "follow"]
@@ -20,7 +18,7 @@ def main():
     parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
     medians = {workload: median_costs(workload, options.rounds) for workload in options.workloads}
-    print("| Workload | Scrapy, ms a page | lxml | Lead | html5 | Lead |\n|---|--:|--:|--:|--:|--:|")
+    print("| Spider | Scrapy 2.19, tuned | twscrape | Lead | With `html5` | Lead |\n|---|--:|--:|--:|--:|--:|")
     for workload, costs in medians.items():
         if workload in REAL_SIZES:
             scrapy, *ours = (costs[name] for name in COMPARED)
@@ -35,16 +33,10 @@ def main():
 def median_costs(workload, rounds):
     is_real = workload in REAL_SIZES
     engines = [*(COMPARED if is_real else ["twscrape"]), *(["twscrape-pure"] if workload in IN_BOTH_FORMS else [])]
-    costs, digests = defaultdict(list), defaultdict(set)
-    with serving(tls=is_real) as site:
-        for name in engines * rounds:
-            run = measure(ENGINES[name], workload, site)
-            costs[name].append(run["cpu_seconds"] / (run["pages"] if is_real else SIZES[workload]) * 1000)
-            digests[run["digest"]].add(name)
-            print(f"{workload} on {name}: {costs[name][-1]:.3f} ms a page, {run['items']:,} items", file=sys.stderr)
-            if len(digests) > 1:
-                sys.exit(f"The items of {workload} differ between these engines: {list(digests.values())}")
-    return {name: statistics.median(values) for name, values in costs.items()}
+    return {
+        name: statistics.median(run["cpu_seconds"] / run.get("pages", run["items"]) * 1000 for run in runs)
+        for name, runs in take_turns(engines, workload, rounds).items()
+    }
 
 
 if __name__ == "__main__":

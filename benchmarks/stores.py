@@ -14,6 +14,7 @@ import time
 from contextlib import ExitStack, closing
 from decimal import Decimal
 from glob import glob
+from importlib.util import find_spec
 from pathlib import Path
 from queue import SimpleQueue
 
@@ -104,6 +105,8 @@ class PostgreSql(Database):
     def __init__(self, stack):
         if not glob("/usr/lib/postgresql/*/bin/initdb") and not shutil.which("initdb"):
             raise NotImplementedError("PostgreSQL is not installed")
+        if not find_spec("twscrape.pipelines.database.postgresql"):
+            raise NotImplementedError("0.1.0 has no PostgreSQL store")
         import psycopg
 
         from tests.support.postgresql import Server
