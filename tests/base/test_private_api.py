@@ -90,6 +90,16 @@ def test_asyncio_still_has_get_running_loop():
     assert seen == [None, True]
 
 
+def test_threading_still_has_register_atexit():
+    program = """
+        import threading
+        ending = threading.Event()
+        call_before_joining_threads(ending.set)
+        threading.Thread(target=lambda: print(ending.wait(30))).start()
+    """
+    assert run(program).stdout == "True\n"
+
+
 def test_sys_still_has_current_frames():
     assert private_api.current_frame(threading.get_ident()).f_back is inspect.currentframe()
 

@@ -192,3 +192,32 @@ def test_sigterm_is_obeyed(tmp_path, how, message):
     assert (process.returncode, message in log) == (1, True), log
     if how == "waiting":
         assert (tmp_path / "items.json").read_text().split() == ["[", '{"n":', "1}", "]"]
+
+
+LINGERING = """
+import asyncio, time, twscrape
+from twisted.internet.threads import deferToThread
+
+def upload():
+    time.sleep(100)
+
+class Lingering(twscrape.Spider):
+    name = "lingering"
+    start_urls = ["data:,"]
+
+    def parse(self, response):
+        deferToThread(upload) if self.pool == "twisted" else asyncio.get_running_loop().run_in_executor(None, upload)
+"""
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("pool", ["twisted", "asyncio"])
+def test_a_thread_that_outlasts_the_crawl_is_named_and_sigterm_ends_it(tmp_path, pool):
+    (tmp_path / "spider.py").write_text(LINGERING)
+    command = [sys.executable, "-m", "twscrape", "runspider", "spider.py", f"-apool={pool}", "-LWARNING"]
+    command += ["-sSHUTDOWN_TIMEOUT=0.5", "-sWAIT_WARNING_SECONDS=0.5"]
+    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as process:
+        assert any("Still waiting" in line and "a thread in upload at" in line for line in process.stderr)
+        process.send_signal(signal.SIGTERM)
+        log = process.communicate()[1]
+    assert (process.returncode, "Exiting at once: a thread in upload at" in log) == (1, True), log

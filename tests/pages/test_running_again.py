@@ -1,12 +1,16 @@
 """Failed pages are listed, and a rerun or --retry brings exactly what is missing."""
 
 import codecs
+import fcntl
 import json
+import os
 import stat
 
 import pytest
 
 from tests.support import run_twscrape
+from twscrape import Crawler, Spider
+from twscrape.job import failed_pages
 
 pytestmark = pytest.mark.once
 
@@ -67,6 +71,60 @@ def test_a_page_that_always_fails_does_not_stop_a_renewal(tree):
     assert tree.site.paths.count("/?0") == 2
 
 
+def test_nor_does_one_that_stops_the_crawl_by_its_error(tree):
+    tree.switch("callback-raises", 3)
+    for _ in range(3):
+        tree.crawl("-sJOBDIR=job", "-sJOBDIR_RENEW=1", "-sCLOSESPIDER_ERRORCOUNT=1")
+    assert tree.site.paths.count("/?0") == 2
+
+
+def test_workers_renew_a_crawl_that_was_stopped_for_its_expectations(tree, redis_server):
+    tree.size = 1500
+    options = ["--workers=1", "-sJOBDIR=job", "-sJOBDIR_RENEW=1"]
+    assert "stopped (expectations_missed)" in tree.crawl(*options, '-sEXPECT_FIELDS={"price": 0.99}').stderr
+    tree.size = 4
+    assert (tree.crawl(*options).returncode, tree.items) == (0, tree.all_items)
+
+
+def test_a_folder_that_another_program_has_locked_is_not_waited_for(tree, monkeypatch):
+    monkeypatch.setattr(failed_pages, "_LOCK_PATIENCE", 0.01)
+    spider = Spider("tree")
+    crawler = Crawler(Spider, {"FAILED_PAGES": str(tree.folder / "failed.jsonl")})
+    crawler.spider = spider
+    folder = os.open(tree.folder, os.O_RDONLY)
+    fcntl.flock(folder, fcntl.LOCK_EX)
+    crawler.pages.file.add({"url": "http://shop.test/"})
+    os.close(folder)
+    assert [each["url"] for each in tree.lines("failed.jsonl")] == ["http://shop.test/"]
+
+
+@pytest.mark.parametrize(("options", "status"), [([], 0), (["-sFAILED_PAGES=failed-pages.jsonl"], 1)])
+def test_a_file_that_cannot_be_written_fails_the_crawl_only_if_it_was_asked_for(tree, options, status):
+    (tree.folder / "failed-pages.jsonl").mkdir()
+    tree.statuses[39] = 403
+    result = tree.crawl(*options)
+    assert result.returncode == status
+    assert "Cannot write the failed pages" in result.stderr and "--retry" not in result.stderr
+
+
+def test_a_retry_that_is_stopped_lists_what_it_did_not_reach(tree):
+    tree.statuses[1] = 403
+    tree.crawl()
+    tree.heal()
+    tree.crawl(RETRY, "-sCLOSESPIDER_PAGECOUNT=1")
+    assert tree.failed == dict.fromkeys([4, 5, 6], "not reached")
+    tree.crawl(RETRY)
+    assert (tree.items, list(tree.folder.glob("*failed-pages*"))) == (tree.all_items, [])
+
+
+def test_a_retry_is_not_answered_by_the_failure_in_the_cache(tree):
+    tree.statuses[1] = 503
+    tree.crawl("-sHTTPCACHE_ENABLED=1")
+    tree.heal()
+    tree.crawl("-sHTTPCACHE_ENABLED=1", RETRY)
+    assert tree.items == tree.all_items
+
+
 def test_a_new_crawl_replaces_only_its_own_records(tree):
     tree.statuses[38] = 403
     tree.crawl("-acategory=toys")
@@ -116,14 +174,24 @@ def test_a_page_that_kills_the_process_is_set_aside_in_the_third_run(tree, fault
     assert tree.items == tree.all_items
 
 
+def test_a_worker_without_a_folder_finds_such_a_page_too(tree, redis_server, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(tree.folder))
+    options = [f"-s{name}={value}" for name, value in (redis_server.new_crawl() | {"FRONTIER_LEASE": 0.5}).items()]
+    tree.switch("callback-kills", 39)
+    runs = [run_twscrape(*tree.command("-oout.jl", *options), cwd=tree.folder) for _ in range(3)]
+    assert ([bool(run.returncode) for run in runs], tree.failed) == ([True, True, False], {39: "killed the process"})
+    assert (set(tree.all_items) - set(tree.items), list(tree.folder.glob("*in-hand*"))) == ({"39a", "39b"}, [])
+
+
 def test_two_such_pages_do_not_keep_each_other_alive(tree):
     tree.switch("callback-kills", 20, 39)
     assert any(tree.crawl("-sJOBDIR=job").returncode == 0 for _ in range(5))
     assert tree.failed == dict.fromkeys([20, 39], "killed the process")
 
 
-def test_workers_set_such_a_page_aside_in_one_command(tree, redis_server):
-    tree.switch("callback-kills", 39)
+@pytest.mark.parametrize(("fault", "culprit"), [("callback-kills", 39), ("pipeline-kills", "39a")])
+def test_workers_set_such_a_page_aside_in_one_command(tree, redis_server, fault, culprit):
+    tree.switch(fault, culprit)
     result = tree.crawl("--workers=2")
     assert result.returncode == 0, result.stderr
     assert (tree.failed, tree.all_items - tree.items) == ({39: "killed the process"}, {"39a": 1, "39b": 1})

@@ -207,3 +207,26 @@ def test_a_feed_of_the_last_round_may_be_overwritten_and_one_of_this_round_not(s
         yield job.run()
     os.utime(job.feed, (0, 0))
     assert ((yield job.run()).result.exit_status(), job.names()) == (0, [])
+
+
+@inlineCallbacks
+def test_a_crawl_that_missed_its_expectations_is_renewed_unless_somebody_went_on_with_it(workers):
+    def giving_up(reason):
+        def root(spider):
+            yield from map(spider.to, "ab")
+            spider.crawler.engine.close_spider(reason=reason)
+
+        workers.settings["CONCURRENT_REQUESTS"] = 1
+        return root
+
+    workers.settings["JOBDIR_RENEW"] = True
+    yield workers.one(root=giving_up("expectations_missed"))
+    crawler, items = yield workers.one(root=lambda s: [s.to("c")])
+    assert (items, crawler.ledger.requests.scheduled, crawler.result.exit_status()) == ([{"name": "c"}], 2, 0)
+
+    yield workers.one(root=giving_up("expectations_missed"))
+    workers.settings["JOBDIR_RENEW"] = False
+    yield workers.one(start=lambda s: [s.crawler.stop() and None])
+    workers.settings["JOBDIR_RENEW"] = True
+    crawler, _ = yield workers.one(root=lambda s: [s.to("c")])
+    assert (workers.site.paths.count("/?root"), crawler.ledger.scraped) == (3, 2)

@@ -4,6 +4,8 @@ import json
 import os
 import re
 import signal
+import subprocess
+import sys
 from collections import Counter
 
 import pytest
@@ -205,3 +207,22 @@ def test_the_supervisor_ends_when_its_redis_cannot_write(tmp_path):
     assert run_twscrape(*command, cwd=tmp_path).returncode == 0
     keys = keys_in(tmp_path / "items.jl")
     assert keys == Counter(map(str, range(max(len(keys), 201))))
+
+
+def test_a_worker_that_is_slow_to_load_is_not_taken_for_frozen(tmp_path):
+    slow = "import sys, time\ntime.sleep(3 * ('--worker-folder' in str(sys.argv)))\n"
+    (tmp_path / "spider.py").write_text(slow + PAGES)
+    ran = run_twscrape("runspider", "spider.py", "--workers=1", "-sFRONTIER_LEASE=2", cwd=tmp_path)
+    assert (ran.returncode, "no sign of life" in ran.stderr) == (0, False), ran.stderr
+
+
+def test_a_merge_into_a_pipe_that_nobody_reads_is_named_and_obeys_sigterm(tmp_path):
+    (tmp_path / "spider.py").write_text(PAGES)
+    os.mkfifo(tmp_path / "items.jl")
+    command = [sys.executable, "-m", "twscrape", "runspider", "spider.py", "--workers=1", "-oitems.jl", "-sJOBDIR=job"]
+    command += ["-LWARNING", "-sWAIT_WARNING_SECONDS=1", "-sSHUTDOWN_TIMEOUT=0.5"]
+    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as process:
+        assert any("Still waiting after 1 s for the feeds to be merged" in line for line in process.stderr)
+        process.terminate()
+        log = process.communicate()[1]
+    assert (process.returncode, "(SHUTDOWN_TIMEOUT). Run the same command" in log) == (1, True), log

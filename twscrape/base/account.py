@@ -96,10 +96,15 @@ class RequestLedger(Account):
         self._figures["waiting"] -= 1
         self.count(term, share)
 
-    def count(self, term: str, share: Share | None) -> None:
-        self._figures[term] += 1
+    def withdraw(self, share: Share | None) -> None:
+        """Another request, which was scheduled as well, takes this one's place."""
+        self._figures["waiting"] -= 1
+        self.count("scheduled", share, -1)
+
+    def count(self, term: str, share: Share | None, count: int = 1) -> None:
+        self._figures[term] += count
         if share is not None and self._books is not None:
-            self._books.post(("requests", term), 1, share)
+            self._books.post(("requests", term), count, share)
 
     @property
     def have_all_failed(self) -> bool:

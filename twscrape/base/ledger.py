@@ -14,7 +14,7 @@ _MAX_REASON_LENGTH = 80
 _QUOTED_DETAIL = re.compile(r"(?::\s|[\n{<\[(]|https?://).*", re.DOTALL)
 _REASONS_FIELDS = {"dropped": "drops", "errored": "errors"}
 # Groups of the tallies.
-_SKIPPED_RECORDS, _DOUBTS = "skipped_records", "doubts"
+_SKIPPED_RECORDS, _DOUBTS, _UNREPEATABLE = "skipped_records", "doubts", "unrepeatable"
 
 Reasons = Counter[tuple[str, str]]
 
@@ -29,8 +29,7 @@ class Ledger(Account):
     def __init__(self) -> None:
         super().__init__(("items",))
         self.requests = RequestLedger()
-        #: Of this run alone, since no work would run again to put them right.
-        self.receiver_errors = 0
+        self._receiver_errors = 0
         self._page_failures: Reasons = Counter()
         #: A sentence for each expectation that the run missed.
         self.missed: list[str] = []
@@ -45,7 +44,7 @@ class Ledger(Account):
         ledger = cls()
         ledger.carry(data)
         ledger.requests.carry({**data.get("requests", {}), "unhandled": data.get("unhandled_failures", 0)})
-        ledger.receiver_errors = data.get("receiver_errors", 0)
+        ledger._receiver_errors = data.get("receiver_errors", 0)
         ledger._page_failures = _flat(data.get("failed_pages", {}))
         ledger.missed += data.get("missed_expectations", ())
         ledger._tallies.update({group: Counter(counts) for group, counts in data.get("tallies", {}).items()})
@@ -56,6 +55,16 @@ class Ledger(Account):
             ledger.store(name).carry(figures)
             ledger.store(name).notes += figures.get("notes", ())
         return ledger
+
+    @property
+    def receiver_errors(self) -> int:
+        """Of this run alone, since no work would run again to put them right."""
+        return self._receiver_errors
+
+    @property
+    def unrepeatable_pages(self) -> int:
+        """The failed pages that only a new crawl can fetch."""
+        return self.tallies(_UNREPEATABLE).total()
 
     @property
     def drops(self) -> Reasons:
@@ -134,8 +143,11 @@ class Ledger(Account):
         self.requests.count("unhandled", share)
         return [*keys, ("requests", "unhandled")]
 
+    def count_unrepeatable(self, share: Share | None = None) -> None:
+        self.tally(_UNREPEATABLE, ["pages"], share)
+
     def count_receiver_error(self) -> None:
-        self.receiver_errors += 1
+        self._receiver_errors += 1
 
     def count_spider_error(self) -> None:
         self._count("spider_errors", 1, self.current_share())
@@ -170,7 +182,7 @@ class Ledger(Account):
     def add(self, other: "Ledger") -> None:
         self.carry(other._figures)
         self.requests.carry(other.requests._figures)
-        self.receiver_errors += other.receiver_errors
+        self._receiver_errors += other.receiver_errors
         self._page_failures.update(other._page_failures)
         self.missed = self.missed or list(other.missed)
         for group, counts in other._tallies.items():

@@ -14,6 +14,8 @@ from twscrape.exceptions import IgnoreRequest
 #: The key of a ``Rerun`` in the meta of a request that has failed before.
 RERUN = "twscrape_rerun"
 GIVEN_BEFORE = -1
+#: The kind of failure of a request whose host is no longer waited for.
+HOST_DOWN = "host down"
 
 _DIGEST_SIZE = 8
 # Copying an output is far cheaper than a digest, and few pages fail. Past this many, memory matters more.
@@ -32,6 +34,8 @@ class Rerun(TypedDict, total=False):
     claimed: list[bytes]
     #: The page's record in the file that is being retried.
     record: str
+    #: For a media file: the name of the pipeline that wanted it, and the item.
+    media: tuple[str, Any]
 
 
 class Page:
@@ -44,7 +48,9 @@ class Page:
         #: Why the callback was not called, and whether an errback took that.
         self.refusal: BaseException | None = None
         self.is_handled = False
-        #: Its download failed because the crawl was stopping, so it is still waiting.
+        #: Its errback has asked for it again, which is a retry like any other.
+        self.is_replaced = False
+        #: A download failed because the crawl was stopping, so the page is still waiting.
         self.is_cut_off = False
         self.spider_error: BaseException | None = None
         self.pipeline_error: tuple[str, BaseException] | None = None

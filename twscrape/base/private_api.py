@@ -10,7 +10,9 @@ These stay where they are:
 import asyncio
 import logging.config
 import sys
+import threading
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from types import FrameType
 
@@ -55,3 +57,9 @@ def skip_log_context(reactor: object, transport: IReadDescriptor) -> None:
     loop, handle = loop_of(reactor), getattr(reactor, "_readOrWrite", None)
     if loop is not None and handle is not None:
         loop.add_reader(transport.fileno(), handle, transport, True)
+
+
+def call_before_joining_threads(callback: Callable[[], object]) -> None:
+    """Python runs ``atexit`` only after it has waited for them."""
+    with suppress(RuntimeError):  # It is waiting for them already.
+        threading._register_atexit(callback)  # type: ignore[attr-defined]

@@ -62,6 +62,7 @@ class Hosts(Protocol):
     on_first_answer: Callable[[str, str], None] | None
 
     def trust(self, url: str) -> None: ...
+    def is_paused(self, request: Request) -> bool: ...
     def waited_for(self) -> list[str]: ...
     def stop(self) -> None: ...
 
@@ -154,7 +155,16 @@ class Pages(Protocol):
     #: By their request, from the response or failure until the last item is through.
     in_hand: dict[object, Page]
 
-    def count_download(self, request: Request, status: int, error: BaseException | None, is_handled: bool) -> None: ...
+    def count_media(
+        self, request: Request, status: int, error: BaseException | None, pipeline: str, item: object
+    ) -> None: ...
+
+
+@runtime_checkable
+class StoresMedia(Protocol):
+    """A pipeline that can take a file whose download failed in an earlier run."""
+
+    def store_late(self, response: Response, request: Request, item: object) -> Deferred[object]: ...
 
 
 class Crawler(Protocol):

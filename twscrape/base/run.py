@@ -12,6 +12,8 @@ from twscrape.base.text import hide_password
 
 #: The finish reason of a crawl that was stopped because it could no longer meet its expectations.
 MISSED_REASON = "expectations_missed"
+#: After these, ``JOBDIR_RENEW`` starts a job afresh.
+FINAL_REASONS = ("finished", MISSED_REASON)
 
 _SECRET_ARGUMENT = re.compile("pass|pwd|secret|token|key|auth|cookie|session", re.I)
 _MAX_SHOWN = 200

@@ -13,6 +13,7 @@ from twscrape.cli.command import ScrapyCommand
 from twscrape.cli.discovery import CommandLoader, find_commands
 from twscrape.cli.mistakes import complain, did_you_mean, report_error, save
 from twscrape.cli.parser import ScrapyArgumentParser, ScrapyHelpFormatter, UnknownOption
+from twscrape.cli.running import PULSE_VARIABLE
 from twscrape.cli.summary import outdate_stats_file
 from twscrape.exceptions import UsageError
 
@@ -31,6 +32,10 @@ def execute(argv: list[str] | None = None, settings: Settings | None = None) -> 
     from twscrape.compat import conf
 
     words = (sys.argv if argv is None else argv)[1:]
+    if PULSE_VARIABLE in os.environ:  # Before the project loads, which may take long.
+        from twscrape.cli.workers.pulse import own_pulse
+
+        own_pulse()
     try:
         outdate_stats_file(words)
         compat.install()

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 NO_FEEDS: dict[str, object] = {"FEEDS": {}, "FEED_URI": None}
 NO_PIPELINES: dict[str, object] = {"ITEM_PIPELINES": {}}
+#: In the environment of a supervised worker: the descriptor to which it writes its signs of life.
+PULSE_VARIABLE = "TWSCRAPE_PULSE"
 FAILED_PAGES_FILE = "failed-pages.jsonl"
 
 

@@ -17,6 +17,7 @@ from twscrape.base.shared_settings import ours
 from twscrape.cli.mistakes import save
 
 if TYPE_CHECKING:
+    from twscrape.base.ledger import Ledger
     from twscrape.base.settings import Settings
     from twscrape.engine import CrawlResult
 
@@ -43,7 +44,9 @@ def print_summary(spider: str, result: CrawlResult, settings: Settings, is_job: 
     lines = _summary_lines(spider, result)
     jobdir, requests = settings["JOBDIR"] if is_job else None, result.ledger.requests
     if requests.failed:
-        lines += _failure_advice(ours(settings)["FAILED_PAGES"], is_job and bool(jobdir or settings["FRONTIER_URL"]))
+        file = ours(settings)["FAILED_PAGES"]
+        file = file if file and os.path.isfile(file) else None
+        lines += _failure_advice(result.ledger, file, is_job and bool(jobdir or settings["FRONTIER_URL"]))
     if requests.have_all_failed:
         lines.append("Failed: every page failed")
     if jobdir:
@@ -56,11 +59,14 @@ def print_summary(spider: str, result: CrawlResult, settings: Settings, is_job: 
         print(_folded(line, columns) if 0 < columns < len(line) else line, file=sys.stderr)
 
 
-def _failure_advice(file: str | None, is_job: bool) -> list[str]:
+def _failure_advice(ledger: Ledger, file: str | None, is_job: bool) -> list[str]:
+    listed = f", which are listed in {file}" if file else ""
+    if ledger.unrepeatable_pages >= ledger.requests.failed:
+        return [f"{'The job is incomplete: only' if is_job else 'Only'} a new crawl can fetch the failed pages{listed}"]
+    rest = [f"Only a new crawl can fetch {ledger.unrepeatable_pages:,} of them"] if ledger.unrepeatable_pages else []
     if is_job:
-        listed = f", which are listed in {file}" if file else ""
-        return [f"The job is incomplete: the same command tries the failed pages again{listed}"]
-    return [f"The failed pages are in {file}. To run them again, add: --retry {file}"] if file else []
+        return [f"The job is incomplete: the same command tries the failed pages again{listed}", *rest]
+    return [f"The failed pages are in {file}. To run them again, add: --retry {file}", *rest] if file else []
 
 
 def _folded(line: str, columns: int) -> str:

@@ -1,9 +1,7 @@
 """Runs crawls in a process of their own: its logging, its reactor and its signals."""
 
 import logging
-import os
 import signal
-import threading
 from contextlib import suppress
 from contextvars import Context
 from typing import Any
@@ -14,14 +12,13 @@ from twisted.internet.error import ReactorNotRunning
 from twscrape.base.settings import Settings
 from twscrape.base.shared_settings import ours
 from twscrape.engine.crawler import SettingsLike
+from twscrape.engine.exiting import ExitWatch
 from twscrape.engine.logs import configure_logging, log_versions
 from twscrape.engine.reactors import install_on_import, reactor_for
 from twscrape.engine.runner import AsyncCrawlerRunner, CrawlerRunner, CrawlerRunnerBase
-from twscrape.extensions.progress.watchdog import blocker_of
 
 logger = logging.getLogger("twscrape.crawler")
 
-_PING_SECONDS = 0.25
 _STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGBREAK") if hasattr(signal, name)]
 
 
@@ -32,29 +29,30 @@ class CrawlerProcessBase(CrawlerRunnerBase):
         super().__init__(settings)
         configure_logging(self.settings, install_root_handler)
         log_versions(self.settings)
-        self._stop_was_signalled = False
-        self._has_returned = threading.Event()
+        self._stop_was_signalled = self._has_returned = False
 
     @property
     def has_run(self) -> bool:
         """Whether ``start()`` has run the reactor to its end."""
-        return self._has_returned.is_set()
+        return self._has_returned
 
     def start(self, stop_after_crawl: bool = True, install_signal_handlers: bool = True) -> None:
         """Runs the reactor, by default until every crawl has finished."""
         if stop_after_crawl and not self.crawlers:
             return
         reactor = reactor_for(self.settings)
+        self._exit_watch = ExitWatch(self.settings, reactor)
         if stop_after_crawl:
             reactor.callLater(0, lambda: self._join_all().addBoth(self._stop_reactor))
         if install_signal_handlers:
             reactor.addSystemEventTrigger("after", "startup", self._install_signal_handlers)
         reactor.suggestThreadPoolSize(self.settings.getint("REACTOR_THREADPOOL_MAXSIZE"))
-        reactor.addSystemEventTrigger("before", "shutdown", self._stop_from_outside)
+        reactor.addSystemEventTrigger("before", "shutdown", self._before_shutdown)
         try:
             reactor.run(installSignalHandlers=install_signal_handlers)
         finally:
-            self._has_returned.set()
+            self._has_returned = True
+            self._exit_watch.note_return()
 
     def _install_signal_handlers(self) -> None:
         for number in _STOP_SIGNALS:
@@ -72,29 +70,19 @@ class CrawlerProcessBase(CrawlerRunnerBase):
         # Whoever pressed Ctrl-C is there to press it again.
         if number == signal.SIGTERM and (seconds := ours(self.settings).getfloat("SHUTDOWN_TIMEOUT")) > 0:
             reactor.callFromThread(self._limit_steps, seconds)
-            threading.Thread(target=self._exit_if_blocked, args=(seconds, threading.get_ident()), daemon=True).start()
+            self._exit_watch.note_sigterm()
         reactor.callFromThread(self._stop_gracefully, name)
 
     def _limit_steps(self, seconds: float) -> None:
         for crawler in self.crawlers:
             crawler.waits.limit_steps(seconds, crawler.reactor)
 
-    def _exit_if_blocked(self, seconds: float, thread: int) -> None:
-        """In a thread, since a reactor that is blocked keeps no deadline."""
-        while not self._has_returned.is_set():
-            turned = threading.Event()
-            reactor_for(self.settings).callFromThread(turned.set)
-            if not turned.wait(min(seconds, threading.TIMEOUT_MAX)) and not self._has_returned.is_set():
-                # It may be the log itself that blocks.
-                threading.Timer(1, os._exit, [1]).start()
-                message = "Exiting without closing: %s has blocked the reactor for %g s (SHUTDOWN_TIMEOUT)"
-                logger.error(message, blocker_of(thread) or "a debugger", seconds)
-                os._exit(1)
-            self._has_returned.wait(_PING_SECONDS)
-
     def _stop_gracefully(self, name: str) -> None:
         logger.info("Received %(signame)s, shutting down gracefully. Send again to force ", {"signame": name})
         self._stop_from_outside().addBoth(self._stop_reactor)
+
+    def _before_shutdown(self) -> Deferred[None]:
+        return self._stop_from_outside().addCallback(lambda _: self._exit_watch.note_stopping())
 
     def _stop_from_outside(self) -> Deferred[Any]:
         """An asyncio timer can inherit a closing hook's context, in which a stop does not wait."""

@@ -101,7 +101,7 @@ class Pump:
     def _count_download(self, request: Request, status: int, error: Exception | None) -> None:
         """A component's own request is left to it: robots.txt is no page, and media has rules of its own."""
         if request.callback is not NO_CALLBACK:
-            self._pages.count_download(request, status, error, is_handled=True)
+            self._pages.count_download(request, status, error)
 
     def _on_progress(self) -> None:
         # Not at once: a turn's responses, and then its requests, are cheaper handled together than alternately.

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from twisted.internet.interfaces import IReactorThreads
 from twisted.internet.task import LoopingCall
 
+from twscrape.base.protocols import hosts_of
 from twscrape.exceptions import ConfigurationError
 from twscrape.extensions.progress.watchdog import blocker_of
 from twscrape.http import Request
@@ -97,7 +98,10 @@ class Reminders:
         engine = self._crawler.engine
         slots = getattr(engine.downloader, "slots", {})
         in_slots = {request for slot in slots.values() for request in slot.active}
+        hosts = hosts_of(engine)
         for request in engine.downloader.active:
+            if hosts is not None and hosts.is_paused(request):
+                continue  # The pause speaks for itself.
             if request not in in_slots:
                 yield _Wait(f"the downloader middlewares, on {request}", request)
             else:
@@ -107,7 +111,7 @@ class Reminders:
     def _in_engine(self) -> Iterator[_Wait]:
         """With nothing in hand. Most of these are waits that the program has asked for."""
         engine, pump = self._crawler.engine, self._pump
-        if not engine.running or pump.runner.inprogress:
+        if not engine.running or pump.runner.inprogress or ((hosts := hosts_of(engine)) and hosts.waited_for()):
             return
         progress = (self._crawler.ledger.requests.scheduled, self._crawler.ledger.requests.waiting)
         if engine.paused:

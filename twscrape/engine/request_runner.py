@@ -103,7 +103,10 @@ class RequestRunner:
         if not isinstance(result, Request):
             page = self._pages.open(request, getattr(result, "status", 0))
             page.is_cut_off = isinstance(result, Failure) and self._is_stopping() and not result.check(IgnoreRequest)
-            handled = self._scraper.enqueue_scrape(result, request)
+            if page.rerun is not None and "media" in page.rerun:
+                handled = self._pages.store_media(result, request, page)
+            else:
+                handled = self._scraper.enqueue_scrape(result, request)
         if not handled.called:
             # The downloader has room already.
             self._on_progress()

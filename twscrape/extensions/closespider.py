@@ -8,6 +8,7 @@ from twisted.internet.task import LoopingCall
 from twisted.python.failure import Failure
 
 from twscrape import signals
+from twscrape.base.current import current_request
 from twscrape.base.protocols import Crawler, Spider
 from twscrape.base.settings import BaseSettings
 from twscrape.exceptions import ConfigurationError, NotConfigured
@@ -56,7 +57,10 @@ class CloseSpider(Extension):
             self.crawler.signals.connect(getattr(self, name), signal)
 
     def error_count(self, failure: Failure, response: Response, spider: Spider) -> None:
-        self._count("errorcount")
+        # An earlier run has counted it. A page that always fails would otherwise stop every run of its job.
+        page = self.crawler.pages.in_hand.get(current_request.get())
+        if page is None or page.rerun is None:
+            self._count("errorcount")
 
     def page_count(self, response: Response, request: Request, spider: Spider) -> None:
         self._count("pagecount")

@@ -98,7 +98,7 @@ class Checkpoints:
     def commit_ending(self, reason: str) -> Steps[bool]:
         """Commits what changed while the spider and the stores closed. False if the job's figures are not final."""
         if self._has_begun and not self._job.has_failed:
-            if not self._job.works.held_back:
+            if not self._job.works.will_repeat_items():
                 self._count_exposure(-1)
             record = self._spider_state() | {"reason": reason}
             if self._feeds is not None:

@@ -9,6 +9,7 @@ import logging
 import os
 import secrets
 import sys
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime, timezone
@@ -17,7 +18,8 @@ from typing import IO, Any
 
 from twscrape.base.page import RERUN, Page, Rerun
 from twscrape.base.protocols import Crawler
-from twscrape.base.shared_settings import ours
+from twscrape.base.settings import get_settings_priority
+from twscrape.base.shared_settings import PREFIX, ours
 from twscrape.exceptions import ConfigurationError
 from twscrape.http import Request
 from twscrape.job.requests import encode_request
@@ -28,13 +30,15 @@ from twscrape.scheduler import RFPDupeFilter
 logger = logging.getLogger("twscrape.core.engine")
 
 VERSION = 1
+# Writers hold the lock for a moment. A crawl that is run as "flock . twscrape" would wait for it for ever.
+_LOCK_PATIENCE = 5.0
 _OF_ONE_ATTEMPT = ("retry_times", "download_latency")
 
 Record = dict[str, Any]
 
 
 class FailedPagesFile:
-    """Owns one crawl's records in the file. A fault in writing it fails the crawl, once."""
+    """Owns one crawl's records in the file. A fault in writing it is reported once."""
 
     def __init__(self, crawler: Crawler) -> None:
         self._crawler, self._this_run = crawler, crawler.this_run
@@ -43,6 +47,7 @@ class FailedPagesFile:
         self._run = secrets.token_hex(4)
         self._added: set[str] = set()
         self._is_broken = False
+        self._lock_patience = _LOCK_PATIENCE
         #: For ``--retry``: the records whose pages have run again, and the keys that earlier runs saw.
         self.settled: set[str] = set()
         self.seen_before: set[bytes] = set()
@@ -52,6 +57,8 @@ class FailedPagesFile:
             record = with_request(record, request.copy(), rerun_of(page), self._values)
         record = self._completed(stamped(record))
         self._added.add(record["id"])
+        if "request" not in record:
+            self._crawler.ledger.count_unrepeatable()
         with self._writing(), _private(self.path, "a+b") as file:
             # A full disk or a kill may have cut the last line short.
             file.seek(max(file.seek(0, os.SEEK_END) - 1, 0))
@@ -62,12 +69,13 @@ class FailedPagesFile:
         if self._crawler.job is not None:
             return
         replaces_all = is_whole and self._this_run.scope == "whole"
+        has_seen_more = self._added or self._this_run.scope == "retry"
         with self._writing():
             own, others = self._parted()
             own = [
                 each for each in own if each["id"] in self._added or not (replaces_all or each["id"] in self.settled)
             ]
-            self._rewrite(own, others, self.seen_before.union(self._keys_seen()) if self._added else None)
+            self._rewrite(own, others, self.seen_before.union(self._keys_seen()) if has_seen_more else None)
 
     def replace(self, records: Iterable[Record], seen: Iterable[bytes]) -> None:
         """With all the failed pages of a job, which keeps them itself."""
@@ -79,6 +87,10 @@ class FailedPagesFile:
     @property
     def _seen_path(self) -> Path:
         return self.path.with_name(f".{self.path.name}.{self._this_run.crawl}.seen")
+
+    def _is_asked_for(self) -> bool:
+        priorities = map(self._crawler.settings.getpriority, ("FAILED_PAGES", f"{PREFIX}FAILED_PAGES"))
+        return any((priority or 0) > get_settings_priority("command") for priority in priorities)
 
     def _completed(self, record: Record) -> Record:
         head = {"version": VERSION, "spider": self._crawler.spider.name}
@@ -112,13 +124,18 @@ class FailedPagesFile:
     def _writing(self) -> Iterator[None]:
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
-            with _locked(self.path.parent):
+            with _locked(self.path.parent, self._lock_patience) as is_held_by_another:
+                if is_held_by_another and self._lock_patience:
+                    self._lock_patience = 0
+                    logger.warning("Another program has locked the folder of %s: writing without a lock", self.path)
                 yield
         except OSError as error:
             if not self._is_broken:
                 self._is_broken = True
                 logger.error("%s", message := f"Cannot write the failed pages to {self.path}: {error}")
-                self._crawler.ledger.fail(message)
+                # Nobody has asked for a command's own file, and its folder may well be read-only.
+                if self._is_asked_for():
+                    self._crawler.ledger.fail(message)
 
 
 def stamped(record: Record) -> Record:
@@ -126,7 +143,7 @@ def stamped(record: Record) -> Record:
 
 
 def rerun_of(page: Page) -> Rerun:
-    return {"given": page.given()}
+    return {"media": page.rerun["media"]} if page.rerun and "media" in page.rerun else {"given": page.given()}
 
 
 def with_request(record: Record, request: Request, rerun: Rerun, values: Values) -> Record:
@@ -200,16 +217,26 @@ def _replace(path: Path, pieces: list[bytes]) -> None:
 
 
 @contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    """The folder and not the file, which is replaced. Windows has no such lock."""
+def _locked(folder: Path, patience: float) -> Iterator[bool]:
+    """The folder and not the file, which is replaced. Gives True if somebody else has kept the lock."""
     if sys.platform == "win32":
-        yield
+        yield False
         return
-    import fcntl
-
     descriptor = os.open(folder, os.O_RDONLY)
     try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
-        yield
+        deadline = time.monotonic() + patience
+        while (is_refused := _is_refused(descriptor)) and time.monotonic() < deadline:
+            time.sleep(0.005)
+        yield is_refused
     finally:
         os.close(descriptor)
+
+
+def _is_refused(descriptor: int) -> bool:
+    import fcntl
+
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)  # Any other means that this file system cannot lock a folder.
+    return False

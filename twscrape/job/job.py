@@ -22,10 +22,11 @@ from twscrape.job.checkpoints import Checkpoints
 from twscrape.job.cookies import Cookies
 from twscrape.job.failed_pages import FailedPagesFile
 from twscrape.job.failures import Failures
+from twscrape.job.in_hand import GUILTY, SUSPECT
 from twscrape.job.intake import Intake
 from twscrape.job.journal.folder import explaining
 from twscrape.job.requests import decode_request
-from twscrape.job.suspects import GUILTY, SUSPECT, Suspects
+from twscrape.job.suspects import Suspects
 from twscrape.job.tracker import WorkTracker
 from twscrape.job.values import Unserializable, Values
 from twscrape.job.work import START_LINEAGE, Frontier, Work, make_key

@@ -1,27 +1,19 @@
 """Finds a page that kills the process.
 
-While users' code may be running for a request, that request is noted in a mapped file, which outlasts a kill. Those
+While users' code may be running for a request, that request is noted in a file that outlasts a kill. Those
 that a crash leaves there are suspects, and each of them next runs alone. One that is again the only request in hand
 at a crash is set aside.
 """
-
-import mmap
-from pathlib import Path
 
 from twisted.internet.interfaces import IDelayedCall
 
 from twscrape import signals
 from twscrape.base.protocols import Crawler
 from twscrape.http import Request
+from twscrape.job.in_hand import InHandFile
 from twscrape.job.tracker import WorkTracker
-from twscrape.job.work import KEY_SIZE, Work
+from twscrape.job.work import Work
 
-SUSPECT, GUILTY = 1, 2
-
-_FILE = "in-hand"
-# Each place holds a lineage, and then 0 if it is free, or else one more than the work's strikes.
-_PLACE_SIZE = KEY_SIZE + 1
-_PLACES = 960
 # A callback may be waiting for some other request, so nothing is held back for longer than this.
 _MAX_SECONDS_ALONE = 10
 
@@ -32,9 +24,7 @@ class Suspects:
     def __init__(self, crawler: Crawler, works: WorkTracker) -> None:
         self._crawler = crawler
         self._works = works
-        self._path = Path(folder, _FILE) if (folder := crawler.settings["JOBDIR"]) else None
-        self._map: mmap.mmap | None = None
-        self._free = list(range(0, _PLACES * _PLACE_SIZE, _PLACE_SIZE))
+        self._file: InHandFile | None = None
         self._places: dict[Work, int] = {}
         self._timer: IDelayedCall | None = None
         #: The suspect that waits for the others to finish, or that runs alone.
@@ -43,40 +33,33 @@ class Suspects:
 
     def accused(self) -> dict[bytes, int]:
         """The strikes against each lineage that the last run had in hand."""
-        data = self._path.read_bytes() if self._path and self._path.is_file() else b""
-        places = [data[at : at + _PLACE_SIZE] for at in range(0, len(data) - KEY_SIZE, _PLACE_SIZE)]
-        in_hand = [place for place in places if place[-1]]
-        return {place[:-1]: min(place[-1], GUILTY) if len(in_hand) == 1 else SUSPECT for place in in_hand}
+        settings = self._crawler.settings
+        crawl = f"{settings['FRONTIER_URL']} {settings['FRONTIER_NAME'] or self._crawler.spider.name}"
+        self._file = InHandFile.in_folder(settings["JOBDIR"]) if settings["JOBDIR"] else InHandFile.borrowed(crawl)
+        return {} if self._file is None else self._file.strikes()
 
     def watch(self) -> None:
-        if self._path is None:
-            return
-        # Written in full, since a mapped page that the disk has no room for would kill the process.
-        with self._path.open("w+b") as file:
-            file.write(bytes(_PLACES * _PLACE_SIZE))
-            file.flush()
-            self._map = mmap.mmap(file.fileno(), 0)
-        self._crawler.signals.connect(self._on_sent, signals.request_reached_downloader)
-        self._crawler.signals.connect(self.note, signals.request_left_downloader)
+        if self._file is not None:
+            self._file.begin()
+            self._crawler.signals.connect(self._on_sent, signals.request_reached_downloader)
+            self._crawler.signals.connect(self.note, signals.request_left_downloader)
 
     def stop_watching(self) -> None:
         """A crawl that is asked to stop may then be killed, through no fault of its pages."""
         self._end_turn()
-        if self._map is not None:
-            self._map[:] = bytes(len(self._map))
-            self._map.close()
-            self._map = None
+        if self._file is not None:
+            self._file.close()
 
     def note(self, request: Request) -> None:
         work = self._works.running.get(request)
-        if self._map is not None and work is not None and self._free and work not in self._places:
-            at = self._places[work] = self._free.pop()
-            self._map[at : at + _PLACE_SIZE] = b"%b%c" % (work.lineage, work.strikes + 1)
+        if work is None or self._file is None or work in self._places:
+            return
+        if (place := self._file.note(work.lineage, work.strikes)) is not None:
+            self._places[work] = place
 
     def clear(self, work: Work | None) -> None:
-        if self._map is not None and work in self._places:
-            self._free.append(at := self._places.pop(work))
-            self._map[at + KEY_SIZE] = 0
+        if self._file is not None and work in self._places:
+            self._file.clear(self._places.pop(work))
 
     def release(self, work: Work) -> None:
         self.clear(work)

@@ -68,6 +68,10 @@ class WorkTracker:
             work.close()
             work = work.parent
 
+    def will_repeat_items(self) -> bool:
+        """Whether a work that has given items stays unacknowledged as the run ends."""
+        return bool(self.held_back) or any(work.share.get(("items", "received")) for work in self.running.values())
+
     def take_acknowledged(self) -> list[Work]:
         works, self.acknowledged = self.acknowledged, []
         return works

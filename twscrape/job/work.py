@@ -41,6 +41,7 @@ class FailedPage(NamedTuple):
     #: Its line in ``FAILED_PAGES``.
     record: str
     #: What to queue in the next run, if it can run again, and what to take from the totals then.
+    #: A media file has the place 0, and the frontier gives it one.
     entry: Entry | None = None
     undo: dict[str, int] = {}
     #: It killed the process, so it is tried again only once the job has finished.

@@ -131,10 +131,11 @@ class CallbackRunner:
             self._hints.download_failed(self.spidermw.layers)
 
     def send_request(self, request: Request) -> None:
-        # No duplicate filter would stop this one when its page runs again. A job has its own keys for that.
-        if request.dont_filter and self.crawler.job is None:
-            page = self.crawler.pages.in_hand.get(current_request.get())
-            if page is not None and page.admit((request.method, request.url, request.body)) == GIVEN_BEFORE:
+        if request.dont_filter and (page := self.crawler.pages.in_hand.get(source := current_request.get())):
+            if page.refusal is not None and isinstance(source, Request) and _target(source) == _target(request):
+                page.is_replaced = True
+            # No duplicate filter would stop this one when its page runs again. A job has its own keys for that.
+            elif self.crawler.job is None and page.admit(_target(request)) == GIVEN_BEFORE:
                 return
         (self.on_request or self.crawler.engine.crawl)(request)
 
@@ -151,3 +152,7 @@ def _resumed_here(pending: Deferred[object]) -> Deferred[object]:
     resumed: Deferred[object] = Deferred()
     pending.addBoth(lambda outcome: context.run(resumed.callback, outcome))
     return resumed
+
+
+def _target(request: Request) -> tuple[str, str, bytes]:
+    return request.method, request.url, request.body

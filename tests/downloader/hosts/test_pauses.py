@@ -190,6 +190,14 @@ def test_a_stop_is_at_once_and_leaves_the_requests_waiting(kind, moment):
     assert not world.clock.getDelayedCalls()
 
 
+def test_no_middleware_is_blamed_for_the_wait(caplog):
+    caplog.set_level("INFO")
+    world = World(outage(503, 1, 100), pages(100)).run(5)
+    world.crawler.engine.download(Request("http://a/file"))
+    world.run()
+    assert ("Still waiting for a " in caplog.text, "Still waiting after" in caplog.text) == (True, False)
+
+
 def test_a_stop_fails_a_direct_download():
     world, failures = World(outage(503), pages(200)).run(5), []
     world.crawler.engine.download(Request("http://a/file")).addErrback(failures.append)

@@ -31,6 +31,13 @@ def test_a_short_outage_loses_nothing(tree, mode):  # noqa: F811
     assert "Pausing 127.0.0.1" in result.stderr
 
 
+def test_nor_does_it_when_the_cache_has_stored_the_failures(tree):  # noqa: F811
+    tree.size = 150
+    fail_for_a_second(tree, after=30)
+    tree.crawl("-sHTTPCACHE_ENABLED=1")
+    assert tree.items == tree.all_items
+
+
 def test_no_page_fails_for_want_of_a_descriptor(tree):  # noqa: F811
     def page(request):
         time.sleep(0.1)
@@ -52,8 +59,10 @@ def test_no_page_fails_for_want_of_a_descriptor(tree):  # noqa: F811
     assert "connections wait for their turn" in result.stderr
 
 
-def test_a_worker_that_joins_during_an_outage_waits_too(tree, redis_server):  # noqa: F811
-    shared = [f"-s{name}={value}" for name, value in redis_server.new_crawl().items()]
+@pytest.mark.parametrize("is_shared", [False, True])
+def test_a_run_that_starts_during_an_outage_waits_too(tree, request, is_shared):  # noqa: F811
+    job = request.getfixturevalue("redis_server").new_crawl() if is_shared else {"JOBDIR": "job"}
+    shared = [f"-s{name}={value}" for name, value in job.items()]
     tree.size = 150
     run_twscrape(*tree.command(*shared, "-sCLOSESPIDER_PAGECOUNT=10"), cwd=tree.folder)
     fail_for_a_second(tree, after=0)

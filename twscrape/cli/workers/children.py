@@ -2,15 +2,19 @@
 
 import ctypes
 import logging
+import os
 import shutil
 import signal
 import subprocess
 import sys
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 from twscrape.cli.mistakes import CommandError
+from twscrape.cli.running import PULSE_VARIABLE
 from twscrape.cli.workers.pulse import Listener
+from twscrape.job.in_hand import InHandFile
 
 logger = logging.getLogger("twscrape.crawler")
 
@@ -31,8 +35,8 @@ class Child:
         self.process = self._start()
 
     def keep_running(self) -> bool:
-        """Restarts it if it was killed. One that chose its own exit status has said why, and would again."""
-        if (self.process.poll() or 0) < 0 and self._restarts < _MAX_RESTARTS:
+        """Restarts it if it has crashed. One that has said why it ended would only do so again."""
+        if self.process.poll() is not None and self._has_crashed() and self._restarts < _MAX_RESTARTS:
             self._restarts += 1
             self.process = self._start()
             logger.warning("%s was killed, and starts again as process %d", self.name, self.process.pid)
@@ -47,13 +51,21 @@ class Child:
             except subprocess.TimeoutExpired:
                 logger.warning("%s has not obeyed %s in %d s", self.name, signal.Signals(each).name, _EXIT_SECONDS)
 
+    def _has_crashed(self) -> bool:
+        return self.process.returncode < 0
+
     def _start(self) -> "subprocess.Popen[bytes]":
+        return self._spawn()
+
+    def _spawn(self, pipes: Sequence[int] = (), **variables: str) -> "subprocess.Popen[bytes]":
         # In a session of its own, so that a Ctrl-C reaches it only through the supervisor, and so only once.
         return subprocess.Popen(
             self._command,
             stdin=subprocess.DEVNULL,
             stdout=self._streams[0],
             stderr=self._streams[1],
+            pass_fds=pipes,
+            env=os.environ | variables,
             start_new_session=True,
             preexec_fn=_die_with_parent if sys.platform == "linux" else None,
         )
@@ -63,6 +75,7 @@ class Worker(Child):
     def __init__(self, name: str, command: list[str], folder: Path, lease: float, streams: Streams) -> None:
         self._folder = folder
         self._lease = lease
+        self._pulse: Listener
         super().__init__(name, command, streams)
 
     def kill_if_frozen(self) -> None:
@@ -72,9 +85,15 @@ class Worker(Child):
             self._pulse.silence = 0
             self.process.kill()
 
+    def _has_crashed(self) -> bool:
+        """Also by a library that calls ``exit()`` in the middle of a page."""
+        return super()._has_crashed() or bool(InHandFile.in_folder(self._folder).strikes())
+
     def _start(self) -> "subprocess.Popen[bytes]":
-        self._pulse = Listener(self._folder, self._lease)
-        return super()._start()
+        if self._restarts:
+            self._pulse.close()
+        self._pulse = Listener(self._lease)
+        return self._spawn([self._pulse.workers_end], **{PULSE_VARIABLE: str(self._pulse.workers_end)})
 
 
 class PrivateRedis(Child):

@@ -1,66 +1,85 @@
-"""How a supervisor tells that a worker is frozen: a living one keeps touching its folder.
+"""How a supervisor tells that a worker is frozen: a living one keeps writing to a pipe.
 
 Its lease in Redis would not do, since that also runs out when it is Redis that has the trouble.
 """
 
+import math
 import os
 import threading
 import time
 from contextlib import suppress
-from pathlib import Path
+from functools import cache
 
 from twisted.internet.task import LoopingCall
 
 from twscrape.base.protocols import Reactor
+from twscrape.cli.running import PULSE_VARIABLE
 
 _INTERVAL = 0.25
-# Some file systems keep time in whole seconds.
 _MIN_SILENCE = 2
-_STARTING_SECONDS = 60
+# Importing a large library can keep every thread from running.
+_LOADING_SECONDS = 60
+_LOADING, _RUNNING = b".", b"+"
 
 
 class Pulse:
     """A worker's side. It goes on through a slow callback, until the reactor has stood still for too long."""
 
-    def __init__(self, folder: Path, stall_timeout: float, reactor: Reactor) -> None:
-        self._folder = folder
-        self._stall_timeout = stall_timeout
+    def __init__(self, pipe: int) -> None:
+        self._pipe = pipe
+        self._sign = _LOADING
+        self._stall_timeout = math.inf
         self._stalled = 0.0
-        turns = LoopingCall(setattr, self, "_stalled", 0.0)
-        turns.clock = reactor
-        turns.start(_INTERVAL)
         threading.Thread(target=self._beat, name="twscrape pulse", daemon=True).start()
+
+    def follow(self, reactor: Reactor, stall_timeout: float) -> None:
+        def note_turn() -> None:
+            self._stalled, self._stall_timeout, self._sign = 0.0, stall_timeout, _RUNNING
+
+        turns = LoopingCall(note_turn)
+        turns.clock = reactor
+        turns.start(_INTERVAL, now=False)
 
     def _beat(self) -> None:
         while True:
             if self._stalled < self._stall_timeout:
                 with suppress(OSError):
-                    os.utime(self._folder)
+                    os.write(self._pipe, self._sign)
             time.sleep(_INTERVAL)
             self._stalled += _INTERVAL
 
 
-class Listener:
-    """The supervisor's side, for one process."""
+@cache
+def own_pulse() -> Pulse | None:
+    """Starts it, if a supervisor is listening."""
+    if (pipe := os.environ.pop(PULSE_VARIABLE, None)) is None:
+        return None
+    os.set_inheritable(int(pipe), False)
+    return Pulse(int(pipe))
 
-    def __init__(self, folder: Path, lease: float) -> None:
-        self._folder = folder
+
+class Listener:
+    """The supervisor's side, for one process. That is to inherit ``workers_end``."""
+
+    def __init__(self, lease: float) -> None:
+        self._pipe, self.workers_end = os.pipe()
+        os.set_blocking(self._pipe, False)
         self._lease = max(lease, _MIN_SILENCE)
-        self._touched = self._last_touch()
         self._looked = time.monotonic()
-        self._patience = max(lease, _STARTING_SECONDS)
+        self._patience = max(lease, _LOADING_SECONDS)
         self.silence = 0.0
 
     def is_frozen(self) -> bool:
         earlier, self._looked = self._looked, time.monotonic()
         # A long gap is the supervisor's own, as when the whole machine has slept.
         self.silence += min(self._looked - earlier, _MIN_SILENCE / 2)
-        if (touched := self._last_touch()) != self._touched:
-            self._touched, self.silence, self._patience = touched, 0, self._lease
+        with suppress(BlockingIOError):
+            signs = os.read(self._pipe, 1 << 16)
+            self.silence = 0
+            if _RUNNING in signs:
+                self._patience = self._lease
         return self.silence > self._patience
 
-    def _last_touch(self) -> int | None:
-        try:
-            return self._folder.stat().st_mtime_ns
-        except OSError:
-            return None
+    def close(self) -> None:
+        os.close(self._pipe)
+        os.close(self.workers_end)

@@ -6,6 +6,7 @@ import tempfile
 import time
 from pathlib import Path
 
+from twscrape.base.run import FINAL_REASONS
 from twscrape.exceptions import ConfigurationError
 from twscrape.job.journal.folder import JobFolder, inspect_folder
 from twscrape.job.redis.script import Message
@@ -22,7 +23,7 @@ def record_of(folder: Path) -> dict[str, str]:
 
 def may_renew(folder: JobFolder) -> bool:
     """Not before the last run's feeds are merged."""
-    return folder.record.get("reason", "finished") == "finished"
+    return folder.record.get("reason", "finished") in FINAL_REASONS
 
 
 def follow_round(folder: JobFolder, crawl: Message, wants_renewal: bool, asked_at: float) -> float:

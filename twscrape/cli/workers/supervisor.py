@@ -4,11 +4,13 @@ Each worker has a ``JOBDIR`` inside the supervisor's folder, so one that is rest
 """
 
 import logging
+import os
 import shutil
 import signal
 import sqlite3
 import sys
 import tempfile
+import threading
 import time
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -17,13 +19,14 @@ from twisted.internet.defer import inlineCallbacks
 
 from twscrape.base.awaiting import Steps
 from twscrape.base.settings import ABOVE_ALL
+from twscrape.base.shared_settings import ours
 from twscrape.cli.mistakes import CommandError
 from twscrape.cli.running import run_without_crawling
 from twscrape.cli.workers.children import Child, PrivateRedis, Worker, find_redis
 from twscrape.cli.workers.exporting import ExportedFeed
 from twscrape.cli.workers.overview import Overview, Reporter
 from twscrape.cli.workers.parts import MergedFeed, as_parts, count_undelivered, is_merged, part_of, refuse_to_overwrite
-from twscrape.cli.workers.pulse import Pulse
+from twscrape.cli.workers.pulse import own_pulse
 from twscrape.cli.workers.results import PLAIN_REASONS, combined_result
 from twscrape.cli.workers.rounds import follow_round, may_renew, record_of
 from twscrape.engine import Crawler, CrawlResult
@@ -54,7 +57,8 @@ def become_worker(crawler: Crawler, arguments: dict[str, str], folder: Path) -> 
     settings.setdict(feeds | {"JOBDIR": str(folder)}, priority=ABOVE_ALL)
     # The supervisor renews, once. A worker that it restarts must not.
     settings.set("JOBDIR_RENEW", False, ABOVE_ALL)
-    Pulse(folder, stall_timeout(settings), crawler.reactor)
+    if pulse := own_pulse():
+        pulse.follow(crawler.reactor, stall_timeout(settings))
     # The display is the supervisor's, which asks in this way for the figures.
     if settings.getbool("LIVE_DISPLAY"):
         settings.set("LIVE_DISPLAY", False, ABOVE_ALL)
@@ -80,7 +84,7 @@ class Supervisor:
         self._workers: dict[Path, Worker] = {}
         self._redis: PrivateRedis | None = None
         self._crawl_name = settings["FRONTIER_NAME"] or crawler.spider.name
-        self._is_stopping = False
+        self._is_stopping = self._is_terminated = False
         self._overview = Overview(crawler, web, strict, self._ask_to_stop)
 
     def run(self, count: int) -> CrawlResult:
@@ -244,9 +248,29 @@ class Supervisor:
             for ledger in ledgers:
                 count_undelivered(ledger, ledger.stored)
         elif self._feeds:
-            run_without_crawling(self._crawler, deliver, handles_signals=False)
+            delivered = threading.Event()
+            threading.Thread(target=self._watch_delivery, args=(delivered,), daemon=True).start()
+            try:
+                run_without_crawling(self._crawler, deliver, handles_signals=False)
+            finally:
+                delivered.set()
         own = {key: count for key, count in self._crawler.stats.get_stats().items() if key.startswith("feedexport/")}
         result.stats.update(own | result.ledger.as_stats())
+
+    def _watch_delivery(self, delivered: threading.Event) -> None:
+        """In a thread, since a merge blocks. The parts are kept, so one that is cut off can be made again."""
+        reminder = self._settings.getfloat("WAIT_WARNING_SECONDS")
+        timeout = ours(self._settings).getfloat("SHUTDOWN_TIMEOUT")
+        seconds = reminded = since_sigterm = 0
+        while not delivered.wait(1):
+            seconds, since_sigterm = seconds + 1, since_sigterm + self._is_terminated
+            if since_sigterm > timeout > 0:
+                logger.error("Gave up waiting for the feeds after %g s (SHUTDOWN_TIMEOUT)%s", timeout, self._advice())
+                self._end_children(signal.SIGTERM)
+                os._exit(1)
+            if 0 < reminder <= seconds - reminded:
+                reminded = seconds
+                logger.warning("Still waiting after %d s for the feeds to be merged and stored", seconds)
 
     def _advice(self) -> str:
         """Also keeps a temporary folder, if it holds any of the crawl's work."""
@@ -265,7 +289,7 @@ class Supervisor:
             self._remove_folder()
             signal.signal(number, signal.SIG_DFL)
             signal.raise_signal(number)
-        self._is_stopping = True
+        self._is_stopping, self._is_terminated = True, number == signal.SIGTERM
 
     def _ask_to_stop(self) -> None:
         self._is_stopping = True

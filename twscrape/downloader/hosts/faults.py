@@ -10,9 +10,6 @@ from twscrape.base.settings import BaseSettings
 from twscrape.downloader.middlewares.retry import wait_asked_for
 from twscrape.http import Request, Response
 
-#: The kind of failure of a request that a paused host never got.
-HOST_DOWN = "host down"
-
 
 class Fault(NamedTuple):
     name: str

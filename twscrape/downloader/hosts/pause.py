@@ -15,9 +15,9 @@ from twisted.internet.interfaces import IDelayedCall
 from twisted.internet.task import LoopingCall
 from twisted.python.failure import Failure
 
-from twscrape.base.page import given_up
+from twscrape.base.page import HOST_DOWN, given_up
 from twscrape.base.protocols import Crawler
-from twscrape.downloader.hosts.faults import HOST_DOWN, Fault, Faults
+from twscrape.downloader.hosts.faults import Fault, Faults
 from twscrape.downloader.hosts.history import FailingPage, History
 from twscrape.http import Request, Response
 from twscrape.http.request import origin_of

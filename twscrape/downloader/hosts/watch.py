@@ -78,6 +78,10 @@ class HostWatch:
     def has_given_up(self, key: str) -> bool:
         return any(pause.stage is Stage.GIVEN_UP for pause in self._by_slot.get(key, ()))
 
+    def is_paused(self, request: Request) -> bool:
+        origin = _origin(request) if self.pauses else None
+        return origin is not None and origin in self.pauses and self.pauses[origin].stage is not Stage.GIVEN_UP
+
     def waited_for(self) -> list[str]:
         return [str(pause) for pause in self.pauses.values() if pause.stage in (Stage.ASKED, Stage.DOWN)]
 

@@ -7,6 +7,7 @@ from twisted.internet import defer, error
 
 from twscrape.base.hooks import accepted_names
 from twscrape.base.loading import attach, load_setting
+from twscrape.base.page import RERUN
 from twscrape.base.protocols import Crawler, Spider
 from twscrape.base.settings import BaseSettings
 from twscrape.base.stats import StatsCollector
@@ -20,6 +21,7 @@ from twscrape.http import Headers, Request, Response
 logger = logging.getLogger("twscrape.downloadermiddlewares.httpcache")
 
 _INCOMPLETE_FLAGS = frozenset({"dataloss", "download_stopped"})
+_FAILED_FIRSTHAND = "twscrape_failed_firsthand"
 _SAFE_METHODS = ("GET", "HEAD", "OPTIONS", "TRACE")
 
 
@@ -79,7 +81,7 @@ class HttpCacheMiddleware(Middleware):
     def _look_up(self, request: Request, spider: Spider) -> Response | None:
         # For a URL that a redirect came back to, the cache holds that very redirect.
         cached: Response | None = None if is_revisit(request) else self.storage.retrieve_response(spider, request)
-        if cached is not None and self._fits(cached, request, spider):
+        if cached is not None and not self._is_past_failure(cached, request) and self._fits(cached, request, spider):
             entries.unstamp(cached)
             return cached
         self.stats.inc_value("httpcache/miss")
@@ -87,6 +89,12 @@ class HttpCacheMiddleware(Middleware):
             self.stats.inc_value("httpcache/ignore")
             raise IgnoreRequest(f"Ignored request not in cache: {request}")
         return None
+
+    def _is_past_failure(self, cached: Response, request: Request) -> bool:
+        """A failed page that runs again, or the retry of a failure just now, asks whether the site is back."""
+        if cached.status < 400 or self.ignore_missing:
+            return False
+        return RERUN in request.meta or ("retry_times" in request.meta and _FAILED_FIRSTHAND in request.meta)
 
     def _fits(self, cached: Response, request: Request, spider: Spider) -> bool:
         def first_sent() -> Headers | None:
@@ -112,6 +120,8 @@ class HttpCacheMiddleware(Middleware):
             self._forget_changed_page(request, response, self._current_spider(spider))
         if meta.get("dont_cache") or meta.pop("_dont_cache", False) or "cached" in response.flags:
             return response
+        if response.status >= 400:
+            meta[_FAILED_FIRSTHAND] = True
         if b"Date" not in response.headers:
             response.headers[b"Date"] = formatdate(usegmt=True)
         stale = self._take_stale(request)

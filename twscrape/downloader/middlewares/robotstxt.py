@@ -7,9 +7,8 @@ from twisted.python.failure import Failure
 from twscrape.base.awaiting import Steps, call_deferred
 from twscrape.base.failures import failure_to_exc_info
 from twscrape.base.loading import load_setting
-from twscrape.base.page import given_up
+from twscrape.base.page import HOST_DOWN, given_up
 from twscrape.base.protocols import Crawler, Spider
-from twscrape.downloader.hosts.faults import HOST_DOWN
 from twscrape.downloader.middlewares.base import Middleware, name_in_stats
 from twscrape.downloader.middlewares.redirect import REDIRECT_STATUSES, redirect_target
 from twscrape.downloader.middlewares.robotparsers import RobotParser

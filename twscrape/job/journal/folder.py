@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
-from twscrape.base.run import MISSED_REASON
+from twscrape.base.run import FINAL_REASONS
 from twscrape.exceptions import ConfigurationError
 
 VERSION = 2
@@ -31,7 +31,7 @@ class JobFolder:
             self.record = read_record(self.db, self.path) or self._create(spider, kind)
             self._check_owner(spider, kind)
             self.db.execute(f"PRAGMA user_version = {VERSION}")
-            if renew and self.record.get("reason") in ("finished", MISSED_REASON):
+            if renew and self.record.get("reason") in FINAL_REASONS:
                 self.empty()
             self.close = opened.pop_all().close
 

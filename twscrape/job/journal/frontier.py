@@ -18,13 +18,14 @@ from typing import TypeVar, cast
 from twisted.internet.defer import Deferred
 from twisted.internet.threads import deferToThreadPool
 
+from twscrape.base.protocols import hosts_of
 from twscrape.http import Request
 from twscrape.job.accounts import ANSWERED, SCHEDULED, WAITING
+from twscrape.job.in_hand import SUSPECT
 from twscrape.job.job import Job
 from twscrape.job.journal.backlog import Backlog
 from twscrape.job.journal.folder import JobFolder, explaining
 from twscrape.job.journal.seen import SeenTable
-from twscrape.job.suspects import SUSPECT
 from twscrape.job.work import KEY_SIZE, Entry, Work
 
 logger = logging.getLogger("twscrape.core.scheduler")
@@ -42,8 +43,11 @@ CREATE TABLE IF NOT EXISTS claims (work, keys);
 CREATE TABLE IF NOT EXISTS cookies (name PRIMARY KEY, text);
 CREATE TABLE IF NOT EXISTS failed (host, rank, place, lineage, text, record, undo, is_fatal);
 CREATE TABLE IF NOT EXISTS suspects (lineage PRIMARY KEY, strikes);
+CREATE TABLE IF NOT EXISTS answered (host PRIMARY KEY, url);
 CREATE INDEX IF NOT EXISTS claims_of_work ON claims (work);
 """
+_GOOD_PAGES = "SELECT url FROM answered ORDER BY rowid DESC LIMIT ?"
+_MAX_HOSTS_RECALLED = 10_000
 _ACCUSE = (
     "INSERT INTO suspects VALUES (?, ?) ON CONFLICT (lineage) DO UPDATE SET strikes = max(strikes, excluded.strikes)"
 )
@@ -99,6 +103,7 @@ class Journal:
     def open(self, accused: dict[bytes, int]) -> dict[str, str]:
         with explaining(self.folder.path):
             self._db.executemany(_ACCUSE, accused.items())
+            self._recall_hosts()
             self._queue_failed_pages()
             self._strikes = dict(self._db.execute("SELECT * FROM suspects"))
             self._write({"identity": self.identity})
@@ -191,6 +196,17 @@ class Journal:
             self.totals.update({SCHEDULED: self._figures["done"] + self._waiting, ANSWERED: self._figures["done"]})
         self._write({})
 
+    def _recall_hosts(self) -> None:
+        """A run that starts during an outage would otherwise take the host for one that never answered."""
+        if hosts := hosts_of(self.job.crawler.engine):
+            hosts.on_first_answer = self._note_answer
+            for (url,) in self._db.execute(_GOOD_PAGES, (_MAX_HOSTS_RECALLED,)):
+                hosts.trust(url)
+
+    @_guarded(otherwise=None)
+    def _note_answer(self, host: str, url: str) -> None:
+        self._execute("REPLACE INTO answered VALUES (?, ?)", (str(host), url))
+
     def _queue_failed_pages(self) -> None:
         which = f"FROM failed WHERE text IS NOT NULL AND is_fatal <= {self.folder.record.get('reason') == 'finished':d}"
         for (undo,) in self._db.execute(f"SELECT undo {which}"):
@@ -218,6 +234,9 @@ class Journal:
             del self._out[work.entry.place]
             self._figures["done"] += 1
         for record, entry, undo, is_fatal in work.failures:
+            if entry is not None and not entry.place:
+                self._serial += 1
+                entry = entry._replace(place=self._serial)
             row = (*(entry or [None] * len(Entry._fields)), record, json.dumps(undo), is_fatal)
             self._execute("INSERT INTO failed VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)
         self._claims.pop(work, None)

@@ -1,7 +1,8 @@
 -- Everything that a worker does in Redis. Each call is atomic. KEYS[1] is the prefix of a crawl's keys:
 --
 --   meta            hash    version, id, spider, serial, waiting, leased, done, tick, cookies (the last change),
---                           finished and renewed (times), has:KEY (for each key that should exist), lost (one that did not)
+--                           finished, missed (its expectations) and renewed (times), has:KEY (for each key that
+--                           should exist), lost (one that did not)
 --   seen            set     the keys of stored requests, and those of confirmed items
 --   claims          hash    key -> session, until that session confirms it
 --   queue:HOST      zset    place .. lineage .. request, by rank
@@ -340,6 +341,10 @@ local function queue_failed_pages()
     local page = cjson.decode(text)
     if page.text and (is_finished or not page.is_fatal) then
       local h = host(page.host)
+      if page.place == '0' then -- It was never queued.
+        serial = serial + 1
+        page.place = whole(MIDDLE_PLACE + serial)
+      end
       run('ZADD', 'queue:' .. page.host, 0, page.place .. page.lineage .. page.text)
       if not h.is_measured then h.limit, h.delay = page.limit, page.delay end
       for name, number in pairs(page.undo) do count(name, -number) end
@@ -355,18 +360,22 @@ end
 -- A worker that started before the crawl finished belongs to that round, however late it joins.
 local function is_renewable()
   local finished = meta.finished or (meta.version == '1' and serial > 0 and meta.tick)
-  if not finished or waiting + leased > 0 or meta.spider ~= call.spider then return false end
-  return now - finished >= call.renew_if_older and run('ZCOUNT', 'workers', now, '+inf') == 0
+  local ended = waiting + leased == 0 and finished or meta.missed
+  if not ended or meta.spider ~= call.spider then return false end
+  return now - ended >= call.renew_if_older and run('ZCOUNT', 'workers', now, '+inf') == 0
 end
 
 -- The id stays, so that every worker's folder still belongs to the crawl.
 local function renew()
-  for _, other in ipairs(run('ZRANGE', 'workers', 0, -1)) do run('UNLINK', 'session:' .. other) end
+  for _, other in ipairs(run('ZRANGE', 'workers', 0, -1)) do
+    run('UNLINK', 'session:' .. other, prefix .. 'leases:' .. other)
+  end
+  for _, name in ipairs(run('HKEYS', 'hosts')) do run('UNLINK', 'queue:' .. name) end
   for name in pairs(fields('names')) do run('UNLINK', 'record:' .. name) end
   for _, key in ipairs(SHARED_KEYS) do run('UNLINK', key) end
-  run('DEL', 'meta')
+  run('DEL', 'meta', prefix .. 'answered')
   run('HSET', 'meta', 'id', meta.id, 'spider', meta.spider, 'version', VERSION, 'renewed', now)
-  meta, serial = fields('meta'), 0
+  meta, serial, waiting, leased = fields('meta'), 0, 0, 0
 end
 
 local function renewed_ago()
@@ -389,6 +398,8 @@ function calls.join()
     count(of_requests('scheduled'), (meta.done or 0) + waiting + leased)
   end
   run('HSET', 'meta', 'version', VERSION)
+  -- Somebody has chosen to go on with it. A worker that was merely slow to join has not.
+  if meta.missed and call.age and now - meta.missed >= call.age then run('HDEL', 'meta', 'missed') end
   keep_alive()
   local earlier = call.replaces or (call.name and run('HGET', 'names', call.name))
   if earlier and earlier ~= session then retire(earlier) end
@@ -443,10 +454,11 @@ end
 
 function calls.leave()
   retire(session)
-  if waiting + leased == 0 then run('DEL', 'answered') end
+  if waiting + leased + run('EXISTS', 'failed') == 0 then run('DEL', 'answered') end
   line_up_all()
   save()
   if call.reason == 'finished' and waiting + leased == 0 then run('HSETNX', 'meta', 'finished', now) end
+  if call.reason == 'expectations_missed' then run('HSETNX', 'meta', 'missed', now) end
   return cjson.encode({ledger = fields('ledger'), live = run('ZRANGEBYSCORE', 'workers', now, '+inf')})
 end
 

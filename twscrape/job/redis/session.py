@@ -12,6 +12,7 @@ from twisted.internet.defer import Deferred, inlineCallbacks
 
 from twscrape.base.awaiting import Steps
 from twscrape.base.protocols import Crawler
+from twscrape.base.run import FINAL_REASONS
 from twscrape.base.settings import Settings
 from twscrape.exceptions import ConfigurationError
 from twscrape.job.journal.folder import JobFolder, explaining, try_lock
@@ -32,8 +33,11 @@ def stall_timeout(settings: Settings) -> float:
 
 def renewal(crawler: Crawler) -> Message:
     """What to add to a first call, so that it empties a crawl which had finished when this one started."""
-    age = time.monotonic() - crawler.this_run.started
-    return {"renew_if_older": age} if crawler.settings.getbool("JOBDIR_RENEW") else {}
+    return {"renew_if_older": _age(crawler)} if crawler.settings.getbool("JOBDIR_RENEW") else {}
+
+
+def _age(crawler: Crawler) -> float:
+    return time.monotonic() - crawler.this_run.started
 
 
 def runs_of(sessions: Iterable[str]) -> set[str]:
@@ -71,7 +75,8 @@ class Session:
         self._take_folder()
         for path in feed_files:
             self._take_feed(path)
-        asked_at, details = time.time(), {"spider": self._crawler.spider.name, "accused": accused}
+        asked_at = time.time()
+        details = {"spider": self._crawler.spider.name, "accused": accused, "age": _age(self._crawler)}
         try:
             joined = self._redis.call("join", "FRONTIER_CONNECT_TIMEOUT", **details, **renewal(self._crawler))
             answer = self._checked((yield joined))
@@ -153,7 +158,7 @@ class Session:
                     f"JOBDIR {path} belongs to a worker of the crawl {earlier!r}: give {self._crawl_name!r} its own"
                 )
             known = {name: self._folder.record[name] for name in ("crawl", "name") if name in self._folder.record}
-            if renewal(self._crawler) and self._folder.record.get("reason") == "finished":
+            if renewal(self._crawler) and self._folder.record.get("reason") in FINAL_REASONS:
                 known.pop("crawl", None)  # Nothing of it is needed any more, so Redis may have been emptied since.
             self._redis.identity = self._redis.identity | {"name": secrets.token_hex(8)} | known
 

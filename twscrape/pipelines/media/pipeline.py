@@ -113,6 +113,10 @@ class MediaPipeline:
                 )
         return item
 
+    def store_late(self, response: Response, request: Request, item: object) -> Deferred[object]:
+        """Takes a file that an earlier run could not download. Its item has gone on without it."""
+        return call_deferred(call, self.media_downloaded, response, request, self.spiderinfo, item=item)
+
     def _process_request(self, request: Request, info: SpiderInfo, item: object) -> Deferred[object]:
         if not isinstance(request, Request):
             raise TypeError(f"get_media_requests() must give Request objects, got {type(request).__name__}")
@@ -155,7 +159,7 @@ class MediaPipeline:
 
         def count(result: object) -> object:
             error = result.value if isinstance(result, Failure) else None
-            context.run(self.crawler.pages.count_download, request, statuses[-1], error, is_handled=False)
+            context.run(self.crawler.pages.count_media, request, statuses[-1], error, type(self).__name__, item)
             return result
 
         download.addCallback(store)
