@@ -10,7 +10,7 @@ from contextlib import ExitStack
 
 from benchmarks.stores import DATABASES, ROWS, books, by_pipeline, execute
 
-ROUNDS = 3
+ROUNDS = 5
 WAYS = {"plain": {}, "tracked": {"DATABASE_TRACK_CHANGES": True}, "expectations": {"EXPECT_ITEMS": 1}}
 RUNS = ("first run", "second run")
 

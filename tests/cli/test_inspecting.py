@@ -1,6 +1,7 @@
 from pathlib import Path
 from urllib.parse import urlsplit
 
+import json
 import pytest
 
 from twscrape.cli.browser import open_in_browser
@@ -216,6 +217,7 @@ def test_changes_shows_scraped_text_as_text_and_names_what_it_cannot_find(folder
     listed = folder.run("changes", "--key", '["é", "7"]', "--kind", "changed").stdout
     assert listed.splitlines()[1:] == ['  changed   ["é", "7"]  title: =1+1 -> a\\n\\x1b[31m']
     assert ",title,'=1+1," in folder.run("changes", "--format", "csv").stdout
-    assert folder.run("changes", "--kind", "vanished", "--format", "json").stdout.split() in (["[]"], ["[", "]"])
+    assert json.loads(folder.run("changes", "--kind", "vanished", "--format", "json").stdout) == []
+    assert folder.run("changes", "--field", "x", "--format", "csv").stdout == "run,time,table,kind,key,field,old,new\n"
     refused = folder.run("changes", "--run", "9")
     assert (refused.returncode, "has no tracked run 9" in refused.stderr) == (1, True)

@@ -170,7 +170,7 @@ async def test_a_replay_counts_once_for_its_run_and_never_undoes_a_later_one(dat
     missed = await run(database, products(3, brand=None), **TRACKED, **BRANDS_EXPECTED)
     await run(database, [*products(1, brand="Bolt"), CloseSpider("enough")], **TRACKED)
     for _ in range(2):
-        assert "a later run has stored newer values" in load(missed).notes[0]
+        assert load(missed).notes[0].startswith("1 of these were left out, because a later run")
         assert found_by(missed) == [("changed", sku, "brand", "Acme", None) for sku in ("p1", "p2")]
     assert sorted(database.query("SELECT sku, brand FROM items")) == [("p0", "Bolt"), ("p1", None), ("p2", None)]
 
@@ -210,13 +210,14 @@ async def test_the_history_is_in_the_transaction_of_its_row(database):
 async def test_a_connection_lost_in_a_commit_records_each_change_once(served, moment):
     await run(served, products(2), **TRACKED)
     cutter = CommitCutter(served.server.port)
+    in_clear = "?ssl=false" if dialect_of(served) == "mysql" else ""
 
     def items():
         cutter.armed = moment
         yield from products(3, price=9)
 
     try:
-        crawler = await run(served, items(), DATABASE_URL=served.url_at(cutter.port), **TRACKED)
+        crawler = await run(served, items(), DATABASE_URL=served.url_at(cutter.port) + in_clear, **TRACKED)
     finally:
         cutter.close()
     assert (cutter.armed, counts(crawler), len(whole_history(served))) == (None, (1, 2, 0, 0), 5)

@@ -98,8 +98,12 @@ def _export(changes: Iterable[Change], form: str, numbers: dict[str, str]) -> No
     exporter_class = CsvItemExporter if form == "csv" else JsonItemExporter
     exporter = exporter_class(sys.stdout.buffer, encoding="utf-8", indent=0)
     exporter.start_exporting()
+    change = None
     for change in changes:
         run, time = numbers.get(change.run, change.run), change.time.isoformat(timespec="seconds")
         exporter.export_item(change._asdict() | {"run": run, "time": time})
     exporter.finish_exporting()
-    sys.stdout.flush()
+    if form == "json":
+        print()
+    elif change is None:
+        print(",".join(Change._fields))

@@ -78,6 +78,11 @@ class WatchedTable:
     def close(self) -> None:
         self._table.close()
 
+    @property
+    def left_out(self) -> int:
+        """By a replay, as out of date."""
+        return len(self._tracker.outdated) if self._tracker else 0
+
     def settle(self, loader: Loader, ending: Ending) -> LoadReport:
         """Deals with the held rows, and then counts the changes. Never raises."""
         settlement = LoadReport()

@@ -19,6 +19,7 @@ from twscrape.pipelines.database.changes.format import (
 )
 from twscrape.pipelines.database.destination import Rejected
 from twscrape.pipelines.database.errors import DatabaseError
+from twscrape.pipelines.database.stored import Key
 from twscrape.pipelines.database.table import Block, Table
 from twscrape.pipelines.database.values import as_utc
 from twscrape.pipelines.keys import key_digest
@@ -43,6 +44,8 @@ class Tracker:
         self._untracked = frozenset((table.column_for(name) or name).lower() for name in tracking.untracked)
         self._id = key_digest([table.target.table, run.identity]).hex()
         self._comparison: Comparison | None = None
+        #: The keys that a replay has left out.
+        self.outdated = set[Key]()
         table.insert_only = frozenset({FIRST_SEEN, LAST_CHANGED})
 
     def open(self) -> None:
@@ -69,8 +72,7 @@ class Tracker:
             self._check_table()
         moment = self._begin()
         self._comparison = Comparison(self._table, blocks, self._untracked, moment)
-        if self._comparison.outdated:
-            self._table.warn("Some rows were left out, because a later run has stored newer values or found them gone.")
+        self.outdated |= self._comparison.outdated
         return self._comparison.blocks_to_write()
 
     def before_commit(self, rejected: Rejected) -> None:
