@@ -1,7 +1,7 @@
+import json
 from pathlib import Path
 from urllib.parse import urlsplit
 
-import json
 import pytest
 
 from twscrape.cli.browser import open_in_browser

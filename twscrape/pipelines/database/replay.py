@@ -48,7 +48,7 @@ def _load(loader: Loader, rows: list[Row], batch_size: int) -> StoreLedger:
         batch = rows[start : start + batch_size]
         loader.load(batch).book(ledger, batch)
     if isinstance(table := loader.target, WatchedTable) and table.left_out:
-        ledger.note(f"{table.left_out:,} of these were left out, because a later run has stored them or found them gone.")
+        ledger.note(f"{table.left_out:,} of these were left out, because a later run stored them or found them gone.")
     return ledger
 
 
