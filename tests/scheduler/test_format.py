@@ -8,6 +8,7 @@ from collections import Counter, OrderedDict, defaultdict, deque, namedtuple
 from datetime import date, datetime, time, timedelta, timezone
 from decimal import Decimal
 from pathlib import Path
+from types import ModuleType
 from typing import Annotated
 from uuid import UUID
 from zoneinfo import ZoneInfo
@@ -222,6 +223,20 @@ def test_listed_types_come_back_without_their_constructors_and_only_while_listed
     assert (code, built) == ([json.dumps, re.Pattern], [])
     with pytest.raises(ValueError, match="JOB_TYPES no longer lists it"):
         values.loads(text)
+
+
+def test_code_from_a_module_that_the_next_run_would_lack_is_not_stored(monkeypatch):
+    listing, late = with_types(Basket), ModuleType(f"{__name__}_late")
+    late.Basket = Basket
+    monkeypatch.setitem(sys.modules, late.__name__, late)
+    exec("class Cart(Basket): pass\nclass Page: pass\ndef clean(): pass", vars(late))
+    for value in (late.Page, late.clean, late.Cart(), Annotated[str, late.Page]):
+        with pytest.raises(Unserializable, match=r"_late:\w+, which has to be imported at the top"):
+            listing.dumps(value)
+    with pytest.raises(Unserializable):  # Nor by a second crawl in this process.
+        with_types().dumps(late.Page)
+    listing = with_types(late.Page)
+    assert listing.loads(listing.dumps(late.Page)) is late.Page
 
 
 def test_a_class_that_is_more_than_its_attributes_needs_its_own_functions():

@@ -35,6 +35,9 @@ class Allowed:
             except (ImportError, NameError, TypeError, ValueError) as error:
                 raise ConfigurationError(f"JOB_TYPES: {entry!r} is not {_ENTRY}: {error}") from None
 
+    def lists(self, code: type | FunctionType) -> bool:
+        return code in self._listed or name_of(code) in self.codecs
+
     def has_instances_of(self, cls: type) -> bool:
         """Whether they are stored as their attributes."""
         is_listed = any(base in self._listed or name_of(base) in _OF_PLUGINS for base in cls.__mro__)

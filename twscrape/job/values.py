@@ -35,6 +35,8 @@ _MAX_DEPTH = 100
 _MAX_PLAIN_INT = 1 << 63
 _AS_THEY_ARE = frozenset({str, float, bool, type(None)})
 _FACTORIES = {cls.__name__: cls for cls in (list, set, dict, int, float, str, Counter)}
+# A second crawl in this process finds them loaded from its start, though the next process will not.
+_IMPORTED_MIDWAY: set[str] = set()
 
 
 class Unserializable(ValueError):
@@ -105,6 +107,7 @@ class Values:
     def __init__(self, spider: Any, settings: BaseSettings | None = None) -> None:
         self._spider = spider
         self._allowed = Allowed(spider, settings)
+        self._modules_at_start = sys.modules.keys() - _IMPORTED_MIDWAY
         self._method_names: dict[Any, str] = {}
         self._builders: dict[str, Any] = {tag: build for tag, _, build in _KINDS.values()} | {
             "method": self.method,
@@ -185,6 +188,7 @@ class Values:
         if _holds_data(cls):
             return "object", [class_name(cls), attributes(value)]
         if self._allowed.has_instances_of(cls):
+            self._check_next_run_has(cls)
             return "object", [class_name(cls), self._attributes_of_listed(value)]
         raise Unserializable(f"a {cls.__qualname__}, whose class is not in JOB_TYPES")
 
@@ -194,7 +198,13 @@ class Values:
             raise Unserializable(f"{code.__qualname__}, which is not a method of the spider, nor found by its name")
         if not self._is_code(code):
             raise Unserializable(f"{name}, which is not in the spider's package or in JOB_TYPES")
+        self._check_next_run_has(code)
         return name
+
+    def _check_next_run_has(self, code: type | FunctionType) -> None:
+        if code.__module__ not in self._modules_at_start and not self._allowed.lists(code):
+            _IMPORTED_MIDWAY.add(code.__module__)
+            raise Unserializable(f"{name_of(code)}, which has to be imported at the top of the spider's module")
 
     def _find_code(self, name: str) -> Any:
         found = _loaded(name)
