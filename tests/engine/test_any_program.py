@@ -125,3 +125,110 @@ def test_run_refuses_to_block_a_reactor(program):
         react(main)
     """)
     assert printed.startswith("twscrape.run() would block the reactor")
+
+
+def test_each_crawl_keeps_the_settings_that_it_was_given(program):
+    assert program("""
+        async def main():
+            settings, crawls = {}, []
+            for count in range(1, 6):
+                settings["FEEDS"] = {f"{count}.json": {"format": "json"}}
+                crawls.append(twscrape.crawl(Numbers, settings, count=count))
+            await asyncio.gather(*crawls)
+        asyncio.run(main())
+        print([len(json.load(open(f"{count}.json"))) for count in range(1, 6)])
+    """) == (0, "[1, 2, 3, 4, 5]\n", "")
+
+
+def test_a_reader_that_is_cancelled_or_leaves_a_job_loses_no_item(program):
+    assert program("""
+        class Pairs(twscrape.Spider):
+            name = "pairs"
+            start_urls = [f"data:,{number}" for number in range(20)]
+            def parse(self, response):
+                return [{"n": 2 * int(response.text) + odd} for odd in (0, 1)]
+
+        async def impatiently(items):
+            while True:
+                step = asyncio.ensure_future(anext(items))
+                await asyncio.sleep(0)
+                await asyncio.sleep(0)
+                step.cancel()
+                try:
+                    yield await step
+                except asyncio.CancelledError:
+                    pass
+                except StopAsyncIteration:
+                    return
+
+        async def main():
+            print(sorted([item["n"] async for item in impatiently(twscrape.iter_items(Pairs))]) == list(range(40)))
+            items = twscrape.iter_items(Pairs, {"JOBDIR": "job", **FEED})
+            read = [await anext(items) for _ in range(5)]
+            await items.aclose()
+            read += [item async for item in twscrape.iter_items(Pairs, {"JOBDIR": "job", **FEED})]
+            print(len({item["n"] for item in read}), len(json.load(open("out.json"))))
+        asyncio.run(main())
+    """)[:2] == (0, "True\n40 40\n")
+
+
+@pytest.mark.parametrize("run_loop", ["asyncio.run", "asyncio.new_event_loop().run_until_complete"])
+def test_a_crawl_left_open_at_exit_can_still_use_threads(program, run_loop):
+    assert program(f"""
+        class Slow:
+            async def close_spider(self):
+                await asyncio.sleep(0.2)
+                await asyncio.to_thread(print, "flushed")
+        async def main():
+            async for item in twscrape.iter_items(Numbers, {{"ITEM_PIPELINES": {{Slow: 1}}}}, count=10**9):
+                break
+        {run_loop}(main())
+    """) == (0, "flushed\n", "")
+
+
+def test_the_main_threads_end_leaves_another_threads_crawl_alone(program):
+    assert program("""
+        has_begun = threading.Event()
+        def wait_for_main(item):
+            has_begun.set()
+            threading.main_thread().join()
+        threading.Thread(target=lambda: print(twscrape.run(Numbers, on_item=wait_for_main).reason)).start()
+        has_begun.wait()
+    """) == (0, "finished\n", "")
+
+
+def test_a_spider_that_ends_the_loop_or_the_reactor_closes_the_crawl(program):
+    assert program("""
+        import sys
+        async def leave():
+            sys.exit()
+        def stop_reactor(item):
+            if item["n"] == 2:
+                sys.modules["twisted.internet.reactor"].stop()
+        for end in (lambda item: item["n"] == 2 and asyncio.ensure_future(leave()) and None, stop_reactor):
+            print(twscrape.run(Numbers, FEED, on_item=end, count=10**9).reason, json.load(open("out.json"))[2])
+            os.remove("out.json")
+    """)[:2] == (0, "shutdown {'n': 2}\n" * 2)
+
+
+def test_a_reactor_that_the_program_installed_on_its_own_loop(program):
+    assert program("""
+        from twisted.internet import asyncioreactor, threads
+        class Threaded:
+            def process_item(self, item):
+                return threads.deferToThread(lambda: item)
+        async def notebook():
+            asyncioreactor.install(asyncio.get_running_loop())
+            try:
+                twscrape.run(Numbers)
+            except RuntimeError as error:
+                print("await" in str(error))
+            print((await twscrape.crawl(Numbers, {"ITEM_PIPELINES": {Threaded: 1}})).ledger.scraped)
+            print([item async for item in twscrape.iter_items(Numbers)] == THREE)
+            print(await asyncio.to_thread(twscrape.run, Numbers))
+        asyncio.run(notebook())
+        try:
+            twscrape.run(Numbers)
+        except RuntimeError as error:
+            print("has ended" in str(error))
+    """) == (0, "True\n3\nTrue\n<RunResult: finished, status 0, 3 items>\nTrue\n", "")

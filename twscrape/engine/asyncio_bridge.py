@@ -1,8 +1,6 @@
 """Lets an asyncio program, whose loop is not the reactor's, await a crawl and take its items on its own loop."""
 
 import asyncio
-import sys
-import threading
 from collections.abc import Callable, Generator
 from concurrent.futures import Future
 from contextlib import suppress
@@ -12,7 +10,6 @@ from twisted.internet.defer import Deferred
 from twisted.python.failure import Failure
 
 from twscrape.base.awaiting import call_deferred
-from twscrape.base.private_api import loop_of, running_loop
 from twscrape.base.settings import Settings
 from twscrape.engine.background import BackgroundCrawl
 from twscrape.engine.crawler import Crawler
@@ -24,10 +21,12 @@ OnItem = Callable[[Any], object]
 _SECONDS_BETWEEN_LOOKS = 0.1
 
 
-def foreign_loop() -> asyncio.AbstractEventLoop | None:
-    """The loop that is running in this thread, unless it is the reactor's."""
-    loop = running_loop()
-    return None if loop is loop_of(sys.modules.get("twisted.internet.reactor")) else loop
+class Unread(Exception):
+    """The item's reader has left the crawl."""
+
+
+class LoopEnded(Unread):
+    """The reader has left without saying so."""
 
 
 class BridgedCrawl(Deferred[CrawlResult]):
@@ -44,9 +43,8 @@ class BridgedCrawl(Deferred[CrawlResult]):
         super().__init__()
         self._loop, self._on_item = loop, on_item
         self._undelivered: set[Deferred[None]] = set()
-        self._is_made = threading.Event()
-        self._crawl = BackgroundCrawl(settings, lambda: self._make_crawler(make_crawler), arguments)
-        self._is_made.set()
+        self._crawl = BackgroundCrawl(settings, loop)
+        self._crawl.start(lambda: self._make_crawler(make_crawler), arguments)
         self._crawl.finished.add_done_callback(lambda finished: self._on_loop(self._fire, finished))
 
     def cancel(self) -> None:
@@ -79,7 +77,6 @@ class BridgedCrawl(Deferred[CrawlResult]):
     # The rest runs on the reactor's thread.
 
     def _make_crawler(self, make_crawler: Callable[[OnItem | None], Crawler]) -> Crawler:
-        self._is_made.wait()
         self._watch_loop()
         return make_crawler(None if self._on_item is None else self._hand_over)
 
@@ -99,11 +96,11 @@ class BridgedCrawl(Deferred[CrawlResult]):
             self._loop.call_soon_threadsafe(function, *args)
 
     def _watch_loop(self, is_unwanted: bool | None = None) -> None:
-        if self._loop.is_closed():
+        if self._crawl.is_orphaned():
             if is_unwanted is None:
                 is_unwanted = self._crawl.is_stopping
                 self._crawl.stop("cancelled")
             for delivered in list(self._undelivered):
-                self._settle(delivered, None if is_unwanted else Failure(RuntimeError("The event loop has closed")))
+                self._settle(delivered, Failure(Unread() if is_unwanted else LoopEnded("The event loop has closed")))
         if not self._crawl.finished.done():
             self._crawl.reactor.callLater(_SECONDS_BETWEEN_LOOKS, self._watch_loop, is_unwanted)

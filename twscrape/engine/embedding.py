@@ -2,32 +2,34 @@
 
 import atexit
 import logging
+from collections import deque
 from collections.abc import Callable
 from concurrent.futures import wait
 from functools import partial
 from typing import Any
 
-from twisted.internet.defer import Deferred, DeferredQueue, inlineCallbacks
+from twisted.internet.defer import Deferred, inlineCallbacks
 from twisted.python.failure import Failure
 
 from twscrape import signals
 from twscrape.base.account import Share
 from twscrape.base.awaiting import Steps, call_deferred, maybe_deferred_to_future
-from twscrape.base.settings import Settings
-from twscrape.engine.asyncio_bridge import BridgedCrawl, OnItem, foreign_loop
-from twscrape.engine.background import BackgroundCrawl, is_reactors_thread
+from twscrape.engine.asyncio_bridge import BridgedCrawl, LoopEnded, OnItem, Unread
+from twscrape.engine.background import BackgroundCrawl, foreign_loop, is_reactors_thread
 from twscrape.engine.crawler import Crawler, SettingsLike
 from twscrape.engine.reactors import installed_reactor
 from twscrape.engine.result import CrawlResult, RunResult
 from twscrape.engine.runner import Crawlable, CrawlerRunner
 from twscrape.extensions.logcount import LogCount
 from twscrape.http import Request
+from twscrape.job.work import Work
 from twscrape.scraper import Scraper
 
 logger = logging.getLogger("twscrape.crawler")
 
 # A wait without a timeout cannot be interrupted on Windows.
 _SECONDS_BETWEEN_LOOKS = 0.2
+_END = object()
 _NEVER_RUN: set[Crawler] = set()
 
 
@@ -41,14 +43,11 @@ def run(
     if is_reactors_thread():
         raise RuntimeError("twscrape.run() would block the reactor that it needs: use await twscrape.crawl() here")
     items: list[object] = []
-
-    def make_crawler() -> Crawler:
-        crawler = _new_crawler(spider, settings, on_item)
-        if on_item is None:
-            crawler.signals.connect(lambda item: items.append(item), signals.item_scraped)
-        return crawler
-
-    background = BackgroundCrawl(_settings_of(spider, settings), make_crawler, arguments)
+    crawler = CrawlerRunner(settings).create_crawler(spider)
+    if on_item is None:
+        crawler.signals.connect(lambda item: items.append(item), signals.item_scraped)
+    background = BackgroundCrawl(crawler.settings)
+    background.start(partial(_embed, crawler, on_item), arguments)
     while not background.finished.done():
         try:
             wait([background.finished], _SECONDS_BETWEEN_LOOKS)
@@ -70,10 +69,11 @@ def crawl(
     ``on_item`` gets each scraped item, and slows the crawl by returning a Deferred or being a coroutine.
     Cancelling stops the crawl gracefully, after which the Deferred fires as usual, with the reason "cancelled".
     """
+    # It copies the settings, which the caller may change as soon as this returns.
+    crawler = CrawlerRunner(settings).create_crawler(spider)
     if (loop := foreign_loop()) is not None:
-        make_crawler = partial(_new_crawler, spider, settings)
-        return BridgedCrawl(loop, _settings_of(spider, settings), make_crawler, on_item, arguments)
-    crawler = _new_crawler(spider, settings, on_item)
+        return BridgedCrawl(loop, crawler.settings, partial(_embed, crawler), on_item, arguments)
+    _embed(crawler, on_item)
     if not crawler.reactor.running:
         _NEVER_RUN.add(crawler)
         crawler.reactor.callLater(0, _NEVER_RUN.discard, crawler)
@@ -98,7 +98,7 @@ def open_scraper(
     **arguments: object,
 ) -> Steps[Scraper]:
     """Fires with an open Scraper for a program that fetches for itself. ``scraper.crawler.stop()`` closes it."""
-    crawler = _new_crawler(spider, settings, on_item)
+    crawler = _embed(CrawlerRunner(settings).create_crawler(spider), on_item)
     yield crawler._open((), arguments, close_if_idle=False)
     crawler.engine.scraper.on_request = on_request
     crawler._run(read_start=False)
@@ -109,27 +109,47 @@ class _Handovers:
     """Each item waits here until the reader takes it."""
 
     def __init__(self, start: Callable[..., Deferred[CrawlResult]]) -> None:
-        self.queue: DeferredQueue[tuple[object, Deferred[None]] | None] = DeferredQueue()
-        self._is_read = True
+        self._waiting: deque[tuple[object, Deferred[None]]] = deque()
+        self._readers: list[Deferred[None]] = []
+        self._is_read, self._is_over = True, False
         self.finished = start(on_item=self._offer).addBoth(self._announce_end)
+
+    async def take(self) -> object:
+        """An item leaves only as this returns, so a reader that is cancelled meanwhile loses none."""
+        while not self._waiting and not self._is_over:
+            self._readers.append(Deferred())
+            await maybe_deferred_to_future(self._readers[-1])
+        if not self._waiting:
+            return _END
+        item, taken = self._waiting.popleft()
+        taken.callback(None)
+        return item
 
     def abandon(self) -> None:
         if self._is_read:
             self._is_read = False
             self.finished.cancel()
-            for _, taken in filter(None, self.queue.pending):
-                taken.callback(None)
+            while self._waiting:
+                self._waiting.popleft()[1].errback(Unread())
 
-    def _offer(self, item: object) -> Deferred[None] | None:
+    def _offer(self, item: object) -> Deferred[None]:
         if not self._is_read:
-            return None
+            raise Unread
         taken: Deferred[None] = Deferred()
-        self.queue.put((item, taken))
+        self._waiting.append((item, taken))
+        self._wake_readers()
         return taken
 
     def _announce_end(self, outcome: CrawlResult | Failure) -> CrawlResult | Failure:
-        self.queue.put(None)
+        self._is_over = True
+        self._wake_readers()
         return outcome
+
+    def _wake_readers(self) -> None:
+        readers, self._readers = self._readers, []
+        for woken in readers:
+            if not woken.called:
+                woken.callback(None)
 
 
 class _ItemIterator:
@@ -146,9 +166,8 @@ class _ItemIterator:
     async def __anext__(self) -> Any:
         if not self._is_closed:
             handovers = self._handovers = self._handovers or _Handovers(self._start)
-            if (handover := await maybe_deferred_to_future(handovers.queue.get())) is not None:
-                handover[1].callback(None)
-                return handover[0]
+            if (item := await handovers.take()) is not _END:
+                return item
             await self.aclose()
         raise StopAsyncIteration
 
@@ -182,13 +201,7 @@ def _name_crawls_that_never_ran() -> None:
         logger.error("The crawl of %s never ran, because no reactor did. In a plain script, use twscrape.run()", name)
 
 
-def _settings_of(spider: Crawlable, settings: SettingsLike) -> Settings:
-    """The spider's own may choose the reactor."""
-    return CrawlerRunner(settings).create_crawler(spider).settings
-
-
-def _new_crawler(spider: Crawlable, settings: SettingsLike, on_item: OnItem | None) -> Crawler:
-    crawler = CrawlerRunner(settings).create_crawler(spider)
+def _embed(crawler: Crawler, on_item: OnItem | None) -> Crawler:
     crawler._reactor = crawler._reactor or installed_reactor()
     # Counting log lines takes a handler on the root logger.
     crawler.settings["EXTENSIONS_BASE"].set(LogCount, None)
@@ -202,13 +215,19 @@ def _counting_failures(on_item: OnItem, crawler: Crawler) -> Callable[[object], 
     store = crawler.ledger.store("on_item")
     store.may_repeat = True
 
-    def settle(outcome: object, share: Share | None) -> object:
+    def settle(outcome: object, share: Share | None, work: Work | None) -> object:
+        if isinstance(outcome, Failure) and isinstance(outcome.value, Unread):
+            if work is not None:
+                work.leave_for_next_run()
+            if not isinstance(outcome.value, LoopEnded):
+                outcome = None
         (store.reject if isinstance(outcome, Failure) else store.commit)(1, share)
         return outcome
 
     def deliver(item: object) -> Deferred[object]:
         share = crawler.ledger.current_share()
         store.offer(1, share)
-        return call_deferred(on_item, item).addBoth(settle, share)
+        work = None if crawler.job is None else crawler.job.current_work()
+        return call_deferred(on_item, item).addBoth(settle, share, work)
 
     return deliver

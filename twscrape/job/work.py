@@ -124,6 +124,10 @@ class Work:
     def on_acknowledge(self, callback: Callable[[], object]) -> None:
         self.callbacks.append(callback)
 
+    def leave_for_next_run(self) -> None:
+        """It will never be acknowledged."""
+        self.unfinished += 1
+
     def is_abandoned(self) -> bool:
         """Whether it has been given to another worker."""
         return self.lease is not None and self.lease.is_lost
