@@ -5,7 +5,7 @@ from contextlib import suppress
 from html import escape
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from twscrape.demo.days import Day
+from .days import Day
 
 PER_PAGE = 20
 UNPRICED_EVERY = 25
