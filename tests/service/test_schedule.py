@@ -96,7 +96,7 @@ def test_under_a_cap_they_take_turns(scene):
 
 
 def test_a_hang_holds_up_nobody(scene):
-    scene.run(35, scene.spider("hung", None), scene.spider("well"), every=10)
+    assert scene.run(35, scene.spider("hung", None), scene.spider("well"), every=10) == []
     assert scene.starts == {"hung": [0], "well": [0, 10, 20, 30]}
 
 

@@ -240,12 +240,15 @@ def test_each_log_line_names_its_own_spider(project, shop, reactor):
     assert {text[:3] for _, level, text in records if level == "debug"} == {"[b]"}
 
 
-def test_a_timeout_also_ends_a_call_that_blocks_the_reactor(project):
-    schedule = {"blocking": {"every": "1h", "timeout": 1}, "shop": {"every": 0.5}}
+def test_a_call_that_blocks_the_reactor_is_interrupted(project):
+    schedule = {
+        "timed": {"spider": "blocking", "timeout": 1},
+        "frozen": {"spider": "blocking", "settings": {"SERVICE_STALL_SECONDS": 1}},
+        "shop": {},
+    }
     project.twistd("--web=0", SERVICE_SCHEDULE=schedule)
-    assert "timeout of 1s" in project.after_runs("blocking", 1)["last_run"]["problems"][0]
-    assert "Blocking.parse was blocking the reactor" in project.log
-    assert project.after_runs("shop", project.status("shop")["runs_ended"] + 1)["last_run"]["items"] == 10
+    assert [project.run(name)["outcome"] for name in schedule] == ["failed", "failed", "good"]
+    assert project.log.count("Interrupted: Blocking.parse was blocking the reactor") == 2
 
 
 def test_a_restart_remembers_the_last_run_and_the_token(project):

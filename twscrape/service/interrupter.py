@@ -1,4 +1,4 @@
-"""Breaks into a crawl's own code that blocks the reactor past the crawl's timeout.
+"""Breaks into a crawl's own code that blocks the reactor for too long.
 
 No timer runs while the reactor is blocked, so a thread keeps watch. Only a signal gets Python out of a system call.
 """
@@ -50,4 +50,7 @@ class Interrupter:
     def _interrupt(self, number: int, frame: FrameType | None) -> None:
         # The engine's own code would be left in a state that nobody has thought of.
         if current_label.get() in self._overdue() and (hook := running_hook(frame)):
-            raise Interrupted(f"{hook.name} was blocking the reactor when the crawl's timeout ran out")
+            self.beat()  # Whatever runs next is not to blame.
+            raise Interrupted(
+                f"{hook.name} was blocking the reactor, past the crawl's timeout or SERVICE_STALL_SECONDS"
+            )

@@ -48,10 +48,10 @@ class LabelledReactor(_View):
         super().__init__(reactor, label)
         self.seconds = reactor.seconds
         if hasattr(reactor, "callFromThread"):
-            self.callFromThread = partial(_unlabelled, reactor.callFromThread, label.run)
+            self.callFromThread = partial(unlabelled, reactor.callFromThread, label.run)
 
     def callLater(self, delay: float, /, *call: object, **kwargs: object) -> object:
-        return _unlabelled(self._target.callLater, delay, self.label.run, *call, **kwargs)
+        return unlabelled(self._target.callLater, delay, self.label.run, *call, **kwargs)
 
     def connectTCP(self, host: str, port: int, factory: object, *args: object, **kwargs: object) -> object:
         return self._target.connectTCP(host, port, _Factory(factory, self.label), *args, **kwargs)
@@ -73,6 +73,6 @@ class _Protocol(_View):
             setattr(self, event, partial(label.run, getattr(protocol, event)))
 
 
-def _unlabelled(schedule: Callable[..., _T], /, *args: object, **kwargs: object) -> _T:
+def unlabelled(schedule: Callable[..., _T], /, *args: object, **kwargs: object) -> _T:
     """The asyncio reactor runs all its timers in the context of whoever last set one."""
     return Context().run(schedule, *args, **kwargs)

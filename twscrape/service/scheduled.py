@@ -59,10 +59,15 @@ class ServiceCrawl(LiveCrawl):
         return self._timeout is not None and self._seconds_running + since_look >= self._timeout
 
     @property
-    def may_be_interrupted(self) -> bool:
+    def has_blocked_past_timeout(self) -> bool:
         """Once it has been stopped, its stores may need a while to close."""
         patience = ours(self.crawler.settings).getfloat("SHUTDOWN_TIMEOUT") if self._has_timed_out else 0
         return self._is_overdue and self.crawler.reactor.seconds() - self._looked >= patience
+
+    @property
+    def is_frozen(self) -> bool:
+        """Whether the reactor has been blocked for as long as makes a stall."""
+        return 0 < self._stall_seconds <= self.crawler.reactor.seconds() - self._looked
 
     def look(self) -> None:
         if self._is_overdue and not self._has_timed_out:

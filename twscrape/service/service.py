@@ -20,7 +20,7 @@ from twscrape.engine.logs import log_versions
 from twscrape.engine.reactors import installed_reactor
 from twscrape.exceptions import ConfigurationError
 from twscrape.service.interrupter import Interrupter
-from twscrape.service.labels import Label
+from twscrape.service.labels import Label, unlabelled
 from twscrape.service.logs import send_logs_to_twisted
 from twscrape.service.plans import plans_for
 from twscrape.service.scheduled import ScheduledSpider
@@ -74,6 +74,7 @@ class CrawlService(Service):
         self._max_crawls = self._settings.getint("SERVICE_MAX_CRAWLS")
         if self._max_crawls < 0:
             raise ConfigurationError(f"SERVICE_MAX_CRAWLS must be 0, for no limit, or more, not {self._max_crawls}")
+        self._has_schedule = bool(schedule)
         self._on_round = on_round
         self._given_reactor = reactor
         self._timer: IDelayedCall | None = None
@@ -97,7 +98,8 @@ class CrawlService(Service):
             self._web.start(self._reactor)
         super().startService()
         self._interrupter = Interrupter(self._overdue)
-        if any(spider.plan.timeout for spider in self._spiders) and IReactorThreads.providedBy(self._reactor):
+        has_deadlines = self._has_schedule or any(spider.plan.timeout for spider in self._spiders)
+        if has_deadlines and IReactorThreads.providedBy(self._reactor):
             self._interrupter.start()
         for spider in self._spiders:
             self._announce_next(spider)
@@ -124,7 +126,7 @@ class CrawlService(Service):
     def _look_soon(self, seconds: float = 0) -> None:
         self._cancel_timer()
         if self.running:
-            self._timer = self._reactor.callLater(seconds, self._look)
+            self._timer = unlabelled(self._reactor.callLater, seconds, self._look)
 
     def _cancel_timer(self) -> None:
         if self._timer is not None and self._timer.active():
@@ -161,12 +163,18 @@ class CrawlService(Service):
         return not self._max_crawls or len(busy) < self._max_crawls
 
     def _overdue(self) -> list[Label]:
-        """Also called from a thread."""
-        return [spider.label for spider in self._spiders if (live := spider.live) and live.may_be_interrupted]
+        """The crawls whose code may be interrupted. Also called from a thread."""
+        return [
+            spider.label
+            for spider in self._spiders
+            if (live := spider.live) and (live.has_blocked_past_timeout or (self._has_schedule and live.is_frozen))
+        ]
 
     def _on_end(self, _: None, spider: ScheduledSpider) -> None:
         del self._crawls[spider]
-        self.results = [each.result for each in self._spiders if each.result is not None]
+        results = [each.result for each in self._spiders if each.result is not None]
+        if len(results) == len(self._spiders) or self._has_schedule or not self.running:
+            self.results = results
         self._announce_next(spider)
         self._look_soon()
         if self._on_round is not None:
