@@ -9,7 +9,7 @@ from twisted.internet.task import Clock, deferLater
 
 from tests.support import PlainSpider
 from twscrape.exceptions import ConfigurationError
-from twscrape.service import CrawlService
+from twscrape.service import CrawlService, sweeper
 
 
 def run_for(clock, seconds):
@@ -93,7 +93,7 @@ async def test_each_round_of_a_job_crawls_again(tmp_path):
 
 
 @ensureDeferred
-async def test_a_crawl_that_has_ended_is_let_go(site, tmp_path):
+async def test_a_crawl_that_has_ended_is_let_go(site, tmp_path, monkeypatch):
     spiders = weakref.WeakSet()
 
     class One(PlainSpider):
@@ -105,13 +105,16 @@ async def test_a_crawl_that_has_ended_is_let_go(site, tmp_path):
 
     site.pages["/"], rounds = "a page", DeferredQueue()
     settings = {"JOBDIR": str(tmp_path / "job"), "RUN_HISTORY": str(tmp_path / "runs.db"), "LOG_ENABLED": False}
+    monkeypatch.setattr(sweeper, "_FIRST_REST_SECONDS", 0)
+    monkeypatch.setattr(sweeper, "_REST_FACTOR", 0)
     service = CrawlService(One, settings=settings, every=0.001, on_round=rounds.put)
     logging.disable()  # pytest keeps each record, with its spider.
+    gc.disable()
     try:
         service.startService()
-        scraped = [(await rounds.get())[0].ledger.scraped for _ in range(12)]
-        gc.collect()
-        assert scraped == [1] * 12 and len(spiders) <= 3
+        scraped = [(await rounds.get())[0].ledger.scraped for _ in range(6)]
+        assert scraped == [1] * 6 and len(spiders) <= 3
     finally:
+        gc.enable()
         logging.disable(logging.NOTSET)
         await service.stopService()

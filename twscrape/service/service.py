@@ -24,6 +24,7 @@ from twscrape.service.labels import Label, unlabelled
 from twscrape.service.logs import send_logs_to_twisted
 from twscrape.service.plans import plans_for
 from twscrape.service.scheduled import ScheduledSpider
+from twscrape.service.sweeper import Sweeper
 from twscrape.spiders import Spider
 
 if TYPE_CHECKING:
@@ -81,6 +82,7 @@ class CrawlService(Service):
         self._crawls: dict[ScheduledSpider, Deferred[None]] = {}
         self._done_this_round: set[ScheduledSpider] = set()
         self._interrupter = Interrupter(self._overdue)
+        self._sweeper = Sweeper()
         self._web: WebServer | None = None
         if web is not None:
             from twscrape.service import web as page  # A service without it need not load twisted.web.
@@ -137,6 +139,8 @@ class CrawlService(Service):
         # First, so that an error below cannot end the service.
         self._look_soon(_LOOK_SECONDS)
         timer = self._timer
+        if not self._crawls:
+            self._sweeper.sweep()
         for spider in list(self._crawls):
             if spider.live:
                 spider.label.run(spider.live.look)
@@ -172,6 +176,7 @@ class CrawlService(Service):
 
     def _on_end(self, _: None, spider: ScheduledSpider) -> None:
         del self._crawls[spider]
+        self._sweeper.has_garbage = True
         results = [each.result for each in self._spiders if each.result is not None]
         if len(results) == len(self._spiders) or self._has_schedule or not self.running:
             self.results = results
