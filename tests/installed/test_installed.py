@@ -76,6 +76,10 @@ def check_demo(programs, folder, form):
 def test_demo_from_a_wheel_built_from_the_sdist(installed, tmp_path):
     check_demo(installed, tmp_path, "compiled")
     succeed(installed / "twscrape", "startproject", "shop", cwd=tmp_path)
+    # The server reads all of the page's files as it starts.
+    (tmp_path / "numbers_spider.py").write_text(SPIDER)
+    ran = succeed(installed / "twscrape", "runspider", "numbers_spider.py", "-a", "mode=", "--web=0", cwd=tmp_path)
+    assert "The page is at" in ran.stderr
 
 
 def test_demo_from_a_git_url(repository, tmp_path):

@@ -151,7 +151,8 @@ class CrawlService(Service):
                 crawl.addCallback(self._on_end, spider)
         if self._timer is timer:
             waits = [due - now for due, _ in self._queue() if due > now]
-            self._look_soon(min([*waits, _LOOK_SECONDS if self._crawls else _MAX_SLEEP_SECONDS]))
+            is_busy = self._crawls or self._sweeper.has_garbage
+            self._look_soon(min([*waits, _LOOK_SECONDS if is_busy else _MAX_SLEEP_SECONDS]))
 
     def _queue(self) -> list[tuple[float, ScheduledSpider]]:
         """Whoever has waited longest comes first."""
