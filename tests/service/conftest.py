@@ -1,3 +1,4 @@
+import asyncio
 import shutil
 
 import pytest
@@ -27,5 +28,11 @@ def browser():
     program = require(shutil.which("chromium") or shutil.which("chromium-browser"), "chromium")
     # Only the names of the tests resolve, so the browser's own traffic goes nowhere.
     names = "--host-resolver-rules=MAP *.test 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=[names])
+    # With --reactor=asyncio, the reactor's loop looks as if it were running between tests too.
+    reactors_loop = asyncio._get_running_loop()
+    asyncio._set_running_loop(None)
+    try:
+        with sync_playwright() as playwright:
+            yield playwright.chromium.launch(executable_path=program, args=[names])
+    finally:
+        asyncio._set_running_loop(reactors_loop)

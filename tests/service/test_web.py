@@ -13,7 +13,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from tests.docs.pages import quoted, rows
 from tests.service.processes import TWISTD, Project, Shop, wait_until
 from twscrape.exceptions import ConfigurationError
-from twscrape.service.web.access import TOKEN_VARIABLE, load_token
+from twscrape.service.web.access import TOKEN_VARIABLE, is_loopback, load_token
 from twscrape.service.web.server import MAX_BODY, MAX_CONNECTIONS, _described
 
 pytestmark = pytest.mark.once
@@ -209,6 +209,7 @@ def test_only_an_address_that_says_so_leaves_loopback():
         r"tcp:80:interface=\:\:1",
         "tcp:80",
     ]
+    assert [is_loopback(host) for host in ("127.0.0.1", "::1", "0.0.0.0", "::", "10.0.0.5")] == [True] * 2 + [False] * 3
     for mistake in ("books", "70000"):
         with pytest.raises(ConfigurationError, match="--web takes a port"):
             _described(mistake)
