@@ -108,6 +108,16 @@ def test_leaving_the_loop_and_the_program_still_closes_the_crawl(program, tmp_pa
     assert (tmp_path / "out.json").read_text().endswith("]")
 
 
+def test_an_iterator_that_outlives_its_loop_closes_quietly(program):
+    assert program("""
+        Numbers.closed = lambda self, reason: print(reason, self.crawler.ledger.store("on_item").rejected)
+        items = twscrape.iter_items(Numbers, count=10**9)
+        async def main():
+            await anext(items)
+        asyncio.run(main())
+    """) == (0, "cancelled 0\n", "")
+
+
 def test_a_crawl_whose_reactor_never_runs_says_so(program):
     message = "The crawl of numbers never ran, because no reactor did. In a plain script, use twscrape.run()\n"
     assert program("twscrape.crawl(Numbers)")[2].startswith(message)

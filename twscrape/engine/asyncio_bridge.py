@@ -32,6 +32,9 @@ class LoopEnded(Unread):
 class BridgedCrawl(Deferred[CrawlResult]):
     """Fires on the caller's loop. Cancelling it, or the task that awaits it, stops the crawl gracefully."""
 
+    #: Its items are read at will, so the loop's end is one more way to stop reading.
+    may_be_left = False
+
     def __init__(
         self,
         loop: asyncio.AbstractEventLoop,
@@ -98,7 +101,7 @@ class BridgedCrawl(Deferred[CrawlResult]):
     def _watch_loop(self, is_unwanted: bool | None = None) -> None:
         if self._crawl.is_orphaned():
             if is_unwanted is None:
-                is_unwanted = self._crawl.is_stopping
+                is_unwanted = self.may_be_left or self._crawl.is_stopping
                 self._crawl.stop("cancelled")
             for delivered in list(self._undelivered):
                 self._settle(delivered, Failure(Unread() if is_unwanted else LoopEnded("The event loop has closed")))

@@ -171,7 +171,7 @@ class _ReactorThread:
             return
         crawls = list(filter(is_due, self.crawls.copy()))
         for crawl in crawls:
-            crawl.call(crawl.close, "cancelled" if crawl.is_stopping else "shutdown")
+            crawl.call(crawl.close, "cancelled" if crawl.is_orphaned() else "shutdown")
             crawl.abandon()
         wait([crawl.finished for crawl in crawls], timeout=max((crawl.patience for crawl in crawls), default=0))
 

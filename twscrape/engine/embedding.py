@@ -113,6 +113,8 @@ class _Handovers:
         self._readers: list[Deferred[None]] = []
         self._is_read, self._is_over = True, False
         self.finished = start(on_item=self._offer).addBoth(self._announce_end)
+        if isinstance(self.finished, BridgedCrawl):
+            self.finished.may_be_left = True
 
     async def take(self) -> object:
         """An item leaves only as this returns, so a reader that is cancelled meanwhile loses none."""
