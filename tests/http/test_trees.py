@@ -1,5 +1,6 @@
 """What holds on either tree, and what a crawl's HTML_PARSER does."""
 
+import copy
 import inspect
 import pickle
 
@@ -166,6 +167,13 @@ def test_loaders_share_the_pages_tree_and_not_its_edits(name):
     )
     assert parser.times == 1
     assert ItemLoader({}, response=shop).get_css("script::text") == ["x"]
+
+
+@pytest.mark.parametrize("clone", [copy.copy, copy.deepcopy, lambda page: pickle.loads(pickle.dumps(page))])
+def test_a_copied_page_answers_as_the_original_does(page, clone):
+    original = page("<table><tr><td>1")
+    cells = original.css("tbody td").getall()
+    assert clone(original).css("tbody td").getall() == cells
 
 
 def test_a_replaced_page_keeps_its_parser_and_a_parsed_one_can_be_pickled():

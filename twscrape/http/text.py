@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 logger = logging.getLogger("twscrape.http.response.text")
 
 _NONE = object()
-_OF_THE_TREE = ("_cached_selector", "_first_view", "_parser")
+_OF_THE_TREE = ("_cached_selector", "_first_view")
 
 
 class _InvalidSelector(ValueError):

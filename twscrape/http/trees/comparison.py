@@ -9,7 +9,7 @@ from lxml.html import HtmlElement
 
 from twscrape.base.frames import is_users_file
 from twscrape.base.text import hide_password
-from twscrape.http.trees import MAX_DIFFERENCES
+from twscrape.http.trees import MAX_DIFFERENCES, parser_named
 from twscrape.http.trees.document import VALUE_TYPES, Document, Namespaces, Node, Tree, Variables
 from twscrape.http.trees.html5_tree import HTML5
 from twscrape.http.trees.lxml_tree import LXML
@@ -39,6 +39,13 @@ class Comparison:
         self.answers = self.different_answers = 0
         #: By the line that asked, and the query.
         self.differences: dict[tuple[str, str], Difference] = {}
+
+    def __deepcopy__(self, memo: object) -> "Comparison":
+        return self
+
+    def __reduce__(self) -> tuple[object, tuple[str]]:
+        """Another process could report to nobody."""
+        return parser_named, ("lxml",)
 
     def parse(self, response: "TextResponse") -> Document:
         return _ComparedDocument(self, response.url, LXML.parse(response), HTML5.parse(response))

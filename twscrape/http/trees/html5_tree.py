@@ -11,7 +11,7 @@ from parsel.selector import CannotDropElementWithoutParent
 from turbohtml import Element, Text
 
 from twscrape.http.pages import base_url_later
-from twscrape.http.trees import MAX_HTML5_DEPTH
+from twscrape.http.trees import MAX_HTML5_DEPTH, parser_named
 from twscrape.http.trees.document import Document, Namespaces, NeedsLxml, Node, Tree, Variables
 from twscrape.http.trees.html5_queries import compile_css, compile_xpath, translate
 from twscrape.http.trees.lxml_copy import copy_to_lxml
@@ -28,6 +28,9 @@ _too_deep = turbohtml.XPath("/*" * (MAX_HTML5_DEPTH + 1))
 
 
 class Html5Tree:
+    def __reduce__(self) -> tuple[object, tuple[str]]:
+        return parser_named, ("html5",)
+
     def parse(self, response: "TextResponse") -> Document:
         # Selectors could not see into a shadow root.
         page = turbohtml.parse(response.text, positions=False, allow_declarative_shadow_roots=False)
