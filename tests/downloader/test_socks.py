@@ -59,7 +59,7 @@ def scripted(serve):
     return start
 
 
-@pytest.mark.parametrize("named_in", ["socks5", "socks5h", "all_proxy"])
+@pytest.mark.parametrize("named_in", ["socks5", "socks5h", "socks", "all_proxy"])
 @ensureDeferred
 async def test_a_crawl_goes_through_the_proxy_whose_password_reaches_no_site_or_log(
     serve, microsocks, site_identity, authority, named_in, monkeypatch, caplog

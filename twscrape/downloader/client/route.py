@@ -12,7 +12,7 @@ from twscrape.exceptions import NotSupported
 from twscrape.http.urls import Origin, parse_origin
 
 _is_host = re.compile(r"[\w.\-]+|[0-9a-f:.]+(%[\w.\-]+)?", re.ASCII).fullmatch
-_SOCKS_SCHEMES = ("socks5", "socks5h")
+_SOCKS_SCHEMES = ("socks5", "socks5h", "socks")  # GNOME writes the last in all_proxy.
 _SOCKS_PORT = 1080
 
 
