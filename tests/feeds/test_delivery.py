@@ -94,10 +94,13 @@ def test_a_job_keeps_a_failed_upload_for_its_next_run():
     run.checkpoint()
     state = close_patiently(run).extension.ending()
     assert (run.counts, run.extension.has_failed_delivery, "made/up" in str(state)) == ((2, 0, 0, 2), True, False)
+    Run(uri, service.job, state=state, overwrite=True).close()  # A run that never began could not record a delivery.
+    assert service.calls == 4
     run = Run(uri, service.job, state=state, overwrite=True)
     state = run.end_job()
     assert (service.items(), run.counts) == (numbered(0, 2), (2, 2, 0, 0))
-    assert Run(uri, service.job, state=state, overwrite=True).close().counts == (0, 0, 0, 0)
+    run = Run(uri, service.job, state=state, overwrite=True)
+    assert (run.end_job(), run.counts) == (state, (0, 0, 0, 0))
     assert service.calls == 5
 
 
@@ -131,7 +134,9 @@ def test_an_item_that_the_exporter_refuses_is_rejected_once():
     run = Run("out.parquet", {"JOBDIR": "job"}, job=True).scrape([{"n": 1}, {"n": object()}])
     state = run.end_job()
     assert run.counts == (2, 1, 1, 0)
-    assert Run("out.parquet", {"JOBDIR": "job"}, state=state).scrape([{"n": 2}]).close().counts == (1, 1, 0, 0)
+    run = Run("out.parquet", {"JOBDIR": "job"}, state=state).scrape([{"n": 2}])
+    run.end_job()
+    assert run.counts == (1, 1, 0, 0)
     assert (ParquetFile("out.parquet").read().to_pydict(), len(rejects())) == ({"n": [1, 2]}, 1)
 
 
@@ -139,7 +144,7 @@ def test_a_spool_keeps_an_item_whose_class_was_made_at_run_time():
     class Local(Item):
         n = Field(serializer=lambda n: f"<{n}>")
 
-    Run("out.jl", Service().job, job=True, format="late").scrape([Local(n=1)]).close()
+    Run("out.jl", Service().job, job=True, format="late").scrape([Local(n=1)]).end_job()
     assert read("out.jl") == [{"n": "<1>"}]
 
 
@@ -149,8 +154,10 @@ def test_a_users_exporter_adds_to_a_file_once_and_spares_what_others_added():
     state = Run("out.jl", job=True, **job).scrape(numbered(1, 2)).end_job()
     state = Run("out.jl", state=state, **job).scrape(numbered(2, 3)).end_job()
     export("out.jl", numbered(8, 9))
-    assert Run("out.jl", state=state, **job).close().failures == []
-    run = Run("out.jl", state=state, **job).scrape(numbered(3, 4)).close()
+    idle = Run("out.jl", state=state, **job)
+    run = Run("out.jl", state=idle.end_job(), **job).scrape(numbered(3, 4))
+    run.end_job()
+    assert (idle.failures, idle.notes) == ([], "")
     assert (read("out.jl"), read("out.new.jl")) == (numbered(0, 3) + numbered(8, 9), numbered(1, 4))
     assert "out.jl is left as it was, because it has been changed" in run.notes
     assert "moved away" in run.failures[0]

@@ -120,6 +120,13 @@ def test_only_a_kept_file_can_be_delivered(run):
     assert "Traceback" not in done.stderr
 
 
+@pytest.mark.parametrize("way", ["workers"], indirect=True)
+def test_a_supervisor_without_the_earlier_parts_replaces_no_object(run, s3, way):
+    first, second = [run("a", f"-O{s3.uri}s3.jl", *way) for _ in range(2)]
+    assert (first.returncode, second.returncode, "may hold items of this crawl" in second.stderr) == (0, 1, True)
+    assert values("s3.jl", s3.files()["s3.jl"]) == ["a0", "a1", "a2"]
+
+
 @pytest.mark.parametrize("way", ["workers job"], indirect=True)
 def test_workers_spare_what_another_run_added(run, folder, way):  # noqa: F811
     run("a", "-oout.jl", "-apages=1", *way)

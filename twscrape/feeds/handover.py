@@ -39,7 +39,7 @@ class Handover:
         self._crawler = crawler
         #: The finished files that a later run of a job would have to deliver.
         self.undelivered: list[FeedSlot] = []
-        self.has_failed = False
+        self.has_failed = self._has_checkpoint = False
         self._unlisted: list[FeedSlot] = []
         self._listed: list[FeedSlot] = []
         self._unjudged: list[FeedSlot] = []
@@ -61,6 +61,7 @@ class Handover:
 
     def confirm(self) -> None:
         """That checkpoint is committed."""
+        self._has_checkpoint = True
         listed, self._listed = self._listed, []
         for slot in listed:
             self._start(slot)
@@ -71,10 +72,12 @@ class Handover:
 
     def close(self) -> Deferred[list[None]]:
         job = self._crawler.job
+        # Otherwise the job would not record the delivery.
+        is_job_sound = self._has_checkpoint and not (job is not None and job.has_failed)
         slots = [*self._unjudged, *self._listed, *self._unlisted]
         self._unjudged, self._listed, self._unlisted = [], [], []
         for slot in slots:
-            if slot.is_spooled_in_job and job is not None and job.has_failed:
+            if slot.is_spooled_in_job and not is_job_sound:
                 self._leave_in_job(slot)
             else:
                 self._start(slot)

@@ -46,6 +46,7 @@ class LocalFile:
         self.file = self.path.open("a+b", buffering=0)
         with self._turn(self.file):
             self.offset = self.file.seek(0, os.SEEK_END)
+        self.is_watched &= _is_at(self.file, self.path)
         if not keep:
             self.cut(0)
 
@@ -181,6 +182,7 @@ class Stream:
             # Bytes for a closed pipe, left in Python's own buffer, would fail again at exit and change the status.
             self.file.flush()
             self.file = open(self.file.fileno(), "wb", closefd=False)  # noqa: SIM115
+        self.is_watched = path is not None and _is_at(self.file, path)
         self.target = self.file
         if self._plugins:
             self.target = PostProcessingManager(self._plugins, self.file, self._options)
@@ -213,13 +215,18 @@ class Stream:
             self.file.flush()
 
 
+def _is_at(file: IO[bytes], path: Path) -> bool:
+    """On some network file systems it never is, so there a file cannot be watched."""
+    with suppress(FileNotFoundError, NotADirectoryError):
+        return os.path.samestat(os.fstat(file.fileno()), path.stat())
+    return False
+
+
 def _is_removed(file: IO[bytes], path: Path) -> bool:
     """Whether no name leads to an open file any more. Raises OSError if another does."""
-    status = os.fstat(file.fileno())
-    with suppress(FileNotFoundError, NotADirectoryError):
-        if os.path.samestat(status, path.stat()):
-            return False
-    if status.st_nlink:
+    if _is_at(file, path):
+        return False
+    if os.fstat(file.fileno()).st_nlink:
         raise OSError("it was moved during the crawl, with the items written so far")
     return True
 

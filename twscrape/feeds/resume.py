@@ -80,7 +80,7 @@ class Resumer:
             raise OSError(f"{feed.name} has failed: {feed.error}")
         self._slot = slot = feed.slot
         position = slot and slot.position()
-        if slot and not slot.can_resume:
+        if slot and (not slot.can_resume or (slot.spool and not slot.is_in_job)):
             self._warn_once()
         unsynced, self._unsynced = self._unsynced, set()
         self._state = {"form": self._form(), "boot": _boot(), "batch": feed.batch_id, "uri": None, "position": position}
@@ -125,7 +125,7 @@ class Resumer:
         if not self._has_warned:
             self._has_warned = True
             logger.warning(
-                "The %s cannot be resumed, because what it writes cannot be taken back: "
+                "The %s cannot be resumed, because it is a stream or the worker has no JOBDIR: "
                 "after a crash it may lack items or repeat them",
                 self._feed.name,
             )

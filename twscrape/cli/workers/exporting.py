@@ -24,7 +24,6 @@ class ExportedFeed:
     def __init__(self, spec: FeedSpec, crawler: Crawler, guard: Guard) -> None:
         self.spec, self._crawler = spec, crawler
         self._feed = Feed(spec, crawler, guard)
-        self.target: Path | None = None
 
     def open(self, folder: JobFolder, is_temporary: bool) -> None:
         """Raises ConfigurationError now for a feed that could not be written later."""
@@ -42,8 +41,8 @@ class ExportedFeed:
             if self._feed.slot is None:
                 self._feed.open_slot()
         assert self._feed.slot is not None
-        self.target = self._feed.slot.target
-        if check := getattr(self._feed.slot.storage, "check_now", None):
+        self.first_slot = self._feed.slot
+        if check := getattr(self.first_slot.storage, "check_now", None):
             check()
 
     def close(self) -> None:
@@ -95,7 +94,8 @@ class ExportedFeed:
 
     def _restate(self, ledger: StoreLedger, has_failed: bool) -> None:
         rejected = self._record["rejected"]
-        undelivered = ledger.stored - self._record["stored"] - rejected
+        unaccounted = max(ledger.stored - self._record["stored"] - rejected, 0)
+        undelivered = unaccounted if has_failed else self._feed.ledger.buffered
         ledger.carry({"stored": -rejected, "rejected": rejected, "spooled": 0 if has_failed else undelivered})
         count_undelivered(ledger, undelivered)
         for note in self._feed.ledger.notes:

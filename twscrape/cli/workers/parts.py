@@ -17,7 +17,7 @@ from twscrape.feeds.options import FeedSpec, configured_feeds
 from twscrape.feeds.replacing import CHANGED, WAITING, Guard, Rewritten, both_named, changed_file, has_content, shown
 from twscrape.feeds.slot import FeedSlot
 from twscrape.feeds.spool import ItemSpoolExporter
-from twscrape.feeds.uris import scrubbed
+from twscrape.feeds.uris import masked, scrubbed
 from twscrape.job.journal.folder import JobFolder
 
 _ITEMS = "spooled-items"
@@ -52,12 +52,16 @@ def refusing(spec: FeedSpec) -> Iterator[None]:
         raise ConfigurationError(scrubbed(f"Cannot write feed {spec.name}: {error}", spec.template)) from None
 
 
-def refuse_to_overwrite(path: Path | None, spec: FeedSpec, renewed: float) -> None:
+def refuse_to_overwrite(slot: FeedSlot, renewed: float) -> None:
     """For a crawl that is under way, of which no parts were kept."""
-    if path is not None and spec.options.get("overwrite") and has_content(path) and path.stat().st_mtime >= renewed:
+    if slot.target is None:
+        is_at_risk = slot.would_replace
+    else:
+        is_at_risk = bool(slot.replaces) and has_content(slot.target) and slot.target.stat().st_mtime >= renewed
+    if is_at_risk:
         raise ConfigurationError(
-            f"{path} may hold items of this crawl, which would be overwritten. Name another file, or append "
-            "to it (-o); for a new crawl, set another FRONTIER_NAME"
+            f"{slot.target or masked(slot.uri)} may hold items of this crawl, which would be overwritten. "
+            "Name another file, or append to it (-o); for a new crawl, set another FRONTIER_NAME"
         )
 
 
@@ -79,7 +83,7 @@ class MergedFeed:
                 slot.prepare()
             finally:
                 slot.release()
-        self.target = slot.target
+        self.first_slot, self.target = slot, slot.target
         self._claim: Claim | None = None
 
     def open(self, folder: JobFolder, is_temporary: bool) -> None:
@@ -108,9 +112,9 @@ class MergedFeed:
     def _write(self, target: Path, parts: list[Path], ledger: StoreLedger) -> list[str]:
         """The parts hold the items of every run, so the file is written anew each time."""
         kept = part_of(self._uri, self._folder.path)
-        merged = json.dumps([ledger.stored, str(target)])
+        merged = json.dumps([str(target), *(part.stat().st_size for part in parts)])
         is_merged_already = self._folder.record.get(kept.name) == merged and target.exists()
-        if is_merged_already or not (ledger.stored or self.spec.options["store_empty"]):
+        if is_merged_already or not (parts or self.spec.options["store_empty"]):
             return []
         file = Rewritten(target, kept, adds=not self.spec.options.get("overwrite"))
         objection = None if file.first_found else self._guard.objection()

@@ -142,7 +142,7 @@ class Supervisor:
         self._watcher.note_progress(at_once=True)
         if self._feeds and self._watcher.has_done_work and not any(self._path.glob("worker-*")):
             for feed in self._feeds:
-                refuse_to_overwrite(feed.target, feed.spec, renewed)
+                refuse_to_overwrite(feed.first_slot, renewed)
             logger.warning(
                 "This crawl is already under way, so the feeds get only its remaining items. If its supervisor was "
                 "killed, the earlier ones are in that one's JOBDIR, or else in a folder %s*: resume with that JOBDIR",
@@ -242,7 +242,10 @@ class Supervisor:
         @inlineCallbacks
         def deliver() -> Steps[None]:
             for feed, ledger in zip(self._feeds, ledgers, strict=True):
-                problems.extend((yield feed.deliver(list(self._workers), ledger)))
+                try:
+                    problems.extend((yield feed.deliver(list(self._workers), ledger)))
+                except sqlite3.Error as error:
+                    problems.append(f"Cannot write to JOBDIR {self._path}: {error}")
 
         if problems:
             for ledger in ledgers:
