@@ -17,6 +17,7 @@ from twscrape.base.coroutines import as_async_iterator
 from twscrape.base.items import arg_to_iter
 from twscrape.base.private_api import stop_thread_pool
 from twscrape.base.settings import BaseSettings, Settings
+from twscrape.base.shared_settings import our_name
 from twscrape.base.text import to_bytes
 from twscrape.engine import Crawler, CrawlResult
 from twscrape.engine.reactors import reactor_for
@@ -39,7 +40,6 @@ _OFFLINE = {
     "DOWNLOAD_SLOTS": {},
     "FEEDS": {},
     "FEED_URI": None,
-    "FRONTIER_URL": None,
     "HTTPCACHE_ENABLED": False,
     "JOBDIR": None,
     "RETRY_ENABLED": False,
@@ -93,7 +93,8 @@ def crawl_saved(
     crawler = Crawler(spidercls, settings)
     crawler.this_run.scope = "probe"
     handlers = dict.fromkeys(("http", "https"), _saved_site(pages, outcome.missing))
-    crawler.settings.setdict({**_OFFLINE, "DOWNLOAD_HANDLERS": handlers}, priority="cmdline")
+    frontier = our_name(crawler.settings, "FRONTIER_URL")
+    crawler.settings.setdict({**_OFFLINE, frontier: None, "DOWNLOAD_HANDLERS": handlers}, priority="cmdline")
     crawler.signals.connect(lambda item: outcome.items.append(item), signals.item_scraped)
     crawler.signals.connect(lambda item, exception: outcome.dropped.append((item, exception)), signals.item_dropped)
     for signal in (signals.spider_error, signals.item_error):

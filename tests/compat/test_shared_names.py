@@ -10,6 +10,7 @@ from tests.compat.conftest import EXEC, complaints
 from tests.support import ROOT, oracle_python
 from twscrape import Settings
 from twscrape.base.defaults import common_names
+from twscrape.base.readers import looks_up
 from twscrape.base.settings import PIPELINE_SETTINGS
 from twscrape.base.shared_settings import ours
 
@@ -66,6 +67,7 @@ def test_a_subclass_named_by_its_path_reads_the_defaults(folder):
 OWN = {
     "HTML_PARSER": "selectolax",
     "FAILED_PAGES": "mine.txt",
+    "FRONTIER_URL": "frontier.localhost:7071",
     "RUN_HISTORY": True,
     "EXPECT_ITEMS": 500,
     "EXPECT_FIELDS": ["title"],
@@ -108,7 +110,7 @@ def test_a_projects_own_settings_switch_nothing_on_and_break_nothing(crawl_with,
     result = crawl_with(own, "[" + ", ".join(f"settings[{name!r}]" for name in own) + "]", "-s", "JOBDIR=job")
     assert (result.returncode, result.stdout) == (0, f"{list(own.values())}\n"), result.stderr
     assert sorted(site.paths) == ["/", "/missing", "/missing"]
-    assert sorted(re.findall(r"(\w+) is taken for the project's own", result.stderr)) == sorted(OWN)
+    assert sorted(re.findall(r"WARNING: (\w+) is taken for the project's own", result.stderr)) == sorted(OWN)
     assert (folder.path / "mine.txt").read_text() == "kept"
     assert {path.name for path in folder.path.iterdir()} <= {"s.py", "mine.py", "mine.txt", "job", "__pycache__"}
 
@@ -117,6 +119,7 @@ def test_a_projects_own_settings_switch_nothing_on_and_break_nothing(crawl_with,
     ("settings", "reader"),
     [
         ({"EXPECT_ITEMS": 500}, "0"),
+        ({"EXPECT_ITEMS": 500}, "__import__('os').getenv('EXPECT_ITEMS')"),
         ({"EXPECT_ITEMS": 500}, "settings['EXPECT_ITEMS'], 'is for twscrape'"),
         ({"EXPECT_ITEMS": 1, "TWSCRAPE_EXPECT_ITEMS": 500}, "settings['EXPECT_ITEMS']"),
     ],
@@ -125,6 +128,62 @@ def test_a_setting_that_is_meant_for_twscrape_works(crawl_with, settings, reader
     result = crawl_with(settings, reader)
     assert (result.returncode, "500" in result.stderr) == (1, True)
     assert [line for line in complaints(result.stderr) if "project's own" in line or "unknown" in line] == []
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        'NAME = int(os.getenv("NAME", 500))',
+        'wanted = os.environ["NAME"]',
+        'from os import environ\nwanted = environ.get("NAME")',
+        'NAME: int = config.get("NAME")',
+        'NAME = loaded["NAME"]',
+        "from .config import NAME",
+        'custom_settings = {"NAME": limits.NAME, "OTHER": cls.custom_settings["NAME"]}',
+        "custom_settings = dict(NAME=config.NAME)",
+        'settings.set("NAME", options["NAME"])',
+        'settings["NAME"] = kwargs.get("NAME")',
+        "settings.NAME = 5",
+        "self.NAME.append(response.url)",
+        'print(response.meta["NAME"], stats.get_value("NAME"))',
+        '# See settings.NAME\n"""Or settings["NAME"]."""',
+        "from .utils import NAME\nfromstring(page, parser=NAME)",
+    ],
+)
+def test_what_is_no_lookup_in_the_settings(source):
+    assert not looks_up(source, "NAME")
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        'self.NAME = crawler.settings.getint("NAME", 5)',
+        'NAME = get_project_settings()["NAME"]',
+        's = crawler.settings\nprint(s.get("NAME"))',
+        'print(self.config["NAME"])',
+        "print(settings.NAME)",
+        "from shop.settings import OTHER, NAME as mine",
+    ],
+)
+def test_what_is_a_lookup_in_the_settings(source):
+    assert looks_up(source, "NAME")
+
+
+def test_a_check_that_was_left_to_the_project_is_named_though_the_log_is_off(crawl_with):
+    result = crawl_with({"EXPECT_ITEMS": 500}, "settings['EXPECT_ITEMS']", "-L", "ERROR")
+    assert (result.returncode, result.stderr.count("EXPECT_ITEMS is taken for the project's own")) == (0, 1)
+
+
+@pytest.mark.once
+def test_workers_see_the_projects_own_frontier_url(crawl_with, site):
+    result = crawl_with({"FRONTIER_URL": "frontier.localhost:7071"}, "settings['FRONTIER_URL']", "--workers", "1")
+    assert (result.returncode, result.stdout, site.paths.count("/")) == (0, "frontier.localhost:7071\n", 1)
+
+
+def test_a_redis_url_is_always_ours(crawl_with, redis_server):
+    result = crawl_with({"FRONTIER_URL": redis_server.url, "FRONTIER_NAME": "mine"}, "settings['FRONTIER_URL']")
+    assert "project's own" not in result.stderr
+    assert redis_server.client.keys("twscrape:{mine}:*")
 
 
 def test_a_parser_of_beautiful_soups_is_never_ours_and_a_number_always_is():

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from twscrape.base import defaults
 from twscrape.base.settings import ABOVE_ALL
+from twscrape.base.shared_settings import our_name
 from twscrape.cli.mistakes import did_you_mean
 from twscrape.exceptions import ConfigurationError
 
@@ -57,7 +58,8 @@ def probe_crawler(process: CrawlerProcess, spidercls: type[Spider], **overrides:
     """A crawler for a look at a few pages, which must leave a real crawl's job and queue alone."""
     crawler = process.create_crawler(spidercls)
     crawler.this_run.scope = "probe"
-    quiet = {"JOBDIR": None, "FRONTIER_URL": None, "SCHEDULER": defaults.SCHEDULER, "LOGSTATS_INTERVAL": 0}
+    frontier = our_name(crawler.settings, "FRONTIER_URL")
+    quiet = {"JOBDIR": None, frontier: None, "SCHEDULER": defaults.SCHEDULER, "LOGSTATS_INTERVAL": 0}
     for name, value in (quiet | overrides).items():
         crawler.settings.set(name, value, priority=ABOVE_ALL)
     return crawler

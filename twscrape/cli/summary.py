@@ -13,7 +13,7 @@ from datetime import date
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from twscrape.base.shared_settings import ours
+from twscrape.base.shared_settings import LEFT_ALONE, ours
 from twscrape.cli.mistakes import save
 
 if TYPE_CHECKING:
@@ -46,7 +46,9 @@ def print_summary(spider: str, result: CrawlResult, settings: Settings, is_job: 
     if requests.failed:
         file = ours(settings)["FAILED_PAGES"]
         file = file if file and os.path.isfile(file) else None
-        lines += _failure_advice(result.ledger, file, is_job and bool(jobdir or settings["FRONTIER_URL"]))
+        lines += _failure_advice(result.ledger, file, is_job and bool(jobdir or ours(settings)["FRONTIER_URL"]))
+    # The log may be off, and a check that was not made looks like one that passed.
+    lines += [LEFT_ALONE.format(name) for name in ("EXPECT_ITEMS", "EXPECT_FIELDS") if settings.claims.get(name)]
     if requests.have_all_failed:
         lines.append("Failed: every page failed")
     if jobdir:

@@ -173,7 +173,7 @@ class ExecutionEngine(EngineOtherNames):
         if self.crawler.job is not None:
             return self.crawler.job.open()
         complaint = f"needs twscrape's Scheduler or a subclass of it, which {type(self.scheduler).__name__} is not"
-        if self.settings["FRONTIER_URL"]:
+        if ours(self.settings)["FRONTIER_URL"]:
             raise ConfigurationError(f"FRONTIER_URL {complaint}")
         if self.settings["JOBDIR"]:
             logger.warning("Resuming after a crash %s", complaint)

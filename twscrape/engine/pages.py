@@ -70,7 +70,7 @@ class Pages:
         self._requests = crawler.ledger.requests
         settings = crawler.settings
         self._path = ours(settings)["FAILED_PAGES"]
-        can_run_again = self._path or settings["JOBDIR"] or settings["FRONTIER_URL"]
+        can_run_again = self._path or settings["JOBDIR"] or ours(settings)["FRONTIER_URL"]
         self._key_fields = _key_fields(settings) if can_run_again else None
         self.in_hand: dict[object, Page] = {}
         # Listed only if their page does not fail too, since running that again would make them again.

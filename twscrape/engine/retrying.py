@@ -8,6 +8,7 @@ from typing import cast
 from twscrape import signals
 from twscrape.base.page import RERUN
 from twscrape.base.settings import ABOVE_ALL
+from twscrape.base.shared_settings import our_name, ours
 from twscrape.engine.crawler import Crawler
 from twscrape.exceptions import ConfigurationError, IgnoreRequest
 from twscrape.feeds.options import configured_feeds
@@ -25,7 +26,7 @@ logger = logging.getLogger("twscrape.crawler")
 def prepare_retry(crawler: Crawler, path: Path, records: list[Record]) -> None:
     """For a crawler whose spider is made, with records from the file at ``path``."""
     settings = crawler.settings
-    has_job = settings["FRONTIER_URL"] or (settings["JOBDIR"] and Path(settings["JOBDIR"]).is_dir())
+    has_job = ours(settings)["FRONTIER_URL"] or (settings["JOBDIR"] and Path(settings["JOBDIR"]).is_dir())
     if has_job and all(record.get("job") for record in records):
         logger.info("The job keeps its failed pages itself, and tries them again now")
         settings.set("JOBDIR_RENEW", False, ABOVE_ALL)
@@ -33,7 +34,8 @@ def prepare_retry(crawler: Crawler, path: Path, records: list[Record]) -> None:
     # These items belong with those that the feeds already have.
     feeds = {uri: _not_overwriting(cast(Record, each)) for uri, each in configured_feeds(settings).items()}
     settings.delete("FEEDS", priority=ABOVE_ALL)
-    settings.setdict({"FEEDS": feeds, "FEED_URI": None, "JOBDIR": None, "FRONTIER_URL": None}, ABOVE_ALL)
+    settings.setdict({"FEEDS": feeds, "FEED_URI": None, "JOBDIR": None}, ABOVE_ALL)
+    settings.set(our_name(settings, "FRONTIER_URL"), None, ABOVE_ALL)
     crawler.this_run.scope, crawler.this_run.crawl = "retry", records[-1]["crawl"]
     replace_start(crawler.spider, [])
     _Retry(crawler, path, records)

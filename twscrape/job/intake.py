@@ -13,6 +13,7 @@ from twscrape import signals
 from twscrape.base.awaiting import as_deferred
 from twscrape.base.legacy import overrides
 from twscrape.base.settings import Settings
+from twscrape.base.shared_settings import ours
 from twscrape.http import Request
 from twscrape.job.requests import encode_request
 from twscrape.job.splash import put_back_cached_args
@@ -91,7 +92,7 @@ class Intake:
         self._is_stock = not overrides(self._filter, RFPDupeFilter, "request_seen")
         self._fingerprints = Fingerprints(job.frontier)
         self._step, self._start_step = _steps(job.crawler.settings)
-        self._is_shared = bool(job.crawler.settings["FRONTIER_URL"])
+        self._is_shared = bool(ours(job.crawler.settings)["FRONTIER_URL"])
         self._reported: set[str] = set()
         # The work of start(), if an earlier run has read all of it.
         self.exhausted_start: Work | None = None

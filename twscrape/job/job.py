@@ -14,6 +14,7 @@ from twscrape.base.ledger import Ledger
 from twscrape.base.legacy import overrides
 from twscrape.base.loading import load_object
 from twscrape.base.protocols import Crawler, KeepsCookies, KeepsKeys
+from twscrape.base.shared_settings import ours
 from twscrape.base.text import hide_password
 from twscrape.feeds import FeedExporter
 from twscrape.http import Request
@@ -63,8 +64,11 @@ class Job:
         self._holds_back = overrides(scheduler, Scheduler, "has_pending_requests", "__len__")
         self._start: Work | None = Work(START_LINEAGE)
         self._checkpoints = Checkpoints(self)
+        is_shared = ours(crawler.settings)["FRONTIER_URL"]
         # Loaded by name, so that a job on disk does not import Redis.
-        frontier = "redis.frontier.SharedFrontier" if crawler.settings["FRONTIER_URL"] else "journal.frontier.Journal"
+        frontier = (
+            "redis.frontier.SharedFrontier" if is_shared else "journal.frontier.Journal"
+        )
         self.frontier: Frontier = load_object(f"twscrape.job.{frontier}")(self)
         self.intake = Intake(self, scheduler)
 
@@ -88,7 +92,7 @@ class Job:
                 pipeline.keep_keys_in(_ItemKeys(self, type(pipeline).__name__))
         self.crawler.ledger.keep_books(self.books)
         self.crawler.signals.connect(self._checkpoints.begin, signals.engine_started)
-        if not self.crawler.settings["FRONTIER_URL"]:  # Workers have stores of their own.
+        if not ours(self.crawler.settings)["FRONTIER_URL"]:  # Workers have stores of their own.
             self.crawler.signals.connect(self._name_abandoned_stores, signals.engine_started)
 
     def settle(self) -> Deferred[None] | None:

@@ -9,6 +9,7 @@ from typing_extensions import Self
 
 from twscrape.base.loading import build_from_crawler, load_object
 from twscrape.base.protocols import Crawler, Job, Spider
+from twscrape.base.shared_settings import ours
 from twscrape.base.stats import StatsCollector
 from twscrape.http import Request
 from twscrape.scheduler.dupefilter import BaseDupeFilter, RFPDupeFilter
@@ -86,7 +87,7 @@ class Scheduler(BaseScheduler):
         # A user's own DOWNLOADER need not tell hosts apart.
         self.slot_key: Callable[[Request], str] = getattr(downloader, "get_slot_key", lambda request: "")
         self._has_room = getattr(downloader, "has_room", lambda key: True)
-        is_job = settings["JOBDIR"] or settings["FRONTIER_URL"]
+        is_job = settings["JOBDIR"] or ours(settings)["FRONTIER_URL"]
         if is_job and isinstance(self.df, RFPDupeFilter):
             self.df.is_in_job = True
         opening = self.df.open()

@@ -11,5 +11,5 @@ of_pipelines = {
 
 # The engine reads these in any crawl, through ``shared_settings.ours``.
 numbers = {"CHECKPOINT_INTERVAL", "RETRY_AFTER_MAX", "RETRY_BACKOFF", "RETRY_BACKOFF_MAX", "SHUTDOWN_TIMEOUT"}
-switches = {"EXPECT_FIELDS", "EXPECT_ITEMS", "FAILED_PAGES", "HTML_PARSER", "RUN_HISTORY"}
+switches = {"EXPECT_FIELDS", "EXPECT_ITEMS", "FAILED_PAGES", "FRONTIER_URL", "HTML_PARSER", "RUN_HISTORY"}
 of_engine = numbers | switches

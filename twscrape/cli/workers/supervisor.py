@@ -19,7 +19,7 @@ from twisted.internet.defer import inlineCallbacks
 
 from twscrape.base.awaiting import Steps
 from twscrape.base.settings import ABOVE_ALL
-from twscrape.base.shared_settings import ours
+from twscrape.base.shared_settings import our_name, ours
 from twscrape.cli.mistakes import CommandError
 from twscrape.cli.running import run_without_crawling
 from twscrape.cli.workers.children import Child, PrivateRedis, Worker, find_redis
@@ -77,7 +77,7 @@ class Supervisor:
         self._guard = guard = Guard(crawler)
         specs = [FeedSpec(uri, options, settings) for uri, options in configured_feeds(settings).items()]
         self._feeds = [(MergedFeed if is_merged(spec) else ExportedFeed)(spec, crawler, guard) for spec in specs]
-        if not settings["FRONTIER_URL"]:
+        if not ours(settings)["FRONTIER_URL"]:
             find_redis()
         self._is_temporary = not settings["JOBDIR"]
         self._path = Path(settings["JOBDIR"] or tempfile.mkdtemp(prefix=_TEMPORARY_PREFIX)).resolve()
@@ -109,8 +109,8 @@ class Supervisor:
             return self._conclude()
 
     def _frontier_url(self) -> str:
-        if self._settings["FRONTIER_URL"]:
-            return str(self._settings["FRONTIER_URL"])
+        if ours(self._settings)["FRONTIER_URL"]:
+            return str(ours(self._settings)["FRONTIER_URL"])
         self._redis = PrivateRedis(self._path / "redis")
         deadline = time.monotonic() + _REDIS_STARTING_SECONDS
         while not (self._redis.is_listening() or self._is_stopping or time.monotonic() > deadline):
@@ -154,7 +154,7 @@ class Supervisor:
         for number in range(1, max(count, len(list(self._path.glob("worker-*")))) + 1):
             folder = self._path / f"worker-{number}"
             options = [f"--worker-folder={folder}", f"--stats-json={folder / _STATS_FILE}", "-sLOG_FILE_APPEND=1"]
-            options += [f"-sFRONTIER_URL={url}"] if self._redis else []
+            options += [f"-s{our_name(self._settings, 'FRONTIER_URL')}={url}"] if self._redis else []
             options += ["-sLIVE_DISPLAY=1"] if self._overview.is_wanted else []
             for feed in self._feeds:
                 self._watcher.store_names[f"feed {part_of(feed.spec.template, folder)}"] = f"feed {feed.spec.name}"

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from twscrape.base.ledger import Ledger
 from twscrape.base.protocols import Crawler
+from twscrape.base.shared_settings import ours
 from twscrape.extensions.progress.bottleneck import held_back_by, shared_delay
 from twscrape.extensions.progress.watchdog import Watchdog
 
@@ -75,7 +76,7 @@ class Meter:
         scheduler, slot = engine.scheduler, engine.scraper.slot
         queued = len(scheduler) if isinstance(scheduler, Sized) else None
         holdup = held_back_by(engine, self._watchdog.busiest_hook(), cpu_share, waiting_share)
-        if holdup is None and queued and crawler.settings["FRONTIER_URL"]:
+        if holdup is None and queued and ours(crawler.settings)["FRONTIER_URL"]:
             holdup = shared_delay(engine)
         return Snapshot(
             spider=crawler.spider.name,

@@ -14,6 +14,7 @@ from twscrape.base.awaiting import Steps
 from twscrape.base.protocols import Crawler
 from twscrape.base.run import FINAL_REASONS
 from twscrape.base.settings import Settings
+from twscrape.base.shared_settings import ours
 from twscrape.exceptions import ConfigurationError
 from twscrape.job.journal.folder import JobFolder, explaining, try_lock
 from twscrape.job.redis.script import Message, RedisFault, Script, Words
@@ -50,7 +51,7 @@ class Session:
     def __init__(self, crawler: Crawler, run: str) -> None:
         settings = crawler.settings
         self._crawl_name = settings["FRONTIER_NAME"] or crawler.spider.name
-        script = Script(str(settings["FRONTIER_URL"]), self._crawl_name, settings)
+        script = Script(str(ours(settings)["FRONTIER_URL"]), self._crawl_name, settings)
         self._redis = RedisThread(script, stall_timeout(settings), crawler.reactor)
         crawler.waits.on_stop(self._redis.hurry)
         self._run = run

@@ -11,6 +11,7 @@ from twisted.internet.defer import Deferred
 from twscrape import signals
 from twscrape.base.items import ItemAdapter
 from twscrape.base.protocols import Spider
+from twscrape.base.shared_settings import ours
 from twscrape.base.values import IMMUTABLE, snapshot
 from twscrape.exceptions import ConfigurationError
 from twscrape.pipelines.base import BuiltInPipeline, PipelineSettings
@@ -143,7 +144,7 @@ class DatabasePipeline(BatchingPipeline):
 
     def _is_per_machine(self) -> bool:
         """Workers on other machines have files of their own, under the same name."""
-        return bool(self.crawler.settings["FRONTIER_URL"]) and isinstance(self._target.address, SqliteAddress)
+        return bool(ours(self.crawler.settings)["FRONTIER_URL"]) and isinstance(self._target.address, SqliteAddress)
 
 
 class MySqlPipeline(DatabasePipeline):
