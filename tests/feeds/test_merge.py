@@ -1,3 +1,5 @@
+import bz2
+import lzma
 from pathlib import Path
 
 import pytest
@@ -5,7 +7,7 @@ import pytest
 from tests.feeds.driving import FORMATS, content, export, numbered, options_for
 from twscrape.base.settings import Settings
 from twscrape.exceptions import ConfigurationError
-from twscrape.feeds import merge_feed_parts
+from twscrape.feeds import Bz2Plugin, LZMAPlugin, merge_feed_parts
 
 GROUPS = [numbered(0, 2), [], [{"late": "=é\n", "n": "x" * 1_100_000}], numbered(3, 4)]
 
@@ -38,3 +40,13 @@ def test_an_unfinished_part_changes_nothing():
     with pytest.raises(ConfigurationError, match=r"cannot read 1-out\.json"):
         merge_feed_parts(parts, "out.json", {"format": "json", "overwrite": True}, Settings())
     assert content("out.json") == b"[1]"
+
+
+@pytest.mark.parametrize(("plugin", "read"), [(Bz2Plugin, bz2.decompress), (LZMAPlugin, lzma.decompress)])
+def test_an_empty_file_is_a_compressed_part_or_feed_without_items(plugin, read):
+    options = {"format": "jl", "postprocessing": [plugin]}
+    parts = parts_of("out.jl", [[{"a": 1}]], postprocessing=[plugin])
+    for name in "empty", "out":
+        Path(name).touch()
+    merge_feed_parts(["empty", *parts], "out", options, Settings())
+    assert read(Path("out").read_bytes()) == b'{"a": 1}\n'

@@ -123,7 +123,8 @@ class LocalFile:
     @contextmanager
     def content(self) -> Iterator[IO[bytes]]:
         with self.path.open("rb") as file, self._turn(file):
-            yield self._packing.unpacked(file)
+            # The readers of bzip2 and xz take an empty file for a damaged one.
+            yield self._packing.unpacked(file) if os.fstat(file.fileno()).st_size else file
 
     def keep_content(self, size: int, footer: bytes) -> None:
         """Opens the file with the first ``size`` bytes of its content and the footer."""
