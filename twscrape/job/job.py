@@ -66,9 +66,7 @@ class Job:
         self._checkpoints = Checkpoints(self)
         is_shared = ours(crawler.settings)["FRONTIER_URL"]
         # Loaded by name, so that a job on disk does not import Redis.
-        frontier = (
-            "redis.frontier.SharedFrontier" if is_shared else "journal.frontier.Journal"
-        )
+        frontier = "redis.frontier.SharedFrontier" if is_shared else "journal.frontier.Journal"
         self.frontier: Frontier = load_object(f"twscrape.job.{frontier}")(self)
         self.intake = Intake(self, scheduler)
 

@@ -129,3 +129,21 @@ async def test_time_in_this_cache_adds_to_the_age_that_a_page_came_with(site, ca
     later = time.time() + 300
     monkeypatch.setattr("twscrape.downloader.cache.entries.time", type("Later", (), {"time": lambda: later}))
     assert await texts(cache, ask(site)) == ["two"]
+
+
+@pytest.mark.parametrize("date", ["Fri, 01 Jan 2100 00:00:00 GMT", "0", "29.12.2026 16:00"])
+@ensureDeferred
+async def test_a_response_ages_whatever_the_servers_clock_says(site, cache, monkeypatch, date):
+    site.pages["/"] = in_turn((200, FRESH | {"Date": date}, "old"), "new")
+    assert await texts(cache, ask(site), ask(site)) == ["old", "old"]
+    clock = time.time
+    monkeypatch.setattr(time, "time", lambda: clock() + 700)
+    assert await texts(cache, ask(site)) == ["new"]
+
+
+@pytest.mark.parametrize("directive", ["max-age=0.5", "max-age=soon", "max-age"])
+@ensureDeferred
+async def test_an_unreadable_lifetime_is_not_replaced_by_a_guess(site, cache, directive):
+    headers = {"Cache-Control": directive, "Last-Modified": "Sat, 01 Jan 2000 00:00:00 GMT"}
+    site.pages["/"] = in_turn((200, headers, "old"), "new")
+    assert await texts(cache, ask(site), ask(site)) == ["old", "new"]

@@ -130,6 +130,14 @@ async def test_an_old_style_subclass(site):
         ("Max-Age=soon", True),
         ("Max-Age", True),
         ("Domain=; Path", True),
+        ("Domain=.", True),
+        ("Path=shop", True),
+        ('Version="1"; Path="/"', True),
+        ("Version=2", True),
+        ("Version=1.0", True),
+        ("Expires=Thu, 31-Dec-65 23:55:55 GMT", True),
+        ("Expires=Thu, 01-Jan-70 00:00:01 GMT", False),
+        ("Expires=Thursday, 01 Jan 70 00:00:01 GMT", False),
         ("Max-Age=0; Expires=Wed, 09 Jum 2100 10:00:00 GMT", False),
         ("Expires=Wed, 31 Dec 1969 23:59:59 GMT", False),
         ("Expires=Mon, 01 Jan 0001 00:00:00 GMT", False),
@@ -142,3 +150,11 @@ def test_an_odd_attribute_is_read_as_a_browser_reads_it_and_spares_the_other_coo
     receive(middleware, "http://a.test/", "a=1", f"odd=new; {attribute}", "b=2")
     held = set(header_for(middleware, "http://a.test/").split(b"; "))
     assert held == {b"a=1", b"b=2", *[b"odd=new"] * is_kept}
+
+
+@pytest.mark.parametrize("domain", ["straße.test", ".Bücher.test"])
+def test_a_cookies_domain_is_spelt_as_a_url_spells_it(domain):
+    middleware, name = CookiesMiddleware(), domain.lstrip(".")
+    receive(middleware, f"http://www.{name}/", f"theirs=1; Domain={domain}")
+    middleware.process_request(Request(f"http://www.{name}/", cookies=[{"name": "own", "value": 2, "domain": domain}]))
+    assert header_for(middleware, f"http://shop.{name}/") == b"theirs=1; own=2"

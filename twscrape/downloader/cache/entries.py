@@ -9,6 +9,7 @@ from contextlib import suppress
 from hashlib import blake2b
 
 from twscrape.http import Headers, Request, Response
+from twscrape.http.headers import rfc1123_to_epoch
 
 STAMP = b"X-Twscrape-Stored"
 #: Each validator of a response, with the request header that sends it back.
@@ -25,10 +26,15 @@ def varies_on(headers: Headers) -> list[bytes]:
 
 def stamped(response: Response, request: Request) -> Response:
     """The response as it is to be stored."""
-    if b"Vary" not in response.headers and b"Age" not in response.headers:
+    now = time.time()
+    # A date from the future, or one that cannot be read, does not tell how long the response has been stored.
+    tells_age = 0 < (rfc1123_to_epoch(response.headers.get(b"Date")) or 0) <= now + 1
+    if tells_age and b"Vary" not in response.headers and b"Age" not in response.headers:
         return response
     headers = response.headers.copy()
-    headers[STAMP] = b"%d %s" % (time.time(), _digest(varies_on(headers), request.headers))
+    if not tells_age and not (headers.get(b"Age") or b"").isdigit():
+        headers[b"Age"] = b"0"
+    headers[STAMP] = b"%d %s" % (now, _digest(varies_on(headers), request.headers))
     return response.replace(headers=headers)
 
 

@@ -115,11 +115,15 @@ class RFC2616Policy:
 
     def _compute_freshness_lifetime(self, response: Response, request: Request, now: float) -> float:
         headers = response.headers
-        if (max_age := self._get_max_age(self._parse_cachecontrol(response))) is not None:
+        given = self._parse_cachecontrol(response)
+        if (max_age := self._get_max_age(given)) is not None:
             return max_age
-        sent = rfc1123_to_epoch(headers.get(b"Date")) or now
+        # Without a readable date, the time of arrival stands in for it.
+        sent = rfc1123_to_epoch(headers.get(b"Date")) or now - (_seconds(headers.get(b"Age")) or 0)
         if b"Expires" in headers:
             return max(0, (rfc1123_to_epoch(headers[b"Expires"]) or 0) - sent)
+        if b"max-age" in given:
+            return 0  # The server meant to give a lifetime, so none is guessed (RFC 9111, 4.2.1).
         modified = rfc1123_to_epoch(headers.get(b"Last-Modified"))
         if modified and modified <= sent:
             return (sent - modified) / 10  # the share that RFC 2616, 13.2.4, suggests

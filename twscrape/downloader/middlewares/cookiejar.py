@@ -20,6 +20,7 @@ from urllib.parse import quote_from_bytes
 from twscrape.http import Request, Response
 from twscrape.http.headers import rfc1123_to_epoch
 from twscrape.http.request import origin_of, target_of
+from twscrape.http.urls import as_host
 
 if TYPE_CHECKING:
     from publicsuffixlist import PublicSuffixList
@@ -30,8 +31,15 @@ _RAW_PATH = re.compile(rb";\s*(?i:path)\s*=[^;\x80-\xff]*[\x80-\xff][^;]*")
 _EXPIRES = re.compile(rb";\s*expires\s*=([^;]*)", re.IGNORECASE)
 # Browsers ignore such an attribute (RFC 6265, 5.2), where the standard library refuses its cookie.
 _UNUSABLE = re.compile(
-    rb";\s*(?:max-age(?:\s*=(?!\s*-?\d+\s*(?:;|$))[^;]*)?|domain(?:\s*=)?|path)\s*(?=;|$)", re.IGNORECASE
+    rb""";\s*(?: max-age (?:\s*=(?!\s*-?\d+\s*(?:;|$))[^;]*)?
+              | domain (?:\s*=\s*\.?)?
+              | path (?:\s*=(?!\s*/)[^;]*)?
+              | version (?:\s*=(?!\s*"?[01]"?\s*(?:;|$))[^;]*)?
+             )\s*(?=;|$)""",
+    re.IGNORECASE | re.VERBOSE,
 )
+_RAW_DOMAIN = re.compile(rb"(;\s*(?i:domain)\s*=\s*\.?)([^;\x80-\xff]*[\x80-\xff][^;]*)")
+_SHORT_YEAR = re.compile(r"[a-z]{3}[- ]\d\d(?:\s|$)", re.IGNORECASE)
 _END_OF_9999 = 253_402_300_799
 
 # By domain, path and name.
@@ -248,13 +256,21 @@ class WrappedResponse:
 
 def _mended(line: bytes) -> bytes:
     """One path that is not UTF-8, or one unknown month, would make the standard library drop every cookie."""
-    return _EXPIRES.sub(_readable_expiry, _RAW_PATH.sub(_escaped, _UNUSABLE.sub(b"", line)))
+    line = _UNUSABLE.sub(b"", line)
+    if not line.isascii():
+        line = _RAW_DOMAIN.sub(_ascii_domain, _RAW_PATH.sub(_escaped, line))
+    return _EXPIRES.sub(_readable_expiry, line)
+
+
+def _ascii_domain(match: re.Match[bytes]) -> bytes:
+    return match[1] + as_host(match[2].decode(*_CODEC).strip()).encode(*_CODEC)
 
 
 def _readable_expiry(match: re.Match[bytes]) -> bytes:
     date = match[1].decode("latin-1").strip().strip('"')
     with suppress(ValueError):
-        if http.cookiejar.http2time(date) is not None:  # type: ignore[attr-defined]
+        # It takes the year 70 for 2070, and would keep a cookie that the site deletes.
+        if not _SHORT_YEAR.search(date) and http.cookiejar.http2time(date) is not None:  # type: ignore[attr-defined]
             return match[0]
     # Among the dates that it cannot read are those before 1970, with which sites delete cookies.
     seconds = rfc1123_to_epoch(date)
