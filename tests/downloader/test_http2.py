@@ -260,6 +260,22 @@ async def test_a_lost_connection_keeps_what_is_whole_and_repeats_only_what_is_sa
 
 
 @ensureDeferred
+async def test_the_retry_of_a_request_that_breaks_connections_cuts_no_neighbour_again(wire, held):
+    downloads, streams = await held(3, "POST")
+    streams[0].peer.close()
+    assert await outcomes(downloads) == [DownloadFailedError] * 3
+    downloads, streams = await held(3, "POST")
+    culprit, *neighbours = sorted(streams, key=lambda request: request.path)
+    culprit.peer.close()
+    with pytest.raises(DownloadFailedError):
+        await downloads[0]
+    for request in neighbours:
+        hello(request.peer, request)
+    assert await outcomes(downloads[1:]) == [b"hello"] * 2
+    await until(lambda: not wire.open)
+
+
+@ensureDeferred
 async def test_a_new_connection_that_breaks_is_not_tried_again(wire, get):
     for answer in BREAKS.values():
         with pytest.raises(DownloadFailedError):

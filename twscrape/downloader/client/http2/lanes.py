@@ -1,7 +1,7 @@
 """Gives the transfers of each route one connection to share, or leaves them to HTTP/1.1."""
 
 from collections import OrderedDict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from twisted.internet.defer import Deferred
 from twisted.python.failure import Failure
@@ -15,13 +15,14 @@ from twscrape.downloader.client.route import Route
 from twscrape.downloader.client.transfer import Carrier, Transfer
 
 _OFFERED = (PROTOCOL.encode(), b"http/1.1")
-_MAX_REMEMBERED_ROUTES = 10_000
+_MAX_REMEMBERED = 10_000
 
 
 @dataclass
 class _Lane:
     """A route that has work. At most one of ``session`` and ``dialing`` is set."""
 
+    is_shared: bool
     waiting: OrderedDict[Stream, None] = field(default_factory=OrderedDict)
     session: Session | None = None
     dialing: Deferred[Connection] | None = None
@@ -36,15 +37,26 @@ class Lanes:
         self._client = client
         self._lanes: dict[Route, _Lane] = {}
         self._http1_routes: set[Route] = set()
+        self._cut_urls: set[str] = set()
 
     def carrier_for(self, transfer: Transfer) -> Carrier:
-        if transfer.route.site.tls and transfer.route not in self._http1_routes:
-            return Stream(self, transfer)
-        return Http1(transfer)
+        if not transfer.route.site.tls or transfer.route in self._http1_routes:
+            return Http1(transfer)
+        is_alone = transfer.request.url in self._cut_urls
+        if is_alone:
+            self._cut_urls.remove(transfer.request.url)
+            transfer.route = replace(transfer.route)  # An equal route is another lane.
+        return Stream(self, transfer, is_alone)
+
+    def retry_alone(self, transfer: Transfer) -> None:
+        """A server may end the connection over one request, whose retries would cut the same neighbours again."""
+        if len(self._cut_urls) >= _MAX_REMEMBERED:
+            self._cut_urls.clear()
+        self._cut_urls.add(transfer.request.url)
 
     def queue(self, stream: Stream, first: bool = False) -> None:
         route = stream.transfer.route
-        lane = self._lanes.get(route) or self._lanes.setdefault(route, _Lane())
+        lane = self._lanes.get(route) or self._lanes.setdefault(route, _Lane(is_shared=not stream.is_alone))
         lane.waiting[stream] = None
         lane.waiting.move_to_end(stream, last=not first)
         self._advance(route)
@@ -64,7 +76,7 @@ class Lanes:
 
     def fall_back(self, transfer: Transfer, connection: Connection | None = None) -> None:
         """Sends this transfer, and the route's later ones, over HTTP/1.1."""
-        if len(self._http1_routes) >= _MAX_REMEMBERED_ROUTES:
+        if len(self._http1_routes) >= _MAX_REMEMBERED:
             self._http1_routes.clear()
         self._http1_routes.add(transfer.route)
         try:
@@ -91,15 +103,15 @@ class Lanes:
         elif not lane.waiting and (session is None or session.is_idle):
             del self._lanes[route]
             if session is not None:
-                self._rest(session)
+                self._rest(session, lane)
 
     def _idle_session(self, route: Route) -> Session | None:
         connection = self._client.pool.take((route, PROTOCOL), self._client.now(), may_repeat=False)
         return connection.listener if connection and isinstance(connection.listener, Session) else None
 
-    def _rest(self, session: Session) -> None:
+    def _rest(self, session: Session, lane: _Lane) -> None:
         client = self._client
-        if session.connection.reusable and not client.dialer.descriptors.is_short():
+        if lane.is_shared and session.connection.reusable and not client.dialer.descriptors.is_short():
             client.pool.put(session.connection, client.now(), session)
         else:
             session.retire()

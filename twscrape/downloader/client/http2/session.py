@@ -149,7 +149,7 @@ class Session:
     def _cut_all(self, cause: str) -> None:
         for stream in self._retire_after(0):
             # As with HTTP/1.1, a connection that has served may be closed at any moment.
-            stream.cut(cause, may_repeat=self._has_answered and stream.is_safe)
+            stream.lose_connection(cause, may_repeat=self._has_answered and stream.is_safe)
 
     def _retire_after(self, last_id: int) -> list[Stream]:
         """Gives the streams that it lets go of, newest first, so that each can go to the front of the queue."""

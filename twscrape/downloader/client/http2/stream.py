@@ -22,8 +22,9 @@ Field = tuple[bytes, bytes]
 class Stream:
     """Owns one transfer's place in a lane or a session."""
 
-    def __init__(self, lanes: "Lanes", transfer: Transfer) -> None:
+    def __init__(self, lanes: "Lanes", transfer: Transfer, is_alone: bool) -> None:
         self._lanes = lanes
+        self.is_alone = is_alone
         self.transfer = transfer
         self.fields = _request_fields(transfer)
         self.is_safe = transfer.request.method in SAFE_TO_REPEAT
@@ -80,6 +81,10 @@ class Stream:
             transfer.end(None)
         else:
             transfer.break_off(cause)
+
+    def lose_connection(self, cause: str, may_repeat: bool) -> None:
+        self._lanes.retry_alone(self.transfer)
+        self.cut(cause, may_repeat)
 
     def fall_back(self, cause: str) -> None:
         if self.transfer.carrier is self and self.transfer.headers is None:
