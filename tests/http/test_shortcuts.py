@@ -15,6 +15,7 @@ from twscrape.http import Request, Response
 from twscrape.http.fingerprint import fingerprint
 from twscrape.http.referrer import POLICY_CLASSES, UnsafeUrlPolicy
 from twscrape.http.request import offer_referer
+from twscrape.http.responsetypes import ResponseTypes, _is_url_without_extension
 from twscrape.http.shortcuts import UrlJoiner, canonical_url, is_ordinary, safe_url
 from twscrape.http.stored import common_fields
 from twscrape.http.urls import join_url, parse_origin, request_target, strip_url
@@ -146,6 +147,14 @@ def test_every_ascii_character_in_every_part(template):
 @pytest.mark.parametrize("root", ROOTS)
 def test_everyday_urls_take_the_shortcut(root):
     assert is_ordinary(f"{root}/catalogue/book_1/index.html?page=2&q=a%20b#top")
+
+
+@many_times
+def test_a_url_that_is_not_looked_up_has_no_known_type(rng):
+    url, types = address(rng), ResponseTypes()
+    if _is_url_without_extension(url):
+        assert outcome(types.mimetypes.guess_type, url) in ((None, None), ValueError)
+        assert types.from_filename(url) is Response
 
 
 def test_a_utf_16_page_sends_its_queries_as_utf_8():

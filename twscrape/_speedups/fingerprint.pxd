@@ -1,5 +1,5 @@
 from twscrape.http.request cimport RequestState, is_verbatim
 from twscrape.http.shortcuts cimport canonical_url
 
-cpdef _usual_fingerprint(RequestState request)
+cdef _usual_fingerprint(RequestState request)
 cdef _hash(body, headers, method, url)

@@ -1,7 +1,7 @@
 """Request fingerprints, byte for byte those of Scrapy 2.7 and later, so stored ones stay valid."""
 
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import lru_cache
 from hashlib import sha1
 from typing import Protocol
@@ -73,7 +73,7 @@ class RequestFingerprinter:
     """The default ``REQUEST_FINGERPRINTER_CLASS``."""
 
     def __init__(self, crawler: Crawler | None = None) -> None:
-        self._fingerprint: Callable[[Request], bytes] = _usual_fingerprint
+        self._fingerprint = fingerprint
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:

@@ -14,6 +14,7 @@ from twscrape.http.text import HtmlResponse, JsonResponse, TextResponse, XmlResp
 _SNIFF_LENGTH = 5000
 _MAX_CACHED_TYPES = 512
 _find_binary_byte = re.compile(rb"[\x01-\x08\x0b\x0c\x0e-\x1f]").search
+_is_url_without_extension = re.compile(r"https?://[^/]*/[^.]*").fullmatch
 
 # Missing from Python's own table, or different between its versions.
 _EXTENSIONS = {
@@ -84,6 +85,9 @@ class ResponseTypes:
         return cls
 
     def from_filename(self, filename: str) -> type[Response]:
+        # Asked of every compressed page, before it is inflated.
+        if isinstance(filename, str) and _is_url_without_extension(filename):
+            return Response
         mimetype, compression = self.mimetypes.guess_type(filename)
         return Response if compression else self.from_mimetype(mimetype)
 

@@ -5,6 +5,7 @@ import decimal
 import json
 import re
 from collections.abc import Callable
+from json import encoder as json_encoder
 from typing import IO, Any
 
 from twisted.internet.defer import Deferred
@@ -12,7 +13,6 @@ from twisted.internet.defer import Deferred
 from twscrape.base.items import ItemAdapter, is_item
 from twscrape.base.legacy import overrides
 from twscrape.feeds.exporters.base import BaseItemExporter, plain_class
-from twscrape.feeds.exporters.json_fields import FieldEncoder
 from twscrape.feeds.exporters.records import Existing, RecordExporter, State, Steps, leading_space
 from twscrape.http import Request, Response
 
@@ -76,8 +76,8 @@ class _JsonExporter(RecordExporter):
         )
 
     def _fast_capture(self) -> Callable[[object], bytes]:
-        encode = FieldEncoder(self.encoder, self._record_end).encode
-        general, codec = self._capture, self._codec
+        chunks, join = _c_encoder(self.encoder), "".join
+        general, codec, end = self._capture, self._codec, self._record_end
 
         def capture(item: object) -> bytes:
             cls: type = type(item)
@@ -86,7 +86,7 @@ class _JsonExporter(RecordExporter):
                 if plain is None:
                     return general(item)
                 item = plain.read(item)
-            text = encode(item)
+            text = join(chunks(item, 0)) + end
             if "\\" in text:
                 _refuse_lone_surrogates(text)
             return text.encode(codec)
@@ -174,6 +174,14 @@ class JsonItemExporter(_JsonExporter):
             return None
         end = size - len(tail) + len(self._without_space(text.removesuffix(closing)))
         return Existing(self._offset_after(head[:first]), end, {"first_item": False})
+
+
+def _c_encoder(encoder: json.JSONEncoder) -> Callable[[object, int], list[str]]:
+    """What ``encoder.encode`` builds anew for every call. A circular value ends in RecursionError."""
+    quote = json_encoder.encode_basestring_ascii if encoder.ensure_ascii else json_encoder.encode_basestring
+    separators = encoder.key_separator, encoder.item_separator
+    flags = encoder.sort_keys, encoder.skipkeys, encoder.allow_nan
+    return json_encoder.c_make_encoder(None, encoder.default, quote, None, *separators, *flags)  # type: ignore[attr-defined, no-any-return]
 
 
 def _refuse_lone_surrogates(text: str) -> None:
