@@ -13,13 +13,15 @@ ENGINE = Engine("twscrape", form=os.environ.get("TWSCRAPE_SPEEDUPS", "auto"))
 class Timed:
     number, warmup_time, timeout = 1, 0, 300
 
+    def __init__(self):
+        self.exits = ExitStack()
+
     def timer(self):
         """The CPU time of the crawls so far, start-up left out."""
         return self.cpu_seconds
 
     def serve(self, tls):
         self.cpu_seconds = 0.0
-        self.exits = ExitStack()
         self.site = self.exits.enter_context(serving(tls))
 
     def teardown(self, *params):

@@ -105,8 +105,6 @@ class PostgreSql(Database):
     def __init__(self, stack):
         if not glob("/usr/lib/postgresql/*/bin/initdb") and not shutil.which("initdb"):
             raise NotImplementedError("PostgreSQL is not installed")
-        if not find_spec("twscrape.pipelines.database.postgresql"):
-            raise NotImplementedError("0.1.0 has no PostgreSQL store")
         import psycopg
 
         from tests.support.postgresql import Server
@@ -193,6 +191,8 @@ class Stores:
 
     def setup(self, name, way):
         self.stack = ExitStack()
+        if name != "sqlite" and not find_spec("tests"):
+            raise NotImplementedError("The servers are the tests', which asv's own environments lack")
         self.database = DATABASES[name](self.stack)
 
     def teardown(self, name, way):
