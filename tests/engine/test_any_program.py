@@ -83,6 +83,17 @@ def test_asyncio_twice_with_items_on_the_callers_loop(program):
     """)[:2] == (0, "[3, 1] True\nTrue\n3\n" * 2)
 
 
+def test_a_crawl_can_be_a_task_that_is_cancelled_at_once(program):
+    assert program("""
+        async def main():
+            print((await asyncio.create_task(twscrape.crawl(Numbers))).ledger.scraped)
+            endless = twscrape.crawl(Numbers, count=10**9)
+            asyncio.create_task(endless).cancel()
+            print((await endless).reason)
+        asyncio.run(main())
+    """) == (0, "3\ncancelled\n", "")
+
+
 def test_a_timeout_waits_for_the_stores_to_close(program):
     assert program("""
         async def main():

@@ -1,9 +1,10 @@
 """Lets an asyncio program, whose loop is not the reactor's, await a crawl and take its items on its own loop."""
 
 import asyncio
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Coroutine, Generator
 from concurrent.futures import Future
 from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
 from twisted.internet.defer import Deferred
@@ -58,6 +59,22 @@ class BridgedCrawl(Deferred[CrawlResult]):
 
     def __await__(self) -> Generator[Any, None, CrawlResult]:
         return self._wait().__await__()
+
+    # With these three it is a coroutine, which is all that ``create_task`` and a ``TaskGroup`` take.
+
+    def send(self, value: None) -> object:
+        return self._as_coroutine.send(value)
+
+    def throw(self, error: BaseException) -> object:
+        self.cancel()  # A task that is cancelled before its first step never reaches the handler in _wait.
+        return self._as_coroutine.throw(error)
+
+    def close(self) -> None:
+        self._as_coroutine.close()
+
+    @cached_property
+    def _as_coroutine(self) -> Coroutine[object, None, CrawlResult]:
+        return self._wait()
 
     async def _wait(self) -> CrawlResult:
         closed = self.asFuture(self._loop)

@@ -38,4 +38,4 @@ class RunResult(CrawlResult):
 
     def __repr__(self) -> str:
         """A notebook prints a cell's last value, and the stats alone would fill its screen."""
-        return f"<RunResult: {self.reason}, status {self.exit_status()}, {len(self.items):,} items>"
+        return f"<RunResult: {self.reason}, status {self.exit_status()}, {self.ledger.scraped:,} items>"
