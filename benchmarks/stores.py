@@ -22,7 +22,6 @@ from twisted.internet.defer import Deferred
 from twisted.internet.task import Clock
 
 import twscrape
-from twscrape.base.run import Verdict
 from twscrape.pipelines import CleanPipeline, DatabasePipeline, DedupPipeline, ValidatePipeline
 
 ROWS = 20_000
@@ -123,8 +122,11 @@ DATABASES = {"sqlite": Sqlite, "mariadb": MariaDb, "postgresql": PostgreSql}
 def build(cls, settings, reactor=None):
     crawler = twscrape.Crawler(type("Books", (twscrape.Spider,), {"name": "books"}), settings, reactor=reactor)
     crawler.prepare()
-    crawler.this_run.has_expectations = bool(settings.get("EXPECT_ITEMS"))
-    crawler.this_run.verdict = Verdict(is_complete=True, has_missed=False, failed_pages=0)
+    if hasattr(crawler, "this_run"):  # The guard also runs this on 0.1.0.
+        from twscrape.base.run import Verdict
+
+        crawler.this_run.has_expectations = bool(settings.get("EXPECT_ITEMS"))
+        crawler.this_run.verdict = Verdict(is_complete=True, has_missed=False, failed_pages=0)
     return cls.from_crawler(crawler)
 
 
