@@ -12,6 +12,7 @@ from twscrape.base.ledger import Ledger
 from twscrape.exceptions import ConfigurationError, DropItem
 from twscrape.quality import history as history_module
 from twscrape.quality.history import History
+from twscrape.service.web.reports import fill_of
 
 WATCHFUL = {"RUN_HISTORY": "runs.db", "EXPECT_MAX_FALL": 0.3}
 
@@ -162,6 +163,16 @@ def test_a_job_is_judged_whole_and_has_one_row():
     assert (yield run(products(100), settings)).ledger.missed == []
     (row,) = History("runs.db").runs()
     assert (row.outcome, row.ledger.tallies("filled")) == ("good", {"sku": 100, "brand": 100})
+
+
+@inlineCallbacks
+def test_fields_are_not_taken_for_empty_in_a_jobs_runs_that_had_no_expectations():
+    yield run(products(100), {"JOBDIR": "job", "CLOSESPIDER_ITEMCOUNT": 50})
+    settings = WATCHFUL | {"JOBDIR": "job", "EXPECT_ITEMS": 100, "EXPECT_FIELDS": {"brand": 1}}
+    assert (yield run(products(100), settings)).ledger.missed == []
+    (row,) = History("runs.db").runs()
+    assert 0 < row.ledger.tallies("filled")["brand"] < row.ledger.scraped == 100
+    assert fill_of(row.ledger) == {"sku": 1, "brand": 1}
 
 
 @pytest.mark.once

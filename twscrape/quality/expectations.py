@@ -12,12 +12,18 @@ from twscrape.exceptions import ConfigurationError
 
 #: Groups of the ledger's tallies: how many items have each field, and a page for each thing that went wrong.
 FILLED, DROPPED_AT = "filled", "dropped at"
+#: Counts the items whose fields were looked at. A job's earlier runs may have had no expectations.
+MEASURED = "measured"
 
 # A share that differs by fewer standard deviations than this may be chance.
 _DEVIATIONS = 3
 # A crawl is stopped only if it could not recover even by growing this much, and after this many bad items.
 _ROOM_TO_GROW, _ROOM_TO_GROW_UNSEEN = 2, 10
 _FEWEST_TO_STOP, _FEWEST_TO_STOP_UNSEEN = 50, 500
+
+
+def measured_items(ledger: Ledger) -> int:
+    return ledger.tallies(MEASURED)["items"]
 
 
 def empty_at(name: str) -> str:
@@ -109,7 +115,7 @@ class Expectations:
             yield Limit(pages.failed, total, self.max_failed, found + "".join(causes), is_of_items=False)
 
     def _field_limits(self, ledger: Ledger, usual: dict[str, float]) -> Iterator[Limit]:
-        filled, total = ledger.tallies(FILLED), ledger.scraped
+        filled, total = ledger.tallies(FILLED), measured_items(ledger)
         for name in dict.fromkeys([*self.fields, *usual]) if total else ():
             norm = (
                 f"usually {_percent(usual[name])}"

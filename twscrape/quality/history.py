@@ -12,7 +12,7 @@ from typing import NamedTuple
 from twscrape.base.ledger import Ledger
 from twscrape.base.run import MISSED_REASON
 from twscrape.exceptions import ConfigurationError
-from twscrape.quality.expectations import FILLED, Usual
+from twscrape.quality.expectations import FILLED, Usual, measured_items
 
 VERSION = 1
 MAX_RUNS = 400
@@ -81,7 +81,7 @@ class History:
         if not (ledgers := [run.ledger for run in runs]):
             return None
         names = dict.fromkeys(name for ledger in ledgers for name in ledger.tallies(FILLED))
-        fills = [(ledger.tallies(FILLED), ledger.scraped) for ledger in ledgers]
+        fills = [(ledger.tallies(FILLED), items) for ledger in ledgers if (items := measured_items(ledger))]
         shares = {name: min(median(filled[name] / items for filled, items in fills), 1) for name in names}
         return Usual(median([run.ledger.scraped for run in counted] or [0]), shares)
 

@@ -6,7 +6,7 @@ from twscrape import signals
 from twscrape.base.items import ItemAdapter, is_item
 from twscrape.base.protocols import Crawler
 from twscrape.base.text import hide_password
-from twscrape.quality.expectations import DROPPED_AT, FILLED, empty_at, is_duplicate
+from twscrape.quality.expectations import DROPPED_AT, FILLED, MEASURED, empty_at, is_duplicate
 
 # Some spiders use scraped text as the names of fields.
 MAX_FIELDS = 1000
@@ -31,7 +31,9 @@ class FieldCounter:
             new = [name for name in filled if name not in self._known]
             self._known.update(new[: max(MAX_FIELDS - len(self._known), 0)])
             filled = [name for name in filled if name in self._known]
-        self._ledger.tally(FILLED, filled, self._ledger.current_share())
+        share = self._ledger.current_share()
+        self._ledger.tally(MEASURED, ["items"], share)
+        self._ledger.tally(FILLED, filled, share)
         if not self._without_example.issubset(filled):
             for name in self._without_example.difference(filled):
                 if self._note_example(empty_at(name), response):

@@ -9,7 +9,7 @@ from rich.text import Text
 from twscrape.cli.command import ScrapyCommand
 from twscrape.cli.mistakes import CommandError
 from twscrape.exceptions import UsageError
-from twscrape.quality.expectations import FILLED
+from twscrape.quality.expectations import FILLED, measured_items
 from twscrape.quality.history import BASELINE_RUNS, History, Run
 from twscrape.quality.judge import history_of
 
@@ -58,7 +58,7 @@ def _accept(history: History, run: Run) -> None:
 
 def _in_full(run: Run) -> list[str]:
     took = "" if run.ended is None else f", {run.reason} after {run.ended - run.started:,.1f} s"
-    filled, items = run.ledger.tallies(FILLED), max(run.ledger.scraped, 1)
+    filled, items = run.ledger.tallies(FILLED), max(measured_items(run.ledger), 1)
     fields = ", ".join(
         f"{name if name.isprintable() else ascii(name)} {count / items:.0%}" for name, count in filled.items()
     )

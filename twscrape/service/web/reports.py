@@ -8,7 +8,7 @@ from itertools import islice
 from twscrape.base.ledger import Ledger
 from twscrape.base.text import hide_password
 from twscrape.job.failed_pages import Record, records_of_crawl
-from twscrape.quality.expectations import FILLED
+from twscrape.quality.expectations import FILLED, measured_items
 from twscrape.quality.history import Run
 from twscrape.quality.judge import history_of
 from twscrape.service.watched import Live, Watched
@@ -54,7 +54,8 @@ def _sums(ledger: Ledger) -> Document:
 def fill_of(ledger: Ledger) -> dict[str, float]:
     """The share of the items that has each of the commonest fields."""
     filled = ledger.tallies(FILLED).most_common(MAX_FIELDS)
-    return {name: min(count / ledger.scraped, 1) for name, count in filled} if ledger.scraped else {}
+    items = measured_items(ledger)
+    return {name: min(count / items, 1) for name, count in filled} if items else {}
 
 
 def _summary(spider: Watched, run: Run) -> Document:
