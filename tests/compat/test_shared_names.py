@@ -34,6 +34,17 @@ def test_unset_names_read_as_on_scrapy(script):
     assert script(READ_EVERY_WAY, names, python=EXEC).stdout == theirs
 
 
+def test_setdefault_fills_the_media_settings_as_on_scrapy(script):
+    source = """
+        import sys
+        from scrapy.settings import Settings
+        print([Settings().setdefault(name, 8) for name in sys.argv[1:]])
+    """
+    names = [name for name in Settings() if name.startswith(("FILES_", "IMAGES_", "MEDIA_"))]
+    theirs = script(source, *names, python=[oracle_python("2.17.0")]).stdout
+    assert (script(source, *names, python=EXEC).stdout, "8" in theirs) == (theirs, True)
+
+
 @pytest.mark.parametrize(
     ("pipelines", "expected"),
     [
@@ -106,7 +117,7 @@ def crawl_with(folder, site):
 
 def test_a_projects_own_settings_switch_nothing_on_and_break_nothing(crawl_with, folder, site):
     folder.write("mine.txt", "kept")
-    own = OWN | {"ITEM_KEY": 5, "DATABASE_URL": "oracle://db"}
+    own = OWN | {"ITEM_KEY": 5, "DATABASE_URL": "oracle://db", "JOB_TYPES": ["part-time"], "SERVICE_SCHEDULE": "daily"}
     result = crawl_with(own, "[" + ", ".join(f"settings[{name!r}]" for name in own) + "]", "-s", "JOBDIR=job")
     assert (result.returncode, result.stdout) == (0, f"{list(own.values())}\n"), result.stderr
     assert sorted(site.paths) == ["/", "/missing", "/missing"]

@@ -242,7 +242,7 @@ def test_a_buffering_pipeline_writes_each_title_once(folder, code):
     assert folder.read("titles.txt") == "Emma\nKim\n"
 
 
-@example("docs/resuming.md", "JOB_TYPES = ")
+@example("docs/resuming.md", "STORABLE_TYPES = ")
 def test_types_of_ones_own_outlast_a_run(folder, code):
     code += """
 import twscrape
@@ -250,7 +250,7 @@ from fractions import Fraction
 
 class Carrying(twscrape.Spider):
     name = "carrying"
-    custom_settings = {"JOB_TYPES": JOB_TYPES, "JOBDIR": "job"}
+    custom_settings = {"STORABLE_TYPES": STORABLE_TYPES, "JOBDIR": "job"}
     start_urls = ["data:,"]
 
     def parse(self, response):

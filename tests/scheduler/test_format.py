@@ -150,7 +150,7 @@ def cycle():
         (lambda: None, "<lambda>, which is not a method of the spider"),
         (json.loads, "json:loads, which is not in the spider's package"),
         (threading.Thread, "threading:Thread, which is not in the spider's package"),
-        (Methods(), "a Methods, whose class is not in JOB_TYPES"),
+        (Methods(), "a Methods, whose class is not in STORABLE_TYPES"),
         (Methods().parse_book, "not a method of the spider"),
         (local_item(), "cannot be found by its name"),
         (cycle(), "contains itself"),
@@ -211,7 +211,7 @@ class Tags(list):
 
 
 def with_types(*entries):
-    return Values(spider, Settings({"JOB_TYPES": list(entries)}))
+    return Values(spider, Settings({"STORABLE_TYPES": list(entries)}))
 
 
 def test_listed_types_come_back_without_their_constructors_and_only_while_listed():
@@ -221,7 +221,7 @@ def test_listed_types_come_back_without_their_constructors_and_only_while_listed
     trolley, *code = listing.loads(text)
     assert (type(trolley), trolley.books, trolley._Basket__owner) == (Trolley, (Book(title="a"),), "me")
     assert (code, built) == ([json.dumps, re.Pattern], [])
-    with pytest.raises(ValueError, match="JOB_TYPES no longer lists it"):
+    with pytest.raises(ValueError, match="STORABLE_TYPES no longer lists it"):
         values.loads(text)
 
 
@@ -241,7 +241,7 @@ def test_code_from_a_module_that_the_next_run_would_lack_is_not_stored(monkeypat
 
 def test_a_class_that_is_more_than_its_attributes_needs_its_own_functions():
     for cls, value in [(Tags, Tags("a")), (re.Pattern, re.compile("a"))]:
-        with pytest.raises(Unserializable, match="give JOB_TYPES a triple"):
+        with pytest.raises(Unserializable, match="give STORABLE_TYPES a triple"):
             with_types(cls).dumps(value)
     listing = with_types((Tags, tuple, Tags))
     back = listing.loads(listing.dumps(Tags([Tags("a")])))
@@ -253,7 +253,9 @@ def test_a_class_that_is_more_than_its_attributes_needs_its_own_functions():
 
 @pytest.mark.parametrize("entry", ["no.such.Class", "re.Nothing", "Tags", "re.I", 5, (Tags, tuple), (len, len, len)])
 def test_a_bad_entry_is_named(entry):
-    with pytest.raises(ConfigurationError, match=f"JOB_TYPES: {re.escape(repr(entry))} is not a class or function"):
+    with pytest.raises(
+        ConfigurationError, match=f"STORABLE_TYPES: {re.escape(repr(entry))} is not a class or function"
+    ):
         with_types(entry)
 
 

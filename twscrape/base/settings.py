@@ -25,6 +25,7 @@ _SettingsT = TypeVar("_SettingsT", bound="BaseSettings")
 _MISSING = object()
 # Even beside our database pipeline, a project may have one of its own, with its own fallbacks for these.
 _UNSET_UNTIL_CHOSEN = frozenset({"DATABASE_URL", "DATABASE_TABLE", "MYSQL_HOST", "MYSQL_PORT", "MYSQL_PASSWORD"})
+_OPEN_TO_SETDEFAULT = common_names.of_engine | common_names.of_media
 _BOOLEANS = {"True": True, "true": True, "False": False, "false": False}
 
 #: For what twscrape itself has to decide, even against the command line.
@@ -139,7 +140,7 @@ class BaseSettings(MutableMapping[Any, Any]):
             raise ConfigurationError(f"The setting {name} must be a dict or a JSON object: {error}") from None
 
     def setdefault(self, name: Hashable, default: object = None, priority: Priority = "project") -> Any:
-        if name not in self or (name in common_names.of_engine and not self.getpriority(name)):
+        if name not in self or (name in _OPEN_TO_SETDEFAULT and not self.getpriority(name)):
             self.set(name, default, priority)
         return self[name]
 

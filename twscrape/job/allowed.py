@@ -23,17 +23,17 @@ class Codec(NamedTuple):
 
 
 class Allowed:
-    """What ``JOB_TYPES`` lists, what plugins put in requests, and the code of the spider's own package."""
+    """What ``STORABLE_TYPES`` lists, what plugins put in requests, and the code of the spider's own package."""
 
     def __init__(self, spider: object, settings: BaseSettings | None) -> None:
         self._package = _package_of(type(spider)) if spider is not None else None
         self._listed: set[object] = set()
         self.codecs: dict[str, Codec] = {}
-        for entry in settings.getlist("JOB_TYPES") if settings is not None else ():
+        for entry in settings.getlist("STORABLE_TYPES") if settings is not None else ():
             try:
                 self._add(entry)
             except (ImportError, NameError, TypeError, ValueError) as error:
-                raise ConfigurationError(f"JOB_TYPES: {entry!r} is not {_ENTRY}: {error}") from None
+                raise ConfigurationError(f"STORABLE_TYPES: {entry!r} is not {_ENTRY}: {error}") from None
 
     def lists(self, code: type | FunctionType) -> bool:
         return code in self._listed or name_of(code) in self.codecs

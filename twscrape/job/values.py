@@ -1,6 +1,6 @@
 """Python values as JSON, with a tag wherever JSON would lose the type: ``{"$": ["tuple", [1, 2]]}``.
 
-Reading imports nothing, and calls no code of the user's but a function that ``JOB_TYPES`` names for it. A class is
+Reading imports nothing, and calls no code of the user's but a function that ``STORABLE_TYPES`` names for it. A class is
 found among the modules already loaded, and has to hold data or be ``Allowed``. An object gets its attributes back as
 they were.
 """
@@ -190,14 +190,14 @@ class Values:
         if self._allowed.has_instances_of(cls):
             self._check_next_run_has(cls)
             return "object", [class_name(cls), self._attributes_of_listed(value)]
-        raise Unserializable(f"a {cls.__qualname__}, whose class is not in JOB_TYPES")
+        raise Unserializable(f"a {cls.__qualname__}, whose class is not in STORABLE_TYPES")
 
     def _code_name(self, code: type | FunctionType) -> str:
         name = name_of(code)
         if _look_up(name) is not code:
             raise Unserializable(f"{code.__qualname__}, which is not a method of the spider, nor found by its name")
         if not self._is_code(code):
-            raise Unserializable(f"{name}, which is not in the spider's package or in JOB_TYPES")
+            raise Unserializable(f"{name}, which is not in the spider's package or in STORABLE_TYPES")
         self._check_next_run_has(code)
         return name
 
@@ -209,7 +209,7 @@ class Values:
     def _find_code(self, name: str) -> Any:
         found = _loaded(name)
         if not (isinstance(found, type | FunctionType) and self._is_code(found)):
-            raise ValueError(f"{name} is not in the spider's package or in JOB_TYPES")
+            raise ValueError(f"{name} is not in the spider's package or in STORABLE_TYPES")
         return found
 
     def _is_code(self, code: type | FunctionType) -> bool:
@@ -222,7 +222,8 @@ class Values:
     def _attributes_of_listed(self, value: Any) -> dict[str, Any]:
         cls = value.__class__
         if not _is_only_attributes(cls):
-            raise Unserializable(f"a {cls.__qualname__}, which is more than its attributes: give JOB_TYPES a triple")
+            advice = "give STORABLE_TYPES a triple"
+            raise Unserializable(f"a {cls.__qualname__}, which is more than its attributes: {advice}")
         saved = attributes(value)
         for name in scratch_attributes(cls):
             try:
@@ -235,12 +236,12 @@ class Values:
         try:
             return self._allowed.codecs[name_of(type(value))].dump(value)
         except Exception as error:
-            raise Unserializable(f"a {type(value).__qualname__}, for which JOB_TYPES raised {error!r}") from error
+            raise Unserializable(f"a {type(value).__qualname__}, for which STORABLE_TYPES raised {error!r}") from error
 
     def _build_listed(self, parts: list[Any]) -> Any:
         name, dumped = parts
         if name not in self._allowed.codecs:
-            raise ValueError(f"JOB_TYPES has no functions for {name}")
+            raise ValueError(f"STORABLE_TYPES has no functions for {name}")
         return self._allowed.codecs[name].load(dumped)
 
     def _untag(self, fields: dict[str, Any]) -> Any:
@@ -262,7 +263,7 @@ def class_name(cls: type) -> str:
 def find_class(name: str, is_allowed: Callable[[type], bool]) -> Any:
     found = _loaded(name)
     if not (isinstance(found, type) and is_allowed(found)):
-        raise ValueError(f"{name} is not a class that may be stored there, or JOB_TYPES no longer lists it")
+        raise ValueError(f"{name} is not a class that may be stored there, or STORABLE_TYPES no longer lists it")
     return found
 
 

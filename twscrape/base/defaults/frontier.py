@@ -15,7 +15,7 @@ FAILED_PAGES = None
 
 JOBDIR = None
 JOBDIR_RENEW = False
-JOB_TYPES: list[object] = []
+STORABLE_TYPES: list[object] = []
 CHECKPOINT_INTERVAL = 1.0
 
 FRONTIER_URL = None
