@@ -156,7 +156,7 @@ if __name__ == "__main__":
     from benchmarks import harness
     from twscrape.cli.workers.children import PrivateRedis
     from twscrape.job.journal.progress import progress_lines
-    from twscrape.job.redis.thread import connect
+    from twscrape.job.redis.script import connect
 
     measurements = {each.__name__: each for each in (speed, million, memory, workers, redis)}
     with harness.serving() as served:
