@@ -1,12 +1,11 @@
 import re
 from datetime import date, datetime, time, timedelta, timezone
 from decimal import Decimal
-from pathlib import Path
 
 import pytest
 from pytest_twisted import ensureDeferred
 
-from tests.pipelines.database.harness import CommitCutter, balanced, dialect_of
+from tests.pipelines.database.harness import CommitCutter, balanced, dialect_of, held_back_file
 from tests.pipelines.database.monitoring import (
     BRANDS_EXPECTED,
     TRACKED,
@@ -43,8 +42,8 @@ def stamps(database):
     return {sku: times for sku, *times in rows}
 
 
-def load(crawler, name="saved-rows.jsonl"):
-    ((_, ledger),) = replay(Path(name), Settings(crawler.settings.copy_to_dict()))
+def load(crawler):
+    ((_, ledger),) = replay(held_back_file(), Settings(crawler.settings.copy_to_dict()))
     assert ledger.is_whole
     return ledger
 

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from pytest_twisted import ensureDeferred
 
-from tests.pipelines.database.harness import balanced, records
+from tests.pipelines.database.harness import balanced, held_back_file, records
 from tests.pipelines.database.monitoring import BRANDS_EXPECTED, products, run
 from twscrape.base.settings import Settings
 from twscrape.exceptions import CloseSpider
@@ -27,10 +27,21 @@ async def test_a_run_that_misses_empties_nothing_and_keeps_the_rows_for_replay(d
     crawler = await run(database, [*products(450, brand=None, price=7), fresh], **BRANDS_EXPECTED)
     assert (crawler.result.exit_status(), balanced(crawler).stored, balanced(crawler).saved) == (1, 1, 450)
     assert sorted(database.query("SELECT * FROM items")) == [("fresh", None, 1), *before]
-    assert (len(records("saved-rows.jsonl")), held(database)) == (450, 0)
-    ((_, ledger),) = replay(Path("saved-rows.jsonl"), Settings(crawler.settings.copy_to_dict()))
+    assert (len(records(held_back_file())), held(database)) == (450, 0)
+    ((_, ledger),) = replay(held_back_file(), Settings(crawler.settings.copy_to_dict()))
     assert ledger.stored == 450
     assert database.query("SELECT count(brand), sum(price) FROM items") == [(0, 450 * 7 + 1)]
+
+
+@ensureDeferred
+async def test_replaying_what_one_bad_run_held_back_leaves_out_the_rows_of_another(database):
+    await run(database, products(3), **BRANDS_EXPECTED)
+    await run(database, products(3, brand=None), **BRANDS_EXPECTED)
+    crawler = await run(database, products(1, brand=None), **BRANDS_EXPECTED)
+    (advice,) = balanced(crawler).notes
+    replay(Path(advice.rpartition("twscrape replay ")[2]), Settings(crawler.settings.copy_to_dict()))
+    assert brands(database) == {"p0": None, "p1": "Acme", "p2": "Acme"}
+    assert not Path("saved-rows.jsonl").exists()
 
 
 @ensureDeferred
@@ -41,7 +52,7 @@ async def test_every_kind_of_emptying_is_held_and_nothing_else(database):
     await run(database, [{"sku": number, "was_empty": "", **full} for number in range(10)], EXPECT_ITEMS=1)
     changes = [dict([pair]) for pair in empties] + others
     crawler = await run(database, [{"sku": at, **each} for at, each in enumerate(changes)], EXPECT_ITEMS=11)
-    assert sorted(record["item"]["sku"] for record in records("saved-rows.jsonl")) == [0, 1, 2, 3, 4, 5]
+    assert sorted(record["item"]["sku"] for record in records(held_back_file())) == [0, 1, 2, 3, 4, 5]
     assert (balanced(crawler).stored, brands(database)[9]) == (4, "Bolt")
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.cli.conftest import folder, forkserver  # noqa: F401
-from tests.pipelines.database.harness import records
+from tests.pipelines.database.harness import held_back_file, records
 from tests.pipelines.database.monitoring import whole_history
 from tests.support.redis import redis_server  # noqa: F401
 
@@ -44,7 +44,7 @@ def crawl(folder, database):  # noqa: F811
 )
 def test_a_bad_day_and_a_good_one_with_kills(crawl, database, options, redis_server):  # noqa: F811
     assert crawl("-sJOBDIR=bad", *options, bare=range(5, 60), kills=[30]) == (1, [60, 5, 0, 55, 0], [0, 0, 5, 0])
-    assert sorted(record["item"]["sku"] for record in records("saved-rows.jsonl")) == list(range(5, 60))
+    assert sorted(record["item"]["sku"] for record in records(held_back_file())) == list(range(5, 60))
     assert database.query("SELECT count(brand) FROM items") == [(60,)]
 
     day = {"listed": range(1, 61), "bare": [10, 20], "dear": [20, 40], "kills": [20, 40]}

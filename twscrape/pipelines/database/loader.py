@@ -156,6 +156,15 @@ class Loader:
         note = f"Saved rows are in {self._saved.path}. Load them with: twscrape replay {self._saved.path}"
         return self._keep(self._saved, rows, note)
 
+    def keep_doubted(self, run: str, rows: Rejected) -> bool:
+        """Each bad run has its own file, so that no replay of other rows brings these along."""
+        path = self._saved.path.with_stem(f"{self._saved.path.stem}.missed-{run[-8:]}")
+        note = (
+            f"The run missed its expectations, so rows that would empty a stored value were saved in {path}."
+            f" Only if those values are really gone, load them with: twscrape replay {path}"
+        )
+        return self._keep(RejectsFile(path), rows, note)
+
     def patiently(self, attempt: Callable[[], T], give_up_on: tuple[type[Exception], ...] = ()) -> T:
         if self._failure:
             raise DatabaseError(self._failure)

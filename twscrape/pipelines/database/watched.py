@@ -1,6 +1,7 @@
 """A table whose writes are held or tracked, and what is done about that when the run ends."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, Literal, NamedTuple, TypeVar
 
 from twscrape.base.run import Run
@@ -113,8 +114,8 @@ class WatchedTable:
         self._table.watchers.remove(held)
         while rows := self._patiently(loader, held.some):
             if ending.held_rows == "save":
-                settlement.saved_late += self._take(held, loader, rows, dict.fromkeys(rows, _MISSED), loader.keep_saved)
-                settlement.notes = ["The run missed its expectations, so rows that would empty a value were saved."]
+                keep = partial(loader.keep_doubted, self._run.identity)
+                settlement.saved_late += self._take(held, loader, rows, dict.fromkeys(rows, _MISSED), keep)
             else:
                 reasons = {id(row): reason for row, reason in loader.write(list(rows.values()))}
                 refused = {slot: reasons[id(row)] for slot, row in rows.items() if id(row) in reasons}
