@@ -45,6 +45,13 @@ def test_own_templates_and_force(folder):
     assert folder.run(*generate, "-l").stdout == "Available templates:\n  tiny\n"
 
 
+def test_a_new_project_keeps_its_secrets_from_git_unless_it_has_rules_already(folder):
+    folder.write("old/.gitignore", "precious")
+    assert [folder.run("startproject", "shop", place).returncode for place in ("new", "old")] == [0, 0]
+    assert {".twscrape-token", "failed-pages.jsonl"} <= set(folder.read("new/.gitignore").splitlines())
+    assert folder.read("old/.gitignore") == "precious"
+
+
 def test_startproject_overwrites_nothing(folder):
     folder.write("shop/shop/items.py", "precious")
     assert folder.run("startproject", "shop").returncode == 1

@@ -41,7 +41,10 @@ class Command(ScrapyCommand):
         for source in sorted(templates.rglob("*")):
             first, *rest = source.relative_to(templates).parts
             if source.is_file() and "__pycache__" not in (first, *rest):
-                plan[source] = root.joinpath(name if first == "module" else first, *rest)
+                # Packaging tools leave out a file whose name begins with a dot.
+                plan[source] = root.joinpath({"module": name, "gitignore": ".gitignore"}.get(first, first), *rest)
+        if (root / ".gitignore").exists():
+            plan.pop(templates / "gitignore", None)
         for target in [root / "scrapy.cfg", *plan.values()]:
             rendered = target.with_name(target.name.removesuffix(".tmpl"))
             if rendered.exists():
