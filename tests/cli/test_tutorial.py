@@ -136,7 +136,7 @@ def test_day_two_reports_exactly_the_planted_changes(reader, monitor):
         f"  new       {reduced[0]}",
         f"  changed   {reduced[0]}  price: 19.39 -> 17.39",
     ]
-    assert listed("--run", "1", "--kind", "vanished") == "No changes.\n"
+    assert listed("--run", "1", "--kind", "vanished") == "No changes in run 1.\n"
     before = stored_books(reader)
     done = monitor(3)
     assert (done.returncode, reader.blocks("text")[2].strip() in done.stderr, stored_books(reader)) == (1, True, before)

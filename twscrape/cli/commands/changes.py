@@ -41,7 +41,9 @@ class Command(ScrapyCommand):
             wanted = {"kind": opts.kind, "key": opts.key, "field": opts.field}
             listed = ((run, history.changes(run=run.identity, **wanted)) for run in runs)
             if opts.format == "text":
-                _print(listed, numbers)
+                if not _print(listed, numbers):
+                    number = numbers.get(runs[0].identity, runs[0].identity)
+                    print(f"No changes in run {number}." if len(runs) == 1 else "No changes.")
             else:
                 _export(chain.from_iterable(changes for _, changes in listed), opts.format, numbers)
 
@@ -73,7 +75,8 @@ def _chosen(history: ChangeHistory, spider: str | None, opts: Namespace, numbers
     return runs
 
 
-def _print(listed: Iterable[tuple[TrackedRun, Iterator[Change]]], numbers: dict[str, str]) -> None:
+def _print(listed: Iterable[tuple[TrackedRun, Iterator[Change]]], numbers: dict[str, str]) -> bool:
+    """Returns whether there was any."""
     is_empty = True
     for run, changes in listed:
         table = None
@@ -84,8 +87,7 @@ def _print(listed: Iterable[tuple[TrackedRun, Iterator[Change]]], numbers: dict[
                 print(one_line(f"{heading}, started {run.started.astimezone():%Y-%m-%d %H:%M}, table {table}"))
             values = f"  {change.field}: {_shown(change.old)} -> {_shown(change.new)}" if change.field else ""
             print(one_line(f"  {change.kind:8}  {change.key}{values}"))
-    if is_empty:
-        print("No changes.")
+    return not is_empty
 
 
 def _shown(value: str | None) -> str:

@@ -98,7 +98,8 @@ def _change(run: Run, earlier: list[Run]) -> str:
         each.ledger.scraped for each in earlier if each.crawl == run.crawl and _outcome(each) in ("good", "accepted")
     ]
     usual = median(good[:BASELINE_RUNS] or [0])
-    return f"{run.ledger.scraped / usual - 1:+.0%}" if usual and run.reason == "finished" else ""
+    is_whole = run.reason == "finished" and run.outcome != "retry"
+    return f"{run.ledger.scraped / usual - 1:+.0%}" if usual and is_whole else ""
 
 
 def _outcome(run: Run) -> str:
