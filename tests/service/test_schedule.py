@@ -146,7 +146,7 @@ def test_on_round_gets_every_result_because_the_spiders_keep_in_step(scene):
 )
 def test_a_run_that_fails_its_checks_is_logged_as_an_error(scene, caplog, options, ending):
     scene.run(1, PlainSpider, every=10, **options)
-    endings = [message.splitlines()[-1] for message in errors(caplog) if message.startswith("plain ended")]
+    endings = [message.splitlines()[-1].strip() for message in errors(caplog) if message.startswith("plain ended")]
     assert endings == ([ending] if ending else [])
 
 

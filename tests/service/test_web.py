@@ -12,6 +12,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from tests.docs.pages import quoted, rows
 from tests.service.processes import TWISTD, Project, Shop, wait_until
+from tests.support.processes import run_twscrape
 from twscrape.exceptions import ConfigurationError
 from twscrape.service.web.access import TOKEN_VARIABLE, is_loopback, load_token
 from twscrape.service.web.server import MAX_BODY, MAX_CONNECTIONS, _described
@@ -77,6 +78,30 @@ def test_a_broken_shop_is_explained_and_its_failed_pages_are_retried(service):
     metrics = metrics_of(service)
     assert [metrics["twscrape_pages_total", end, "first"] for end in ("answered", "failed")] == [11, 2]
     assert metrics["twscrape_items_total", "scraped", "first"] == 10
+    for name in ("first", "second"):  # An error and an ordinary line are laid out alike.
+        assert re.search(rf"{name} ended \(finished\)\n\t {{4}}Pages: .*\n\t {{6}}1 failed at ", service.log)
+
+
+def test_a_retry_has_no_change_in_items_and_needs_a_page_that_it_can_fetch(project, shop):
+    project.twistd("--web=0", SERVICE_SCHEDULE={"shop": {}}, RUN_HISTORY="runs.db")
+    shop.faults = {"a1": (500, {}, "down")}
+    project.run("shop")
+    whole = (file := project.folder / "failed-pages.jsonl").read_text()
+    file.write_text(json.dumps({key: value for key, value in json.loads(whole).items() if key != "request"}))
+    refusal = project.control("shop", "retry")
+    assert (refusal.status, json.loads(refusal.text)) == (409, {"error": "Only a new run can fetch its failed pages"})
+    file.write_text(whole)
+    shop.faults = {}
+    project.run("shop", "retry")
+    rows = run_twscrape("runs", f"-sRUN_HISTORY={project.folder / 'runs.db'}").stdout.splitlines()
+    assert rows[2].split()[4:-2] == ["retry", "1", "0", "0"]
+
+
+def test_a_run_that_was_asked_for_during_a_pause_can_be_paused(project):
+    project.twistd("--web=0", SERVICE_SCHEDULE={"endless": {}})
+    assert [project.control("endless", name).status for name in ("pause", "pause", "run")] == [200, 409, 200]
+    wait_until(lambda: project.status("endless")["state"] == "running")
+    assert json.loads(project.control("endless", "pause").text)["state"] == "paused"
 
 
 def test_pause_resume_and_stop_reach_the_site_and_a_job_goes_on(service):
@@ -213,6 +238,14 @@ def test_only_an_address_that_says_so_leaves_loopback():
     for mistake in ("books", "70000"):
         with pytest.raises(ConfigurationError, match="--web takes a port"):
             _described(mistake)
+
+
+def test_a_token_file_that_anyone_can_read_gets_a_warning(tmp_path, caplog):
+    token = load_token(file := tmp_path / "token")
+    assert caplog.text == ""
+    file.chmod(0o644)
+    assert load_token(file) == token
+    assert "chmod 600" in caplog.text and token.text not in caplog.text
 
 
 def test_a_token_file_as_an_editor_saves_it(tmp_path):

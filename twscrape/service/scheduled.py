@@ -32,6 +32,11 @@ from twscrape.service.watched import LiveCrawl, Refused, Watched
 logger = logging.getLogger("twscrape.service")
 
 
+def indented(lines: list[str]) -> str:
+    """The log indents an error's lines only if they are at the margin, which would put a sum's parts left of it."""
+    return "\n".join(f"    {line}" for line in lines)
+
+
 class ServiceCrawl(LiveCrawl):
     """A crawl that nobody sits beside, so the service looks at it now and then."""
 
@@ -137,7 +142,10 @@ class ScheduledSpider(Watched):
         return None if self.live else 0 if self._request else None if self.is_paused else self.next_run
 
     def controls(self) -> dict[str, Callable[[], object]]:
-        found: dict[str, Callable[[], object]] = {"resume": self._resume} if self.is_paused else {"pause": self._pause}
+        found: dict[str, Callable[[], object]] = {"resume": self._resume} if self.is_paused else {}
+        # A run that was asked for goes ahead although the spider is paused.
+        if not self.is_paused or self.state in ("running", "stalled"):
+            found["pause"] = self._pause
         if self.state == "queued" or (self.live and self.state != "stopping"):
             found["stop"] = self._stop
         if not (self.live or self._request):
@@ -201,7 +209,7 @@ class ScheduledSpider(Watched):
         problems, lines = self.problems(run), run.ledger.lines()
         lines += [f"Failed: {problem}" for problem in problems if not any(problem in line for line in lines)]
         level = logging.ERROR if problems else logging.INFO
-        logger.log(level, "%s ended (%s)\n%s", self.name, run.reason, "\n".join(lines))
+        logger.log(level, "%s ended (%s)\n%s", self.name, run.reason, indented(lines))
 
     def _use(self, name: str, control: Callable[[], object]) -> None:
         control()
@@ -209,10 +217,17 @@ class ScheduledSpider(Watched):
         self._on_change()
 
     def _ask_for(self, kind: str) -> None:
-        path = self.failed_pages_file
-        if kind == "retry" and not (path and any(records_of_crawl(path, self.crawl))):
-            raise Refused("It has no failed pages" if path else "FAILED_PAGES is not set")
+        if kind == "retry":
+            self._check_retry()
         self._request = kind
+
+    def _check_retry(self) -> None:
+        """A retry with nothing to fetch would succeed, and so hide the run that failed."""
+        if (path := self.failed_pages_file) is None:
+            raise Refused("FAILED_PAGES is not set")
+        if not any("request" in record for record in records_of_crawl(path, self.crawl)):
+            has_others = any(records_of_crawl(path, self.crawl))
+            raise Refused("Only a new run can fetch its failed pages" if has_others else "It has no failed pages")
 
     def _pause(self) -> None:
         self.is_paused, self._request = True, None

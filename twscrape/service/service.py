@@ -23,7 +23,7 @@ from twscrape.service.interrupter import Interrupter
 from twscrape.service.labels import Label, unlabelled
 from twscrape.service.logs import send_logs_to_twisted
 from twscrape.service.plans import plans_for
-from twscrape.service.scheduled import ScheduledSpider
+from twscrape.service.scheduled import ScheduledSpider, indented
 from twscrape.service.sweeper import Sweeper
 from twscrape.spiders import Spider
 
@@ -201,7 +201,7 @@ class CrawlService(Service):
             assert spider.live is not None
             ledger = spider.live.crawler.ledger
             ledger.fail(f"Not closed within SHUTDOWN_TIMEOUT ({deadline:g} s)")
-            spider.label.run(logger.error, "Abandoning %s\n%s", spider.name, "\n".join(ledger.lines()))
+            spider.label.run(logger.error, "Abandoning %s\n%s", spider.name, indented(ledger.lines()))
 
 
 def _with_project(settings: Mapping[str, object] | None) -> Settings:

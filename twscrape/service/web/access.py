@@ -3,9 +3,11 @@
 The token travels in a header and never in a cookie, so a browser does not add it to another site's request.
 """
 
+import logging
 import os
 import re
 import secrets
+import stat
 from ipaddress import ip_address
 from pathlib import Path
 from typing import NamedTuple
@@ -13,6 +15,8 @@ from typing import NamedTuple
 from twisted.web.server import Request
 
 from twscrape.exceptions import ConfigurationError
+
+logger = logging.getLogger("twscrape.service")
 
 TOKEN_VARIABLE = "TWSCRAPE_WEB_TOKEN"
 
@@ -51,6 +55,8 @@ def _token_in(path: Path) -> str:
         if not path.exists():
             with open(path, "x", opener=lambda name, flags: os.open(name, flags, 0o600)) as new:
                 print(secrets.token_urlsafe(24), file=new)
+        if os.name == "posix" and path.stat().st_mode & stat.S_IROTH:
+            logger.warning("Every user of this machine may read the token in %s. Make it private with chmod 600", path)
         return path.read_text("utf-8-sig").strip()
     except (OSError, UnicodeError) as error:
         raise ConfigurationError(f"Cannot use WEB_TOKEN_FILE {path}: {error}") from None

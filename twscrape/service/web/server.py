@@ -106,6 +106,10 @@ class _Site(Site):
         channel.connectionLost = forget
         return channel
 
+    def logPrefix(self) -> str:
+        """Twisted announces the port under this name."""
+        return "The page"
+
     def log(self, request: object) -> None:
         """An open page asks every second."""
 
