@@ -226,3 +226,45 @@ def test_a_merge_into_a_pipe_that_nobody_reads_is_named_and_obeys_sigterm(tmp_pa
         process.terminate()
         log = process.communicate()[1]
     assert (process.returncode, "(SHUTDOWN_TIMEOUT). Run the same command" in log) == (1, True), log
+
+
+STOPPED_AS_IT_OPENS = """
+import asyncio, os, pathlib, signal, twscrape
+
+class Slow:
+    @classmethod
+    def from_crawler(cls, crawler):
+        cls.crawler = crawler
+        return cls()
+
+    async def open_spider(self):
+        if pathlib.Path("fail").exists():
+            raise OSError("no such table")
+        if pathlib.Path("stop").exists():
+            os.kill(os.getppid(), signal.SIGINT)
+            while self.crawler.engine.close_reason is None:
+                await asyncio.sleep(0.01)
+
+class One(twscrape.Spider):
+    name, start_urls = "one", ["data:,"]
+    custom_settings = {"ITEM_PIPELINES": {Slow: 1}}
+
+    def parse(self, response):
+        yield {"n": 1}
+"""
+
+
+def test_a_worker_that_is_stopped_as_it_opens_has_closed_properly(tmp_path, redis_server):
+    def crawl(*switches):
+        for name in switches:
+            (tmp_path / name).touch()
+        result = run_twscrape("runspider", "one.py", "--workers=1", "-sJOBDIR=job", "-oitems.json", cwd=tmp_path)
+        for name in switches:
+            (tmp_path / name).unlink()
+        return result.returncode, "did not close properly" in result.stderr, json.loads(feed.read_text())
+
+    (tmp_path / "one.py").write_text(STOPPED_AS_IT_OPENS)
+    (feed := tmp_path / "items.json").write_text('[{"n": 0}]')
+    assert crawl("stop") == (0, False, [{"n": 0}])
+    assert crawl() == crawl("stop") == (0, False, [{"n": 0}, {"n": 1}])
+    assert crawl("fail") == (1, True, [{"n": 0}, {"n": 1}])

@@ -53,6 +53,7 @@ class SharedFrontier:
         self._is_unfinished = self._was_unfinished = True
         self._is_sharing_cookies = False
         self._reason = ""
+        self._has_committed = False
         self.totals = self._session.totals
 
     def open(self, accused: dict[bytes, int]) -> Deferred[dict[str, str]]:
@@ -117,7 +118,7 @@ class SharedFrontier:
             self._tell(work, "free", *self._limits(work.entry.host))
 
     def commit(self, works: list[Work], record: dict[str, str]) -> Deferred[None]:
-        self._reason = record.pop("reason", self._reason)
+        self._reason, self._has_committed = record.pop("reason", self._reason), True
         self._share_cookies()
         # Once a checkpoint is often enough to ask again for what other workers have claimed.
         while self._contested and self._crawler.engine.running:
@@ -145,7 +146,10 @@ class SharedFrontier:
 
     def close(self) -> Deferred[None]:
         self._outbox.stop()
-        return self._session.leave(self._reason, must_answer=bool(self._reason) and not self._job.has_failed)
+        # Nothing is written to a feed before the first checkpoint.
+        was_stopped = self._crawler.engine.close_reason == "shutdown" and not self._crawler.ledger.failures
+        must_answer = bool(self._reason) and not self._job.has_failed
+        return self._session.leave(self._reason, must_answer, was_stopped and not self._has_committed)
 
     def wanted(self) -> int:
         engine = self._crawler.engine

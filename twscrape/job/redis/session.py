@@ -59,7 +59,7 @@ class Session:
         self._crawler = crawler
         self._folder: JobFolder | None = None
         self._held = ExitStack()
-        self._has_joined = False
+        self._has_joined = self._found_folder_settled = False
         self.number = 0
         self.crawl_id = ""
         #: The crawl's ledger, as of joining and then of leaving.
@@ -87,6 +87,7 @@ class Session:
         self._note_ledger(answer)
         self._redis.identity = self._redis.identity | {"crawl": answer["id"]}
         if self._folder is not None:
+            self._found_folder_settled = bool(self._folder.record.get("reason", "crawl" not in self._folder.record))
             named = {"frontier_name": self._crawl_name}
             with explaining(self._folder.path):
                 self._folder.write({"crawl": answer["id"], "name": self._redis.identity["name"], "reason": ""} | named)
@@ -125,13 +126,15 @@ class Session:
         return found
 
     @inlineCallbacks
-    def leave(self, reason: str, must_answer: bool) -> Steps[None]:
+    def leave(self, reason: str, must_answer: bool, has_done_nothing: bool = False) -> Steps[None]:
         """Returns the unfinished leases to the queue."""
         try:
             if not self._has_joined:
                 return
             if self._folder is not None and must_answer:
                 self._folder.write({"reason": reason})
+            elif self._folder is not None and self._found_folder_settled and has_done_nothing:
+                self._folder.write({"reason": "shutdown"})
             if not must_answer:
                 self._redis.hurry()  # An exchange may be ahead of it, and waiting for Redis.
             left = self._redis.call("leave", reason=reason) if must_answer else self._redis.call("leave", None)
