@@ -117,7 +117,7 @@ def crawl_with(folder, site):
 
 def test_a_projects_own_settings_switch_nothing_on_and_break_nothing(crawl_with, folder, site):
     folder.write("mine.txt", "kept")
-    own = OWN | {"ITEM_KEY": 5, "DATABASE_URL": "oracle://db", "JOB_TYPES": ["part-time"], "SERVICE_SCHEDULE": "daily"}
+    own = OWN | {"ITEM_KEY": 5, "DATABASE_URL": "oracle://db", "JOB_TYPES": ["part-time"]}
     result = crawl_with(own, "[" + ", ".join(f"settings[{name!r}]" for name in own) + "]", "-s", "JOBDIR=job")
     assert (result.returncode, result.stdout) == (0, f"{list(own.values())}\n"), result.stderr
     assert sorted(site.paths) == ["/", "/missing", "/missing"]

@@ -1,6 +1,6 @@
 """Defaults for the service and its web page."""
 
-SERVICE_SCHEDULE = None  # Not {}, which would refuse a project's own setting of another type.
+SERVICE_SCHEDULE: dict[str, dict[str, object]] = {}  # A table, so it stays out of the log with its passwords.
 SERVICE_MAX_CRAWLS = 0
 SERVICE_STALL_SECONDS = 600.0
 
