@@ -1,5 +1,6 @@
 import atexit
 import os
+import signal
 import socket
 
 import pytest
@@ -12,6 +13,9 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+# A shell's background jobs ignore SIGINT, and so would every process to which a test sends it.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 # Keeps all traffic on loopback: Scrapy would fetch the public suffix list, and both engines obey proxy variables.
 os.environ["TLDEXTRACT_PUBLIC_SUFFIX_LIST_URLS"] = ""

@@ -7,6 +7,7 @@ from operator import attrgetter
 from lxml.html import HtmlElement
 from w3lib.html import HTML5_WHITESPACE
 
+from twscrape.base.legacy import function_of
 from twscrape.base.text import hide_password
 from twscrape.http.link import Link
 from twscrape.http.pages import get_base_url
@@ -66,7 +67,7 @@ class LxmlParserLinkExtractor:
     def _extract_links(
         self, selector: Selector, response_url: str, response_encoding: str, base_url: str
     ) -> list[Link]:
-        if getattr(self._iter_links, "__func__", None) is _ITER_LINKS:
+        if function_of(self._iter_links) is _ITER_LINKS:
             found = read_node(selector, self._find, "the links")
         else:
             found = self._describe(LXML, self._iter_links(selector.root))
