@@ -207,7 +207,7 @@ async def test_a_server_that_takes_no_writes_for_now_is_waited_for(mysql_databas
 
 @given(st.lists(st.tuples(st.text('a"\0\n\x1a%😀') | st.text("a'\\"), st.integers(-9, 9) | st.none()), min_size=1))
 def test_unescaped_columns_read_back_like_escaped_ones(connection, rows):
-    selects = ["SELECT " + row[1:-1] for row in connection.tuples(rows)]
+    selects = ["SELECT " + row[1:-1] for row in connection.tuples(zip(*rows, strict=True))]
     assert [connection.query(select)[0] for select in selects] == rows
 
 

@@ -118,7 +118,7 @@ class HeldRows:
 
     def _among(self, slots: Iterable[str]) -> dict[str, Row]:
         queries, found = self._table.queries, dict[str, Row]()
-        for condition, parameters in queries.matching([queries.column(HELD, "slot")], [(slot,) for slot in slots]):
+        for condition, parameters in queries.matching([queries.column(HELD, "slot")], [list(slots)]):
             source = f"{HELD.name} WHERE {self._is_ours} AND {condition}"
             found |= {slot: _row(record) for slot, record in queries.texts(["slot", "record"], source, parameters)}
         return found

@@ -104,7 +104,8 @@ class DatabasePipeline(BatchingPipeline):
             if not self._target.key:
                 raise ConfigurationError("DATABASE_TRACK_CHANGES needs ITEM_KEY: the fields that identify an item")
             untracked = options.names("DATABASE_UNTRACKED_FIELDS")
-            tracking = Tracking(str(self.crawler.spider.name), untracked, datetime.now(timezone.utc))
+            now, has_workers = datetime.now(timezone.utc), bool(self.crawler.settings["FRONTIER_URL"])
+            tracking = Tracking(str(self.crawler.spider.name), untracked, now, has_workers=has_workers)
         is_watched = tracking or (run.has_expectations and self._target.key)
         return WatchedTable(self._target, run, tracking) if is_watched else None
 

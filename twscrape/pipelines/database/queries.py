@@ -1,8 +1,9 @@
 """The SQL that differs between dialects, for reading stored rows and for twscrape's own side tables."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
+from secrets import token_urlsafe
 from typing import Any, ClassVar, Literal, NamedTuple
 
 from twscrape.pipelines.database.errors import DatabaseError
@@ -13,6 +14,10 @@ Texts = Sequence[str | None]
 Rows = Sequence[Sequence[Any]]
 #: A "token" has at most 64 ASCII characters. A "serial" numbers the rows, and is their primary key.
 Kind = Literal["serial", "integer", "token", "text", "time"]
+
+# A line is a row's texts in one. These marks differ in each process, so no page can hold them.
+_MARK = token_urlsafe(4)[:5]
+GAP, END, NULL = (sign + _MARK for sign in "\x1f\x1e\x1d")
 
 
 class Column(NamedTuple):
@@ -68,12 +73,21 @@ class Queries(ABC):
         """Adds rows that share the values in ``same``. Each replaces the row that has its primary key."""
 
     @abstractmethod
-    def matching(self, key: Sequence[Column], rows: Rows) -> Iterator[tuple[str, Values | None]]:
+    def matching(self, key: Sequence[Column], by_column: Sequence[Values]) -> Iterator[tuple[str, Values | None]]:
         """Conditions, each with its parameters, that together find the rows with these keys by an index."""
 
     def texts(self, expressions: Sequence[str], source: str, parameters: Values | None = None) -> Rows:
         """The rows of a query whose expressions give text. ``source`` is what follows FROM."""
-        return self.execute(f"SELECT {', '.join(expressions)} FROM {source}", parameters)
+        return from_lines(self.lines(expressions, source, parameters))
+
+    def lines(self, expressions: Sequence[str], source: str, parameters: Values | None = None) -> list[str]:
+        """The same, fetched as one value, since a driver takes longer to read a row than to write one."""
+        ((text,),) = self.execute(f"SELECT {self._joined(expressions)} FROM {source}", parameters)
+        return [] if text is None else text.split(END)
+
+    @abstractmethod
+    def _joined(self, expressions: Sequence[str]) -> str:
+        """An aggregate that gives the lines, with ``END`` between them."""
 
     def column(self, table: SideTable, name: str) -> Column:
         return Column(name, self.TYPES[table.columns[name]])
@@ -90,6 +104,18 @@ class Queries(ABC):
     def _definition(self, table: SideTable) -> str:
         parts = [f"{name} {self.TYPES[kind]}" for name, kind in table.columns.items()]
         return ", ".join(parts + [f"PRIMARY KEY ({', '.join(table.primary_key)})"] * bool(table.primary_key))
+
+
+def as_lines(by_column: Iterable[Texts]) -> list[str]:
+    return list(map(GAP.join, zip(*map(_without_none, by_column), strict=True)))
+
+
+def _without_none(texts: Texts) -> Sequence[Any]:
+    return texts if all(texts) else [NULL if text is None else text for text in texts]
+
+
+def from_lines(lines: Iterable[str]) -> Rows:
+    return [tuple([None if text == NULL else text for text in line.split(GAP)]) for line in lines]
 
 
 def quoted(name: str) -> str:

@@ -16,7 +16,7 @@ from uuid import uuid4
 from twscrape.pipelines.database.errors import BadRow, DatabaseError, Unavailable
 from twscrape.pipelines.database.exactness import refuse_lost_digits, spells_number
 from twscrape.pipelines.database.queries import Column, quoted
-from twscrape.pipelines.database.sqlite_queries import MAX_PARAMETERS, SqliteQueries
+from twscrape.pipelines.database.sqlite_queries import MAX_PARAMETERS, SqliteQueries, interleaved
 from twscrape.pipelines.database.table import (
     NUMERIC_TYPE,
     OWNER_MARK,
@@ -144,14 +144,16 @@ class SqliteTable(Table):
         # Not executemany: it takes the interpreter lock back for every row, and a busy reactor
         # makes it wait 5 ms each time.
         assert self._connection
-        head = f"INSERT OR ABORT INTO {quoted(self.target.table)} ({_listed(block.columns)}) VALUES "
+        head = f"INSERT OR ABORT INTO {quoted(self.target.table)} ({_listed([*block.same, *block.columns])})"
         row, tail = f"({','.join('?' * len(block.columns))})", self._on_conflict(block)
-        step = max(MAX_PARAMETERS // len(block.columns), 1)
+        if same := list(block.same.values()):
+            head, tail = f"{head} SELECT {'?, ' * len(same)}* FROM (", f") WHERE 1{tail}"
+        step = max((MAX_PARAMETERS - len(same)) // len(block.columns), 1)
         for start in range(0, len(block.rows), step):
             part = block.part(start, start + step)
             with _translated():
-                sql = head + ",".join([row] * len(part.rows)) + tail
-                written = self._connection.execute(sql, _interleaved(part.by_column)).rowcount
+                sql = f"{head} VALUES {','.join([row] * len(part.rows))}{tail}"
+                written = self._connection.execute(sql, same + interleaved(part.by_column)).rowcount
             if self.schema.loose_key_parts and written < len(part.rows):
                 raise BadRow("the table's collation takes its key for that of a different row")
 
@@ -180,14 +182,6 @@ def _refuse_respelling(column_type: str, values: Values) -> None:
         number = Decimal(text)
         if text != (str(int(number)) if number == int(number) and not is_long_int(int(number)) else repr(float(text))):
             raise BadRow(f"SQLite would make a number of {text!r:.80} in a {column_type} column; declare it as TEXT")
-
-
-def _interleaved(columns: list[Values]) -> list[object]:
-    """The values row after row."""
-    flat: list[object] = [None] * (len(columns) * len(columns[0]))
-    for at, values in enumerate(columns):
-        flat[at :: len(columns)] = values
-    return flat
 
 
 def _native(value: object) -> object:

@@ -1,11 +1,10 @@
 """``Queries`` for SQLite."""
 
-import json
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import chain
+from functools import lru_cache
 
-from twscrape.pipelines.database.queries import Column, Queries, Rows, SideTable, quoted
+from twscrape.pipelines.database.queries import END, GAP, NULL, Column, Queries, SideTable, quoted
 from twscrape.pipelines.database.values import Values
 
 MAX_PARAMETERS = 32766 if sqlite3.sqlite_version_info >= (3, 32) else 999
@@ -36,23 +35,66 @@ class SqliteQueries(Queries):
     def append(self, table: SideTable, same: Mapping[str, object], each: Mapping[str, Values]) -> None:
         verb = "REPLACE" if table.primary_key else "INSERT"
         head = f"{verb} INTO {table.name} ({', '.join([*same, *each])}) SELECT {'?, ' * len(same)}* FROM"
-        for marks, values in _parts(list(zip(*each.values(), strict=True)), MAX_PARAMETERS - len(same)):
+        for marks, values in _parts(list(each.values()), MAX_PARAMETERS - len(same)):
             self.execute(f"{head} (VALUES {marks})", [*same.values(), *values])
 
-    def matching(self, key: Sequence[Column], rows: Rows) -> Iterator[tuple[str, Values | None]]:
+    def matching(self, key: Sequence[Column], by_column: Sequence[Values]) -> Iterator[tuple[str, Values | None]]:
         names = ", ".join(quoted(column.name) for column in key)
         given = ", ".join(f"+column{at + 1}" for at in range(len(key)))  # With "+", the key's affinity applies.
-        for marks, values in _parts(rows, MAX_PARAMETERS):
+        for marks, values in _parts(by_column, MAX_PARAMETERS):
             yield f"({names}) IN ({marks if len(key) == 1 else f'SELECT {given} FROM (VALUES {marks})'})", values
 
-    def texts(self, expressions: Sequence[str], source: str, parameters: Values | None = None) -> Rows:
-        # As one row, since fetching each takes the interpreter lock back, and a busy reactor makes that 5 ms.
-        arrays = [f"json_group_array({expression})" for expression in expressions]
-        return list(zip(*map(json.loads, super().texts(arrays, source, parameters)[0]), strict=True))
+    def unlike(
+        self, table: str, key: Sequence[Column], compared: Sequence[Column], given: Sequence[Values], selected: Sequence[str]
+    ) -> tuple[list[int], list[str]]:
+        """The places of the given rows that are not stored as they are, and the lines of what is stored for them."""
+        places, lines = list[int](), list[str]()
+        for start in range(0, len(given[0]), step := max(MAX_PARAMETERS // len(given), 1)):
+            part = [values[start : start + step] for values in given]
+            sql = _comparing(table, tuple(key), tuple(compared), tuple(selected), len(part[0]))
+            ((numbers, text),) = self.execute(sql, interleaved(part))
+            places += map(start.__add__, map(int, numbers.split(","))) if numbers else ()
+            lines += text.split(END) if text else ()
+        return sorted(places), lines
+
+    def _joined(self, expressions: Sequence[str]) -> str:
+        return f"group_concat({_concatenated(expressions)}, '{END}')"
 
 
-def _parts(rows: Rows, room: int) -> Iterator[tuple[str, Values]]:
-    width = len(rows[0]) if rows else 1
-    for start in range(0, len(rows), step := room // width):
-        part = rows[start : start + step]
-        yield ",".join([f"({','.join('?' * width)})"] * len(part)), list(chain.from_iterable(part))
+@lru_cache(maxsize=16)
+def _comparing(
+    table: str, key: tuple[Column, ...], compared: tuple[Column, ...], selected: tuple[str, ...], count: int
+) -> str:
+    names = [quoted(column.name) for column in (*key, *compared)]
+    given = [f"_twscrape_{at}" for at in range(len(names))]
+    rows = ",".join(f"({at}{',?' * len(names)})" for at in range(count))
+    same_key = " AND ".join(f"{name} = +{value}" for name, value in zip(names[: len(key)], given, strict=False))
+    exactly = ", ".join(f"+{value} COLLATE BINARY" for value in given)
+    return (
+        f"WITH _twscrape_given (_twscrape_at, {', '.join(given)}) AS (VALUES {rows}) SELECT group_concat(_twscrape_at),"
+        f" group_concat(CASE WHEN {names[0]} IS NOT NULL THEN {_concatenated(selected)} END, '{END}')"
+        f" FROM _twscrape_given LEFT JOIN {quoted(table)} ON {same_key}"
+        f" WHERE ({', '.join(names)}) IS NOT ({exactly}) OR {selected[-1]} IS NOT NULL"
+    )
+
+
+def _concatenated(expressions: Sequence[str]) -> str:
+    """In halves, since an expression may be only 1,000 deep."""
+    if not (half := len(expressions) // 2):
+        return f"ifnull({expressions[0]}, '{NULL}')"
+    return f"({_concatenated(expressions[:half])} || '{GAP}' || {_concatenated(expressions[half:])})"
+
+
+def interleaved(columns: Sequence[Values]) -> list[object]:
+    """The values row after row."""
+    flat: list[object] = [None] * (len(columns) * len(columns[0]))
+    for at, values in enumerate(columns):
+        flat[at :: len(columns)] = values
+    return flat
+
+
+def _parts(by_column: Sequence[Values], room: int) -> Iterator[tuple[str, Values]]:
+    width, flat = len(by_column), interleaved(by_column)
+    for start in range(0, len(flat), step := room // width * width):
+        part = flat[start : start + step]
+        yield ",".join([f"({','.join('?' * width)})"] * (len(part) // width)), part

@@ -1,24 +1,28 @@
 """Looks up what a table holds under the keys of a batch. Values are compared as the text that the database gives."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import compress
-from operator import itemgetter
+from decimal import Decimal
+from itertools import compress, count
+from operator import itemgetter, not_
+from types import NoneType
 from typing import Any
 
-from twscrape.pipelines.database.queries import Rows, Texts
+from twscrape.pipelines.database.queries import NULL, Column, Rows, Texts, as_lines, from_lines
+from twscrape.pipelines.database.sqlite_queries import SqliteQueries
 from twscrape.pipelines.database.table import Block, Table
 from twscrape.pipelines.database.values import Values, as_text
 
 #: The text of each of a key's columns. One that holds None belongs to no row.
 Key = tuple[Any, ...]
 
+_SPELT_BY_STR = frozenset({str, int, float, Decimal})
+
 
 class StoredRows:
     """The rows that one batch is about to write over."""
 
     def __init__(self, table: Table, blocks: Sequence[Block]) -> None:
-        self._queries, self._matching = table.queries, table.matching
-        self._table = table.queries.quoted(table.target.table)
+        self._table = table
         self._columns = table.typed_key()
         #: For each block, the keys of its rows.
         self.keys: list[list[Key]] = []
@@ -33,7 +37,27 @@ class StoredRows:
     def read(self, expressions: Sequence[str], keys: Sequence[Key] | None = None) -> Mapping[Key, Sequence[Any]]:
         """For each key that is stored, its own texts and then those of the expressions. By default, all keys."""
         wanted = self._values if keys is None else {key: self._values[key] for key in keys}
-        rows = self._select(expressions, list(wanted.values()))
+        return self._by_key(self._select(expressions, list(wanted.values())), expressions, wanted)
+
+    def by_key(self, rows: Rows, expressions: Sequence[str]) -> Mapping[Key, Sequence[Any]]:
+        """As ``read``, for rows that ``narrowed`` has read already."""
+        return self._by_key(rows, expressions, self._values)
+
+    def update(self, assignment: str, keys: Sequence[Key] | None = None, only_if: str = "1 = 1") -> None:
+        queries = self._table.queries
+        if values := list(self._values.values()) if keys is None else [self._values[key] for key in keys]:
+            head = f"UPDATE {queries.quoted(self._table.target.table)} SET {assignment} WHERE {only_if}"
+            for condition, parameters in self._table.matching(list(zip(*values, strict=True))):
+                queries.execute(f"{head} AND {condition}", parameters)
+
+    def without(self, blocks: Sequence[Block], left_out: set[Key]) -> Iterator[Block]:
+        for block, keys in zip(blocks, self.keys, strict=True):
+            if kept := [at for at, key in enumerate(keys) if key not in left_out]:
+                yield block.picked(kept)
+
+    def _by_key(
+        self, rows: Rows, expressions: Sequence[str], wanted: Mapping[Key, Sequence[object]]
+    ) -> Mapping[Key, Sequence[Any]]:
         found = dict(zip(map(itemgetter(slice(len(self._columns))), rows), rows, strict=True))
         if not found.keys() <= wanted.keys():  # The database spells some key in its own way, as 7.50 for 7.5.
             for key in wanted.keys() - found.keys():
@@ -42,31 +66,43 @@ class StoredRows:
                         found[key] = row
         return found
 
-    def update(self, assignment: str, keys: Sequence[Key]) -> None:
-        for condition, parameters in self._matching([self._values[key] for key in keys]):
-            self._queries.execute(f"UPDATE {self._table} SET {assignment} WHERE {condition}", parameters)
-
-    def without(self, blocks: Sequence[Block], left_out: set[Key]) -> Iterator[Block]:
-        for block, keys in zip(blocks, self.keys, strict=True):
-            if any(kept := [key not in left_out for key in keys]):
-                by_column: list[Values] = [list(compress(values, kept)) for values in block.by_column]
-                yield Block(list(compress(block.rows, kept)), block.columns, by_column)
-
     def _select(self, expressions: Sequence[str], values: Rows) -> Rows:
-        queries = self._queries
-        selected = [*map(queries.text_of, self._columns), *expressions]
-        rows: list[Sequence[Any]] = []
-        for condition, parameters in self._matching(values):
-            rows += queries.texts(selected, f"{self._table} WHERE {condition}", parameters)
-        return rows
+        selected = [*map(self._table.queries.text_of, self._columns), *expressions]
+        return from_lines(_lines(self._table, selected, list(zip(*values, strict=True)))) if values else []
+
+
+def narrowed(table: Table, block: Block, compared: Sequence[Column], selected: Sequence[str]) -> tuple[Block, Rows]:
+    """Leaves out rows that are surely stored as they are, and returns what ``selected`` gives for the others.
+
+    ``selected`` has the texts of the key and the compared columns. Its last expression is NULL unless the row is
+    wanted in any case. Most rows of most runs are left out, so they are never taken apart.
+    """
+    columns, key = block.by_name(), table.typed_key()
+    given = [columns[column.name] for column in (*key, *compared)]
+    if isinstance(queries := table.queries, SqliteQueries):  # Which compares values faster than it spells them.
+        places, lines = queries.unlike(table.target.table, key, compared, given, selected)
+        return block.picked(places), from_lines(lines)
+    stored = set(_lines(table, selected, given[: len(key)]))
+    if not stored or len(set(given[0] if len(key) == 1 else zip(*given[: len(key)], strict=True))) < len(block.rows):
+        return block, from_lines(stored)
+    lines = as_lines([*map(texts_of, given), [NULL] * len(block.rows)])
+    places = list(compress(count(), map(not_, map(stored.__contains__, lines))))
+    return block.picked(places), from_lines(stored.difference(lines))
+
+
+def _lines(table: Table, selected: Sequence[str], key: Sequence[Values]) -> list[str]:
+    queries, lines = table.queries, []
+    for condition, parameters in table.matching(key):
+        lines += queries.lines(selected, f"{queries.quoted(table.target.table)} WHERE {condition}", parameters)
+    return lines
 
 
 def texts_of(values: Values) -> Texts:
     """Usually as the database will give them back."""
     kinds = set(map(type, values))
-    if kinds == {str}:
+    if all(issubclass(kind, (str, NoneType)) for kind in kinds):
         return values
-    return list(map(str, values)) if kinds == {int} else list(map(_text, values))
+    return list(map(str if kinds <= _SPELT_BY_STR else _text, values))
 
 
 def _text(value: object) -> str | None:

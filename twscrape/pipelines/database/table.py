@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import groupby
@@ -21,7 +21,7 @@ from twscrape.pipelines.base import is_blank
 from twscrape.pipelines.database.destination import Rejected
 from twscrape.pipelines.database.errors import BadRow, DatabaseError
 from twscrape.pipelines.database.exactness import is_respelt_as_number
-from twscrape.pipelines.database.queries import Column, Queries, Rows
+from twscrape.pipelines.database.queries import Column, Queries
 from twscrape.pipelines.database.target import Target
 from twscrape.pipelines.database.values import Values, to_scalars
 
@@ -59,6 +59,8 @@ class Block(NamedTuple):
     rows: list[Row]
     columns: tuple[str, ...]
     by_column: list[Values]
+    #: Further columns, each with one value for all the rows.
+    same: Mapping[str, str | None] = {}
 
     def by_name(self) -> dict[str, Values]:
         return dict(zip(self.columns, self.by_column, strict=True))
@@ -66,8 +68,14 @@ class Block(NamedTuple):
     def singles(self) -> list[Block]:
         return [self.part(at, at + 1) for at in range(len(self.rows))]
 
+    def picked(self, places: Sequence[int]) -> Block:
+        if len(places) == len(self.rows):
+            return self
+        rows, *by_column = ([*map(each.__getitem__, places)] for each in (self.rows, *self.by_column))
+        return Block(rows, self.columns, [*by_column], self.same)
+
     def part(self, start: int, stop: int) -> Block:
-        return Block(self.rows[start:stop], self.columns, [values[start:stop] for values in self.by_column])
+        return Block(self.rows[start:stop], self.columns, [each[start:stop] for each in self.by_column], self.same)
 
 
 class Watcher(Protocol):
@@ -155,9 +163,9 @@ class Table(ABC):
     def typed_key(self) -> list[Column]:
         return [self.schema.columns[name.lower()] for name in self.key]
 
-    def matching(self, keys: Rows) -> Iterator[tuple[str, Values | None]]:
+    def matching(self, by_column: Sequence[Values]) -> Iterator[tuple[str, Values | None]]:
         """``Queries.matching``, for this table."""
-        return self.queries.matching(self.typed_key(), keys)
+        return self.queries.matching(self.typed_key(), by_column)
 
     def add_columns(self, samples: dict[str, Values]) -> None:
         if self.schema.is_ours:
@@ -334,7 +342,7 @@ class Table(ABC):
 
     def _updated_columns(self, block: Block) -> list[str]:
         kept = self._key_columns | self.insert_only
-        return [name for name in block.columns if name.lower() not in kept]
+        return [name for name in (*block.columns, *block.same) if name.lower() not in kept]
 
 
 def has_owner_mark(text: str) -> bool:

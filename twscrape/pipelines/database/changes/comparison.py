@@ -1,6 +1,6 @@
 """Finds what one batch changes, and writes that into the history in the batch's own transaction.
 
-The stored rows are read before the insert. Those that seem to differ are read again after it, and only what the
+The stored rows are read before the insert. The few that seem to differ are read again after it, and only what the
 database then gives counts. So a value that it rounds, pads or respells is no change on every run.
 """
 
@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from decimal import Decimal
 from itertools import compress, repeat
-from operator import itemgetter, ne
+from operator import is_not, itemgetter, ne
 from typing import NamedTuple
 
 from twscrape.base.values import Row
@@ -25,8 +25,8 @@ from twscrape.pipelines.database.changes.format import (
     key_texts,
 )
 from twscrape.pipelines.database.destination import Rejected
-from twscrape.pipelines.database.stored import Key, StoredRows, texts_of
-from twscrape.pipelines.database.table import Block, Table
+from twscrape.pipelines.database.stored import Key, StoredRows, narrowed, texts_of
+from twscrape.pipelines.database.table import NUMERIC_TYPE, Block, Table
 
 # What may have happened to a stored row before this batch.
 _ADDED_BY_THIS_RUN, _CHANGED_BY_THIS_RUN, _HAS_VANISHED, _IS_NEWER = "a", "c", "v", "n"
@@ -49,19 +49,36 @@ class _Difference(NamedTuple):
     unchanged_since: str | None
 
 
+class Layout:
+    """What is read of a stored row, for one set of columns. It lasts as long as the table's schema does."""
+
+    def __init__(self, table: Table, columns: tuple[str, ...], untracked: frozenset[str], moment: Moment) -> None:
+        self.schema, self.columns = table.schema, columns
+        left_out = {*untracked, *STAMPS, *map(str.lower, table.key)}
+        self.compared = compared = [table.schema.columns[name.lower()] for name in columns if name.lower() not in left_out]
+        #: Where each compared column is in a row that has been read.
+        self.places = {column.name: at for at, column in enumerate(compared, len(table.key))}
+        self.numeric = {column.name for column in compared if NUMERIC_TYPE.match(column.type)}
+        texts = list(map(table.queries.text_of, compared))
+        self.before = [*texts, _state(table.queries.literal(moment.run), f"'{moment.started}'", moment.is_replay)]
+        self.key = list(map(table.queries.text_of, table.typed_key()))
+        self.after = [*texts, table.queries.text_of(table.schema.columns[LAST_CHANGED])]
+
+
 class Comparison:
     """One batch, from before its insert until its commit."""
 
-    def __init__(self, table: Table, blocks: list[Block], untracked: frozenset[str], moment: Moment) -> None:
+    def __init__(self, table: Table, blocks: list[Block], layout: Layout, moment: Moment) -> None:
         self._table, self._queries, self._moment = table, table.queries, moment
-        self._blocks = blocks
-        left_out = {*untracked, *STAMPS, *map(str.lower, table.key)}
-        names = dict.fromkeys(name for block in blocks for name in block.columns if name.lower() not in left_out)
-        #: Where each compared column is in a row that has been read.
-        self._places = {name: at for at, name in enumerate(names, len(table.key))}
-        self._expressions = [self._text_of(name) for name in names]
-        self._stored = StoredRows(table, blocks)
-        self._old = self._stored.read([*self._expressions, self._state()])
+        self._blocks, self._layout, self._places = blocks, layout, layout.places
+        if len(blocks) == 1 and not moment.is_replay:
+            block, rows = narrowed(table, blocks[0], layout.compared, [*layout.key, *layout.before])
+            blocks = [block]
+            self._stored = StoredRows(table, blocks)
+            self._old = self._stored.by_key(rows, layout.before)
+        else:
+            self._stored = StoredRows(table, blocks)
+            self._old = self._stored.read(layout.before)
         self._differing: list[tuple[Key, Row]] = []
         for block, keys in zip(blocks, self._stored.keys, strict=True):
             self._differing += self._seemingly_different(block, keys)
@@ -83,39 +100,33 @@ class Comparison:
             if key in old and old[key][-1] not in (_ADDED_BY_THIS_RUN, _IS_NEWER):
                 suspects[key].append(row)
         returned = [key for key in suspects if old[key][-1] == _HAS_VANISHED]
-        self._append("new", {"item_key": key_texts([*fresh, *returned])})
+        if fresh or returned:
+            self._append("new", {"item_key": key_texts([*fresh, *returned])})
         changed = self._record_differences(suspects) if suspects else []
         self._stored.update(f"{LAST_CHANGED} = '{moment.now}'", [*returned, *changed])
 
-    def _state(self) -> str:
-        run, started = self._queries.literal(self._moment.run), f"'{self._moment.started}'"
-        newer = f"WHEN ({RUN} <> {run} AND {LAST_SEEN} > {started}) OR {VANISHED} > {started} THEN '{_IS_NEWER}'"
-        return (
-            f"CASE {newer * self._moment.is_replay} WHEN {VANISHED} IS NOT NULL THEN '{_HAS_VANISHED}'"
-            f" WHEN {RUN} = {run} AND {FIRST_SEEN} >= {started} THEN '{_ADDED_BY_THIS_RUN}'"
-            f" WHEN {RUN} = {run} AND {LAST_CHANGED} >= {started} THEN '{_CHANGED_BY_THIS_RUN}' END"
-        )
-
     def _stamped(self, block: Block) -> Block:
-        columns = block.by_name()
         values = dict.fromkeys(STAMPS, self._moment.now) | {VANISHED: None, RUN: self._moment.run}
-        for name, value in values.items():
-            columns[self._table.schema.columns[name].name] = [value] * len(block.rows)
-        return Block(block.rows, tuple(columns), list(columns.values()))
+        stamps = {self._table.schema.columns[name].name: value for name, value in values.items()}
+        columns = {name: each for name, each in block.by_name().items() if name not in stamps}
+        return Block(block.rows, tuple(columns), list(columns.values()), stamps)
 
     def _seemingly_different(self, block: Block, keys: list[Key]) -> Iterator[tuple[Key, Row]]:
         pairs = zip(keys, block.rows, strict=True)
         if not self._old:
             return pairs
-        given = {self._places[name]: values for name, values in block.by_name().items() if name in self._places}
-        compared = itemgetter(*given, -1, -1)  # The state, which is usually None. Twice, to give a tuple.
         absent = [""] * (len(self._table.key) + len(self._places) + 1)
-        old = map(compared, map(self._old.get, keys, repeat(absent)))
-        return compress(pairs, map(ne, old, zip(*map(texts_of, given.values()), repeat(None), repeat(None))))
+        old = list(map(self._old.get, keys, repeat(absent)))
+        verdicts: list[Iterator[bool]] = [map(is_not, map(itemgetter(-1), old), repeat(None))]
+        for name, values in block.by_name().items():
+            if name in self._places:
+                differ = _are_other_numbers if name in self._layout.numeric else ne
+                verdicts.append(map(differ, map(itemgetter(self._places[name]), old), texts_of(values)))
+        return compress(pairs, map(any, zip(*verdicts, strict=True)))
 
     def _record_differences(self, suspects: Mapping[Key, list[Row]]) -> list[Key]:
         """A run has one entry for a field, from its value before the run to its latest. Returns the changed keys."""
-        after = self._stored.read([*self._expressions, self._text_of(LAST_CHANGED)], list(suspects))
+        after = self._stored.read(self._layout.after, list(suspects))
         names = {key: key_texts([after[key][: len(key)]])[0] for key in suspects if key in after}
         names = {key: name for key, name in names.items() if self._old[key][:-1] != after[key][:-1]}
         earlier = self._take_back([name for key, name in names.items() if self._old[key][-1] == _CHANGED_BY_THIS_RUN])
@@ -154,11 +165,13 @@ class Comparison:
 
     def _take_back(self, item_keys: list[str]) -> dict[str, dict[str, _Difference]]:
         """Deletes this run's entries for these items, and returns them by item and field."""
+        if not item_keys:
+            return {}
         queries, found = self._queries, defaultdict[str, dict[str, _Difference]](dict)
         table, run = queries.literal(self._table.target.table), queries.literal(self._moment.run)
         selected = [queries.text_of(queries.column(CHANGES, name)) for name in ("id", *_Difference._fields)]
         ids = []
-        for condition, parameters in queries.matching([queries.column(CHANGES, "item_key")], list(zip(item_keys))):
+        for condition, parameters in queries.matching([queries.column(CHANGES, "item_key")], [item_keys]):
             source = f"{CHANGES.name} WHERE run = {run} AND table_name = {table} AND kind = 'changed' AND {condition}"
             for number, *entry in queries.texts(selected, source, parameters):
                 if entry[0] in item_keys:
@@ -172,8 +185,21 @@ class Comparison:
         same = {"run": self._moment.run, "table_name": self._table.target.table, "noticed": self._moment.now}
         self._queries.append(CHANGES, same | {"kind": kind}, each)
 
-    def _text_of(self, name: str) -> str:
-        return self._queries.text_of(self._table.schema.columns[name.lower()])
+
+def _state(run: str, started: str, is_replay: bool) -> str:
+    newer = f"WHEN ({RUN} <> {run} AND {LAST_SEEN} > {started}) OR {VANISHED} > {started} THEN '{_IS_NEWER}'"
+    return (
+        f"CASE {newer * is_replay} WHEN {VANISHED} IS NOT NULL THEN '{_HAS_VANISHED}' WHEN {RUN} = {run} THEN CASE"
+        f" WHEN {FIRST_SEEN} >= {started} THEN '{_ADDED_BY_THIS_RUN}'"
+        f" WHEN {LAST_CHANGED} >= {started} THEN '{_CHANGED_BY_THIS_RUN}' END END"
+    )
+
+
+def _are_other_numbers(old: str | None, new: str | None) -> bool:
+    try:
+        return old != new and (not old or not new or Decimal(old) != Decimal(new))
+    except ArithmeticError:
+        return True
 
 
 def _meaning(text: str) -> object:

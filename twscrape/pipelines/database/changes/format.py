@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from operator import itemgetter
 
 from twscrape.pipelines.database.queries import Kind, SideTable
 
@@ -48,4 +49,4 @@ CHANGES = SideTable(
 
 def key_texts(keys: Sequence[Sequence[str]]) -> list[str]:
     """As ``item_key`` has them."""
-    return [parts[0] if len(parts) == 1 else _as_json(parts) for parts in keys]
+    return list(map(itemgetter(0) if keys and len(keys[0]) == 1 else _as_json, keys))

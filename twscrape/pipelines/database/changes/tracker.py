@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime, timezone
 
 from twscrape.base.run import Run
-from twscrape.pipelines.database.changes.comparison import Comparison, Moment
+from twscrape.pipelines.database.changes.comparison import Comparison, Layout, Moment
 from twscrape.pipelines.database.changes.format import (
     CHANGES,
     FIRST_SEEN,
@@ -36,6 +36,8 @@ class Tracking:
     #: For a job, when its first run did. The database's record corrects it.
     started: datetime
     is_replay: bool = False
+    #: Other processes may be writing for the same run.
+    has_workers: bool = True
 
 
 class Tracker:
@@ -44,6 +46,7 @@ class Tracker:
         self._untracked = frozenset((table.column_for(name) or name).lower() for name in tracking.untracked)
         self._id = key_digest([table.target.table, run.identity]).hex()
         self._comparison: Comparison | None = None
+        self._layout: Layout | None = None
         #: The keys that a replay has left out.
         self.outdated = set[Key]()
         table.insert_only = frozenset({FIRST_SEEN, LAST_CHANGED})
@@ -71,7 +74,10 @@ class Tracker:
             self._table.add_columns({name: [now if STAMPS[name] == "time" else "text"] for name in STAMPS})
             self._check_table()
         moment = self._begin()
-        self._comparison = Comparison(self._table, blocks, self._untracked, moment)
+        columns = tuple(dict.fromkeys(name for block in blocks for name in block.columns))
+        if self._layout is None or self._layout.schema is not self._table.schema or self._layout.columns != columns:
+            self._layout = Layout(self._table, columns, self._untracked, moment)
+        self._comparison = Comparison(self._table, blocks, self._layout, moment)
         self.outdated |= self._comparison.outdated
         return self._comparison.blocks_to_write()
 
@@ -118,7 +124,8 @@ class Tracker:
     def _begin(self) -> Moment:
         """A run's workers take turns, so that no two of them record the same change."""
         queries, is_replay = self._table.queries, self._tracking.is_replay
-        queries.lock(RUNS, f"id = '{self._id}'")
+        if self._tracking.has_workers:
+            queries.lock(RUNS, f"id = '{self._id}'")
         now = max(datetime.now(timezone.utc), self._tracking.started)
         return Moment(self._run.identity, self._started, self._started if is_replay else queries.moment(now), is_replay)
 

@@ -1,7 +1,7 @@
 """A PyMySQL connection whose errors say what to do next."""
 
 import ssl
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -68,10 +68,11 @@ class MySqlConnection:
     def has_warned(self) -> bool:
         return bool(self._cursor.warning_count)
 
-    def tuples(self, rows: Sequence[Sequence[object]]) -> list[str]:
-        """Each row as SQL, sparing the columns that need no escaping."""
-        templates, columns = zip(*map(self._literals, zip(*rows, strict=True)), strict=True)
-        return list(map(f"({','.join(templates)})".__mod__, zip(*columns, strict=True)))
+    def tuples(self, by_column: Iterable[Values], same: Iterable[object] = (), form: str = "({})") -> list[str]:
+        """Each row as SQL, after the values that all have. It spares the columns that need no escaping."""
+        templates, columns = zip(*map(self._literals, by_column), strict=True)
+        constants = [self._connection.escape(value).replace("%", "%%") for value in same]
+        return list(map(form.format(",".join([*constants, *templates])).__mod__, zip(*columns, strict=True)))
 
     def statements(self, head: str, tuples: list[str], tail: str) -> Iterator[bytes]:
         """Not executemany: a row over the packet limit would cut the connection, like an outage."""

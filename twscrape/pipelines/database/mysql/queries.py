@@ -2,18 +2,16 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
-from secrets import token_hex
 
 from twscrape.pipelines.database.mysql.connection import MySqlConnection
 from twscrape.pipelines.database.mysql.schema import quoted
-from twscrape.pipelines.database.queries import Column, Queries, Rows, SideTable
+from twscrape.pipelines.database.queries import END, GAP, NULL, Column, Queries, SideTable, as_lines
 from twscrape.pipelines.database.table import NUMERIC_TYPE
 from twscrape.pipelines.database.values import Values
 
 _BYTES = ("blob", "binary", "bit")
 # With many more, the optimiser gives up on the index.
 KEYS_AT_ONCE = 500
-_GAP, _NULL = "\x1f", f"\x1e{token_hex(4)}"
 
 
 class MySqlQueries(Queries):
@@ -52,32 +50,30 @@ class MySqlQueries(Queries):
         self.execute(f"CREATE TABLE IF NOT EXISTS {table.name} ({parts}) ENGINE=InnoDB COLLATE=utf8mb4_bin")
 
     def append(self, table: SideTable, same: Mapping[str, object], each: Mapping[str, Values]) -> None:
-        if not (rows := list(zip(*each.values(), strict=True))):
+        if not any(each.values()):
             return
         head = f"INSERT INTO {table.name} ({', '.join([*same, *each])}) VALUES "
         updates = ", ".join(f"{name} = VALUES({name})" for name in [*same, *each])
         tail = f" ON DUPLICATE KEY UPDATE {updates}" if table.primary_key else ""
-        opening = self._server.bind("(" + "%s," * len(same), list(same.values()))
-        for statement in self._server.statements(head, [opening + row[1:] for row in self._server.tuples(rows)], tail):
+        for statement in self._server.statements(head, self._server.tuples(each.values(), same.values()), tail):
             self._server.query(statement)
 
-    def texts(self, expressions: Sequence[str], source: str, parameters: Values | None = None) -> Rows:
-        # As one value, since PyMySQL takes longer to read a row than to write one.
-        fields = ", ".join(f"IFNULL({expression}, '{_NULL}')" for expression in expressions)
-        joined = f"GROUP_CONCAT(CONCAT_WS('{_GAP}', {fields}, '') SEPARATOR '')"
-        ((count, text),) = self.execute(f"SELECT count(*), {joined} FROM {source}")
-        values: list[str | None] = [*(text or "").split(_GAP)]
-        if values.pop() or len(values) != count * len(expressions) or self._server.has_warned:
-            return super().texts(expressions, source)  # A value holds the gap, or the server has cut the text short.
-        if _NULL in (text or ""):
-            values = [None if value == _NULL else value for value in values]
-        return list(zip(*[iter(values)] * len(expressions), strict=True))
+    def lines(self, expressions: Sequence[str], source: str, parameters: Values | None = None) -> list[str]:
+        lines = super().lines(expressions, source)
+        if not self._server.has_warned:
+            return lines
+        rows = self.execute(f"SELECT {', '.join(expressions)} FROM {source}")  # The server has cut the text short.
+        return as_lines(zip(*rows, strict=True))
 
-    def matching(self, key: Sequence[Column], rows: Rows) -> Iterator[tuple[str, Values | None]]:
+    def _joined(self, expressions: Sequence[str]) -> str:
+        fields = ", ".join(f"IFNULL({expression}, '{NULL}')" for expression in expressions)
+        return f"GROUP_CONCAT(CONCAT_WS('{GAP}', {fields}) SEPARATOR '{END}')"
+
+    def matching(self, key: Sequence[Column], by_column: Sequence[Values]) -> Iterator[tuple[str, Values | None]]:
         names = ", ".join(quoted(column.name) for column in key)
-        for start in range(0, len(rows), KEYS_AT_ONCE):
-            columns = map(_comparable, key, zip(*rows[start : start + KEYS_AT_ONCE], strict=True))
-            yield f"({names}) IN ({','.join(self._server.tuples(list(zip(*columns, strict=True))))})", None
+        for start in range(0, len(by_column[0]), KEYS_AT_ONCE):
+            columns = map(_comparable, key, (values[start : start + KEYS_AT_ONCE] for values in by_column))
+            yield f"({names}) IN ({','.join(self._server.tuples(columns))})", None
 
 
 def _comparable(column: Column, values: Values) -> Values:

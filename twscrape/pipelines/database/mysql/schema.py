@@ -10,7 +10,7 @@ reads its text from one invisible JSON column.
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from hashlib import sha256
 
@@ -131,10 +131,9 @@ def _key_parts(key: Sequence[str], connection: MySqlConnection) -> list[str]:
     return [column, f"UNIQUE ({_KEY})"]
 
 
-def hashed_key_in(texts: Iterable[str]) -> str:
+def hashed_key_in(texts: Sequence[str], connection: MySqlConnection) -> str:
     """A condition for a key of one text column. It must agree with ``_key_parts``."""
-    inner = (sha256(text.encode(errors="surrogatepass")).hexdigest() for text in texts)
-    return f"{_KEY} IN (0x{',0x'.join(sha256(digest.encode()).hexdigest() for digest in inner)})"
+    return f"{_KEY} IN ({','.join(connection.tuples([texts], form='UNHEX(SHA2(SHA2({},256),256))'))})"
 
 
 def _lookup(key: Sequence[str], columns: Sequence[Column]) -> str:

@@ -24,7 +24,7 @@ from twscrape.pipelines.database.mysql.schema import (
     slot_of,
 )
 from twscrape.pipelines.database.mysql.types import TEXT, WIDE_CHARACTER, for_driver, type_to_hold
-from twscrape.pipelines.database.queries import Column, Rows
+from twscrape.pipelines.database.queries import Column
 from twscrape.pipelines.database.server import LOCK_WAIT, RECEIPTS, ServerTable
 from twscrape.pipelines.database.table import OWNER_MARK, Block
 from twscrape.pipelines.database.values import Values, as_text
@@ -81,14 +81,15 @@ class MySqlTable(ServerTable):
             self.warn(f"MySQL cannot name a column {wanted!r}, so it is called {name!r}. See DATABASE_COLUMNS.")
         return name
 
-    def matching(self, keys: Rows) -> Iterator[tuple[str, Values | None]]:
+    def matching(self, by_column: Sequence[Values]) -> Iterator[tuple[str, Values | None]]:
         """Our unique index is quicker than the one for joins, and heeds trailing spaces."""
         is_hashed = self.schema.own_key == [name.lower() for name in self.key]
-        if not (is_hashed and [c.type for c in self.typed_key()] == [TEXT] and all(type(k) is str for (k,) in keys)):
-            yield from super().matching(keys)
+        texts = by_column[0]
+        if not (is_hashed and [c.type for c in self.typed_key()] == [TEXT] and set(map(type, texts)) == {str}):
+            yield from super().matching(by_column)
             return
-        for start in range(0, len(keys), KEYS_AT_ONCE):
-            yield hashed_key_in(key for (key,) in keys[start : start + KEYS_AT_ONCE]), None
+        for start in range(0, len(texts), KEYS_AT_ONCE):
+            yield hashed_key_in(texts[start : start + KEYS_AT_ONCE], self._server), None
 
     def _execute(self, sql: str | bytes, parameters: Values | None = None) -> Sequence[Sequence[Any]]:
         return self._server.query(sql, parameters)
@@ -169,11 +170,12 @@ class MySqlTable(ServerTable):
             return block
         patches = [dict(zip(slots, row, strict=True)) for row in zip(*slots.values(), strict=True)]
         columns[OVERFLOW] = [json.dumps(patch, ensure_ascii=False) for patch in patches]
-        return Block(block.rows, tuple(columns), list(columns.values()))
+        return Block(block.rows, tuple(columns), list(columns.values()), block.same)
 
     def _statements(self, block: Block) -> Iterator[bytes]:
-        head = f"INSERT INTO {quoted(self.target.table)} ({','.join(map(quoted, block.columns))}) VALUES "
-        tuples = self._server.tuples(list(zip(*block.by_column, strict=True)))
+        names = ",".join(map(quoted, [*block.same, *block.columns]))
+        head = f"INSERT INTO {quoted(self.target.table)} ({names}) VALUES "
+        tuples = self._server.tuples(block.by_column, block.same.values())
         return self._server.statements(head, tuples, self._on_duplicate(block))
 
     def _on_duplicate(self, block: Block) -> str:

@@ -51,9 +51,15 @@ class PostgreSqlConnection:
         self._name = name
 
     def end_abandoned(self) -> None:
-        """The server may not know that our last connection is dead, and would keep its locks."""
+        """The server may not know that our last connection is dead, and would keep its locks.
+
+        We wait for its end, since it may be in a commit whose rows we are about to compare.
+        """
+        deadline = time.monotonic() + LOCK_WAIT
         with suppress(DatabaseError):
-            self.query(_END_ABANDONED, [self._name])
+            while self.query(_END_ABANDONED, [self._name]) and time.monotonic() < deadline:
+                self.query("ROLLBACK")
+                time.sleep(0.01)
         self.query("ROLLBACK")
 
     def query(self, sql: str, parameters: Sequence[object] | None = None) -> Sequence[Sequence[Any]]:

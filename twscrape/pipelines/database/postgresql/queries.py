@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 
 from twscrape.pipelines.database.postgresql.types import INTEGERS, cast_for
-from twscrape.pipelines.database.queries import Column, Queries, Rows, SideTable, quoted
+from twscrape.pipelines.database.queries import END, GAP, NULL, Column, Queries, SideTable, quoted
 from twscrape.pipelines.database.values import Values
 
 #: A column's values, as the parameter that ``given_rows`` reads.
@@ -24,7 +24,7 @@ class PostgreSqlQueries(Queries):
         return "E'" + text.replace("\\", "\\\\").replace("'", "''") + "'"
 
     def text_of(self, column: Column) -> str:
-        return f"{quoted(column.name)}{'::int' * (column.type == 'boolean')}::text"
+        return f"{quoted(column.name)}{'::int' * (column.type == 'boolean')}::text COLLATE \"C\""
 
     def has_table(self, name: str) -> bool:
         return bool(self.execute("SELECT to_regclass($1)", [name])[0][0])
@@ -49,12 +49,15 @@ class PostgreSqlQueries(Queries):
         sql = f"INSERT INTO {table.name} ({', '.join([*each, *same])}) {given}{tail}"
         self.execute(sql, list(map(encode_column, each.values())))
 
-    def matching(self, key: Sequence[Column], rows: Rows) -> Iterator[tuple[str, Values | None]]:
-        if rows:
+    def matching(self, key: Sequence[Column], by_column: Sequence[Values]) -> Iterator[tuple[str, Values | None]]:
+        if by_column[0]:
             given = given_rows([column.type for column in key], is_for_search=True)
             names = ", ".join(quoted(column.name) for column in key)
             condition = f"{names} = ANY(ARRAY({given}))" if len(key) == 1 else f"({names}) IN ({given})"
-            yield condition, list(map(encode_column, zip(*rows, strict=True)))
+            yield condition, list(map(encode_column, by_column))
+
+    def _joined(self, expressions: Sequence[str]) -> str:
+        return f"string_agg(array_to_string(ARRAY[{', '.join(expressions)}], '{GAP}', '{NULL}'), '{END}')"
 
 
 def given_rows(types: Sequence[str], more: str = "", *, is_for_search: bool = False) -> str:

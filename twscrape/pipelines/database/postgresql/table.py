@@ -173,8 +173,9 @@ class PostgreSqlTable(ServerTable):
             raise BadRow("the table takes its key for that of a different row")
 
     def _statement(self, block: Block) -> str:
-        given = given_rows([self.schema.columns[name.lower()].type for name in block.columns])
-        into = f"{quoted(self.target.table)} AS stored ({', '.join(map(quoted, block.columns))})"
+        same = "".join(f", {'NULL' if text is None else self.queries.literal(text)}" for text in block.same.values())
+        given = given_rows([self.schema.columns[name.lower()].type for name in block.columns], same)
+        into = f"{quoted(self.target.table)} AS stored ({', '.join(map(quoted, [*block.columns, *block.same]))})"
         return f"INSERT INTO {into} {given}{self._on_conflict(block) if self._upserts() else ''}"
 
     def _on_conflict(self, block: Block) -> str:
