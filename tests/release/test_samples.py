@@ -179,6 +179,20 @@ def test_a_created_mysql_table_takes_more_rows(folder, mysql_database):
     assert_table_goes_on(rows, MYSQL_ROW, Decimal("1234.567"))
 
 
+@pytest.mark.parametrize("kind", ["sqlite", "mysql"])
+def test_a_created_table_can_start_tracking(folder, request, kind):
+    folder.unpack(f"table-{kind}")
+    options = ["-sDATABASE_TRACK_CHANGES=1", "--stats-json=stats.json"]
+    if kind == "mysql":
+        database = request.getfixturevalue("mysql_database")
+        packing.load_mysql(database, folder.path / "mysql.json")
+        options.append(f"-sDATABASE_URL={database.url}")
+    for arguments, expected in [([], [0, 0, 2]), (["-a", "is_later=1"], [1, 1, 0])]:
+        folder.crawl("rows", *arguments, *options)
+        stats = folder.json("stats.json")["stats"]
+        assert [stats[f"changes/{name}"] for name in ("new", "changed", "unchanged")] == expected
+
+
 def shape(value):
     return {key: shape(member) for key, member in value.items()} if isinstance(value, dict) else type(value)
 

@@ -152,6 +152,15 @@ class StoreLedger(Account):
         """The items are in a file for ``twscrape replay``."""
         self._end("saved", count, share)
 
+    def count_moved(self, saved: int, rejected: int) -> None:
+        """Rows that counted as stored have gone to a file. A job learns of that from ``post_receipt``."""
+        self.carry({"stored": -saved - rejected, "saved": saved, "rejected": rejected})
+
+    def post_receipt(self, name: str, saved: int, rejected: int) -> None:
+        """Any run of a job may post the same receipt, and its rows count as moved once."""
+        if self._books is not None:
+            self._books.post(("moved", self._name[1], name, str(saved), str(rejected)), 1, None)
+
     def spool(self, count: int) -> None:
         """Buffered items are now in the job's folder. A negative count takes them in hand again."""
         self._count("spooled", count, None)

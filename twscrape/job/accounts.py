@@ -2,6 +2,7 @@
 
 A total is named by the JSON of its key: ``["items", "scraped"]``, ``["store", name, "offered"]`` or
 ``["reason", "drops", pipeline, reason]``. What dies with a run has that run's name added.
+``["moved", store, receipt, saved, rejected]`` counts once, whatever its total.
 """
 
 import json
@@ -71,6 +72,8 @@ def ledger_of(totals: Mapping[str, int], is_live: Callable[[str], bool] = lambda
                 ledger.add(Ledger.from_dict({"errored": count, "errors": lost}))
             case ("reason", field, pipeline, reason):
                 ledger.add(Ledger.from_dict({field: {pipeline: {reason: count}}}))
+            case ("moved", name, _, saved, rejected):
+                ledger.store(name).count_moved(int(saved), int(rejected))
             case ("store", name, "spooled"):
                 ledger.store(name).carry({"spooled": count, "buffered": count})
             case ("store", name, term):

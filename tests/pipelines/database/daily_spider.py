@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+from contextlib import suppress
 from pathlib import Path
 
 from twisted.internet.task import deferLater
@@ -25,6 +26,12 @@ class Daily(twscrape.Spider):
     async def start(self):
         for number in json.loads(Path("day.json").read_text())["listed"]:
             yield twscrape.Request(f"data:,{number}")
+
+    def closed(self, reason):
+        """The held rows are settled, and the job has yet to make its last commit."""
+        with suppress(FileNotFoundError):
+            Path("kill-closed").unlink()
+            os.kill(os.getpid(), signal.SIGKILL)
 
     async def parse(self, response):
         number, day = int(response.text), json.loads(Path("day.json").read_text())

@@ -17,6 +17,7 @@ from tests.pipelines.database.monitoring import (
 )
 from twscrape.base.settings import Settings
 from twscrape.exceptions import CloseSpider, ConfigurationError
+from twscrape.pipelines import DatabasePipeline, ValidatePipeline
 from twscrape.pipelines.database.changes.listing import changes_of_run
 from twscrape.pipelines.database.replay import replay
 
@@ -182,15 +183,53 @@ async def test_a_table_from_before_tracking_has_its_rows_compared(database):
 
 
 @ensureDeferred
-async def test_a_table_of_ones_own_is_told_what_it_lacks_and_a_refused_row_leaves_no_history(database):
+async def test_a_table_of_ones_own_gains_the_columns_and_a_refused_row_leaves_no_history(database):
     database.query("CREATE TABLE items (sku VARCHAR(9) PRIMARY KEY, brand TEXT, price INT CHECK (price < 50))")
-    with pytest.raises(ConfigurationError, match="never altered") as refusal:
-        await run(database, products(3), **TRACKED)
-    for statement in re.findall("ALTER [^;]+", str(refusal.value)):
-        database.query(statement)
+    database.query("INSERT INTO items VALUES ('p0', 'Acme', 0)")
+    first = await run(database, products(2), **TRACKED)
+    assert counts(first) == (1, 0, 1, 0)
+    assert "added these columns to your table: _first_seen, _last_seen" in "".join(balanced(first).notes)
     await run(database, products(3), **TRACKED)
     items = [{"sku": "p0", "price": 99}, {"sku": "p1", "price": 9}, {"sku": "p9", "price": 99}]
     assert found_by(await run(database, items, **TRACKED)) == [("changed", "p1", "price", "1", "9")]
+
+
+@pytest.mark.once
+@ensureDeferred
+async def test_columns_that_cannot_be_added_are_asked_for(postgresql_database):
+    database = postgresql_database
+    database.query("CREATE TYPE product AS (sku text, brand text, price int)")
+    database.query("CREATE TABLE items OF product (PRIMARY KEY (sku))")
+    with pytest.raises(ConfigurationError, match=r"could not add its columns: .*typed table") as refusal:
+        await run(database, products(3), **TRACKED)
+    for statement in ["ALTER TABLE items NOT OF", *re.findall("ALTER [^;]+", str(refusal.value))]:
+        database.query(statement)
+    assert counts(await run(database, products(3), **TRACKED)) == (3, 0, 0, 0)
+
+
+@ensureDeferred
+async def test_an_item_that_was_dropped_has_not_vanished(database):
+    settings = TRACKED | {"ITEM_PIPELINES": {ValidatePipeline: 1, DatabasePipeline: 2}, "REQUIRED_FIELDS": ["price"]}
+    items = [{"sku": number, "price": 1} for number in range(300)]
+    await run(database, items, **settings)
+    before = stamps(database)[2]
+    dropped = [{"sku": key} for key in ("no number", None, float("nan"), [1], *range(2, 300))]
+    crawler = await run(database, [items[1], *dropped], **settings)
+    assert (counts(crawler), found_by(crawler), stamps(database)[2]) == ((0, 0, 1, 1), [("vanished", "0")], before)
+    assert found_by(await run(database, items[1:-1], **settings)) == [("vanished", "299")]
+
+
+@ensureDeferred
+async def test_a_difference_that_the_key_or_collation_hides_is_found(database):
+    nocase = {"sqlite": "COLLATE NOCASE", "mysql": "COLLATE utf8mb4_general_ci"}.get(dialect_of(database), "")
+    database.query(f"CREATE TABLE items (sku VARCHAR(9) PRIMARY KEY, a VARCHAR(9) {nocase}, column1 VARCHAR(9))")
+    rows = [("case", "x", ""), ("gap", "x\x1fy", "z"), ("none", "", None), ("twice", "x", "x"), ("same", "\x1e", None)]
+    await run(database, [dict(zip(("sku", "a", "column1"), row, strict=True)) for row in rows], **TRACKED)
+    rows[:3] = [("case", "X", ""), ("gap", "x", "y\x1fz"), ("none", None, "")]
+    for more, changed in [([], {"case", "gap", "none"}), ([("twice", "y", "x")], {"twice"})]:
+        items = [dict(zip(("sku", "a", "column1"), row, strict=True)) for row in rows + more]
+        crawler = await run(database, items, **TRACKED)
+        assert {change[:2] for change in found_by(crawler)} == {("changed", key) for key in changed}
 
 
 @ensureDeferred

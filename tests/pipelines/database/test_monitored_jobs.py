@@ -43,7 +43,8 @@ def crawl(folder, database):  # noqa: F811
     indirect=["database"],
 )
 def test_a_bad_day_and_a_good_one_with_kills(crawl, database, options, redis_server):  # noqa: F811
-    assert crawl("-sJOBDIR=bad", *options, bare=range(5, 60), kills=[30]) == (1, [60, 5, 0, 55, 0], [0, 0, 5, 0])
+    day = {"bare": range(5, 60), "kills": [30, "closed"]}
+    assert crawl("-sJOBDIR=bad", *options, **day) == (1, [60, 5, 0, 55, 0], [0, 0, 5, 0])
     assert sorted(record["item"]["sku"] for record in records(held_back_file())) == list(range(5, 60))
     assert database.query("SELECT count(brand) FROM items") == [(60,)]
 

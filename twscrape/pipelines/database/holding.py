@@ -2,6 +2,8 @@
 
 Such rows wait in a side table, written in the transaction of their batch. So they outlast a kill, a row that comes
 again after one is there once, and whichever worker sees the job end can settle them all.
+
+Those that a job moves to a file leave a receipt there, since it may be killed before it has counted them.
 """
 
 import json
@@ -20,7 +22,7 @@ from twscrape.pipelines.keys import key_digest
 
 FORMAT = 1
 #: ``run`` and ``crawl`` are digests that include the table's name, ``slot`` is one of the row's key, and ``record``
-#: is a line of a rejects file.
+#: is a line of a rejects file. A receipt has a ``run`` of its own, and its ``record`` is ``[saved, rejected]``.
 HELD = SideTable(
     "_twscrape_held",
     {"run": "token", "slot": "token", "crawl": "token", "held": "time", "record": "text", "format": "integer"},
@@ -37,6 +39,7 @@ class HeldRows:
     def __init__(self, table: Table, run: Run) -> None:
         self._table = table
         self._run, self._crawl = (key_digest([table.target.table, name]).hex() for name in (run.identity, run.crawl))
+        self._receipts = key_digest([table.target.table, run.identity, "receipts"]).hex()
         self._is_ours = f"run = '{self._run}'"
         self._started = datetime.now(timezone.utc)
         self._has_table = self.has_held = False
@@ -94,11 +97,23 @@ class HeldRows:
         keep([slot for (slot,) in queries.texts(["slot"], f"{HELD.name} WHERE {condition}")])
         queries.execute(f"DELETE FROM {HELD.name} WHERE {condition}")
 
+    def write_receipt(self, name: str, saved: int, rejected: int) -> None:
+        queries = self._table.queries
+        now = queries.moment(datetime.now(timezone.utc))
+        same = {"run": self._receipts, "crawl": self._crawl, "held": now, "format": FORMAT}
+        queries.append(HELD, same, {"slot": [name], "record": [json.dumps([saved, rejected])]})
+
+    def receipts(self) -> list[tuple[str, int, int]]:
+        source = f"{HELD.name} WHERE run = '{self._receipts}'"
+        found = self._table.queries.texts(["slot", "record"], source) if self._exists() else ()
+        return [(name, *json.loads(record)) for name, record in found]
+
     def forget_earlier_runs(self) -> None:
         """What killed runs of this crawl left behind is out of date after a good one."""
         if self._exists():
             queries = self._table.queries
-            older = f"crawl = '{self._crawl}' AND held < '{queries.moment(self._started)}' AND NOT {self._is_ours}"
+            others = f"run NOT IN ('{self._run}', '{self._receipts}')"
+            older = f"crawl = '{self._crawl}' AND held < '{queries.moment(self._started)}' AND {others}"
             for (run,) in queries.execute(f"SELECT DISTINCT run FROM {HELD.name} WHERE {older}"):
                 queries.execute(f"DELETE FROM {HELD.name} WHERE run = {queries.literal(run)} AND {older}")
 

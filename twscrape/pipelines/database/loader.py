@@ -46,15 +46,17 @@ class LoadReport:
     #: How many rows have gone to each file that were counted as stored while they were held.
     saved_late: int = 0
     rejected_late: int = 0
+    #: The same for the whole job, as the store has it: a name, and the two counts.
+    receipts: Sequence[tuple[str, int, int]] = ()
 
     def book(self, ledger: StoreLedger, rows: Sequence[Row], shares: Sequence[Share | None] = ()) -> None:
         """``shares`` has each row's share in a job."""
         for note in self.notes:
             ledger.note(note)
         if self.saved_late or self.rejected_late:
-            ledger.commit(-self.saved_late - self.rejected_late)
-            ledger.save(self.saved_late)
-            ledger.reject(self.rejected_late)
+            ledger.count_moved(self.saved_late, self.rejected_late)
+        for receipt in self.receipts:
+            ledger.post_receipt(*receipt)
         if not (shares or self.rejected or self.saved or self.unkept):
             ledger.commit(len(rows))
             return

@@ -1,6 +1,7 @@
 """The fourth built-in pipeline: store items, and account for every one."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import datetime, timezone
 from functools import partial
 from pathlib import Path
@@ -9,20 +10,22 @@ from typing import Any
 from twisted.internet.defer import Deferred
 
 from twscrape import signals
-from twscrape.base.items import ItemAdapter
+from twscrape.base.items import ItemAdapter, is_item
 from twscrape.base.protocols import Spider
 from twscrape.base.shared_settings import ours
-from twscrape.base.values import IMMUTABLE, snapshot
+from twscrape.base.values import IMMUTABLE, Row, snapshot
 from twscrape.exceptions import ConfigurationError
-from twscrape.pipelines.base import BuiltInPipeline, PipelineSettings
+from twscrape.pipelines.base import BuiltInPipeline, PipelineSettings, is_blank
 from twscrape.pipelines.database.changes.tracker import Tracking
 from twscrape.pipelines.database.destination import Destination
+from twscrape.pipelines.database.errors import DatabaseError
 from twscrape.pipelines.database.loader import Loader
 from twscrape.pipelines.database.target import SqliteAddress, Target, mysql_url
 from twscrape.pipelines.database.watched import Ending, WatchedTable
 from twscrape.pipelines.database.writer import BatchWriter
 
 _all_immutable = IMMUTABLE.issuperset
+_DROPS_AT_ONCE = 200
 
 
 class BatchingPipeline(BuiltInPipeline):
@@ -95,6 +98,7 @@ class DatabasePipeline(BatchingPipeline):
 
     def _configure(self, options: PipelineSettings) -> None:
         self._target = Target.from_options(options, self._url(options))
+        self._dropped: list[Row] = []
         self._watched = self._watch(options)
         self._write_to(self._watched or self._target, options, may_repeat=not self._target.key)
 
@@ -106,14 +110,42 @@ class DatabasePipeline(BatchingPipeline):
             untracked = options.names("DATABASE_UNTRACKED_FIELDS")
             now, has_workers = datetime.now(timezone.utc), bool(self.crawler.settings["FRONTIER_URL"])
             tracking = Tracking(str(self.crawler.spider.name), untracked, now, has_workers=has_workers)
+            self.crawler.signals.connect(self._on_dropped, signals.item_dropped)
         is_watched = tracking or (run.has_expectations and self._target.key)
         return WatchedTable(self._target, run, tracking) if is_watched else None
 
+    def _on_dropped(self, item: object) -> None:
+        """The site still has it, so it must not vanish."""
+        if not is_item(item):
+            return
+        fields: Mapping[str, Any] | None = ItemAdapter(item)
+        with suppress(Exception):  # An override may count on what the pipelines before it would have made sure of.
+            fields = self.row_for(item, self.crawler.spider)
+        key = {name: fields.get(name) for name in self._target.key} if fields is not None else {}
+        if key and not any(map(is_blank, key.values())):
+            self._dropped.append(snapshot(key))
+            if len(self._dropped) >= _DROPS_AT_ONCE:
+                self._flush_drops()
+
+    def _flush_drops(self) -> None:
+        keys, self._dropped = self._dropped, []
+        if keys and self._watched is not None:
+            self._writer.queue(partial(self._watched.note_drops, keys))
+
+    def checkpoint(self) -> Deferred[None]:
+        self._flush_drops()
+        return super().checkpoint().addCallback(self._check_drops)
+
+    def _check_drops(self, _: object) -> None:
+        if self._watched is not None and self._watched.has_lost_drops:
+            raise DatabaseError("the keys of dropped items could not be noted")
+
     def _close(self) -> Deferred[None]:
+        self._flush_drops()
         watched, self._watched = self._watched, None
         if watched is None:
             return super()._close()
-        closed = self._writer.close(partial(watched.settle, ending=self._ending()))
+        closed = self._writer.close(partial(watched.settle, ending=self._ending(), is_job=self.crawler.job is not None))
         return closed.addCallback(lambda _: self._count_changes(watched.changes))
 
     def _ending(self) -> Ending:

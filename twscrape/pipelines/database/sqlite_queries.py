@@ -45,7 +45,12 @@ class SqliteQueries(Queries):
             yield f"({names}) IN ({marks if len(key) == 1 else f'SELECT {given} FROM (VALUES {marks})'})", values
 
     def unlike(
-        self, table: str, key: Sequence[Column], compared: Sequence[Column], given: Sequence[Values], selected: Sequence[str]
+        self,
+        table: str,
+        key: Sequence[Column],
+        compared: Sequence[Column],
+        given: Sequence[Values],
+        selected: Sequence[str],
     ) -> tuple[list[int], list[str]]:
         """The places of the given rows that are not stored as they are, and the lines of what is stored for them."""
         places, lines = list[int](), list[str]()

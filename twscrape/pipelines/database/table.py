@@ -20,7 +20,7 @@ from twscrape.base.values import Row
 from twscrape.pipelines.base import is_blank
 from twscrape.pipelines.database.destination import Rejected
 from twscrape.pipelines.database.errors import BadRow, DatabaseError
-from twscrape.pipelines.database.exactness import is_respelt_as_number
+from twscrape.pipelines.database.exactness import is_respelt_as_number, spells_number
 from twscrape.pipelines.database.queries import Column, Queries
 from twscrape.pipelines.database.target import Target
 from twscrape.pipelines.database.values import Values, to_scalars
@@ -166,6 +166,18 @@ class Table(ABC):
     def matching(self, by_column: Sequence[Values]) -> Iterator[tuple[str, Values | None]]:
         """``Queries.matching``, for this table."""
         return self.queries.matching(self.typed_key(), by_column)
+
+    def key_block(self, keys: list[Row]) -> Block:
+        """For searching by the fields of ``ITEM_KEY``. It changes nothing, and raises BadRow if one does not fit."""
+        key = self.typed_key()
+        given = [to_scalars([row[name] for row in keys]) for name in self.target.key]
+        for column, values in zip(key, given, strict=True):
+            if NUMERIC_TYPE.match(column.type) and any(type(v) is str and not spells_number(v) for v in values):
+                raise BadRow(f"{column.name}: MySQL would take the text for 0")
+        return Block(keys, tuple(column.name for column in key), list(map(self._adapt, key, given)))
+
+    def describe_again(self) -> None:
+        self.schema = self._describe()
 
     def add_columns(self, samples: dict[str, Values]) -> None:
         if self.schema.is_ours:

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
+from secrets import token_hex
 from typing import Any, Literal, NamedTuple, TypeVar
 
 from twscrape.base.run import Run
 from twscrape.base.values import Row
 from twscrape.pipelines.database.changes.tracker import Tracker, Tracking
 from twscrape.pipelines.database.destination import Rejected
-from twscrape.pipelines.database.errors import DatabaseError
+from twscrape.pipelines.database.errors import BadRow, DatabaseError
 from twscrape.pipelines.database.holding import HELD, HeldRows
 from twscrape.pipelines.database.loader import Loader, LoadReport
 from twscrape.pipelines.database.target import Target
@@ -32,6 +33,7 @@ class WatchedTable:
 
     def __init__(self, target: Target, run: Run, tracking: Tracking | None) -> None:
         self._target, self._run, self._tracking = target, run, tracking
+        self._is_job = self.has_lost_drops = False
         self.outage_timeout = target.outage_timeout
         self._held: HeldRows | None = None
         self._tracker: Tracker | None = None
@@ -84,13 +86,32 @@ class WatchedTable:
         """By a replay, as out of date."""
         return len(self._tracker.outdated) if self._tracker else 0
 
-    def settle(self, loader: Loader, ending: Ending) -> LoadReport:
+    def note_drops(self, keys: list[Row], loader: Loader) -> LoadReport:
+        """Items with these keys were found, and then dropped. Never raises."""
+        with loader.giving_up():
+            self._note_found(keys, loader)
+        report = loader.report()
+        self.has_lost_drops |= bool(report.failure)
+        return report
+
+    def _note_found(self, keys: list[Row], loader: Loader) -> None:
+        assert self._tracker is not None
+        try:
+            self._patiently(loader, partial(self._tracker.note_found, keys))
+        except BadRow:  # No row can have a key that does not fit its column.
+            for part in (keys[: len(keys) // 2], keys[len(keys) // 2 :]) if len(keys) > 1 else ():
+                self._note_found(part, loader)
+
+    def settle(self, loader: Loader, ending: Ending, is_job: bool) -> LoadReport:
         """Deals with the held rows, and then counts the changes. Never raises."""
-        settlement = LoadReport()
+        settlement, self._is_job = LoadReport(), is_job
         with loader.giving_up():
             if self._held is not None:
                 self._settle_held(self._held, loader, ending, settlement)
-            doubt = ending.doubt or ("rows were rejected" if loader.has_rejected else None)
+                settlement.receipts = self._patiently(loader, self._held.receipts) if self._is_job else ()
+            if any(saved for _, saved, _ in settlement.receipts):
+                loader.keep_doubted(self._run.identity, [])  # For its note, if an earlier run of the job saved them.
+            doubt = ending.doubt or ("rows were rejected" if loader.has_rejected or settlement.receipts else None)
             if self._held is not None and not doubt:
                 self._patiently(loader, self._held.forget_earlier_runs)
             if (tracker := self._tracker) is not None:
@@ -114,28 +135,25 @@ class WatchedTable:
         self._table.watchers.remove(held)
         while rows := self._patiently(loader, held.some):
             if ending.held_rows == "save":
-                keep = partial(loader.keep_doubted, self._run.identity)
-                settlement.saved_late += self._take(held, loader, rows, dict.fromkeys(rows, _MISSED), keep)
+                settlement.saved_late += self._take(held, loader, rows, dict.fromkeys(rows, _MISSED), is_saving=True)
             else:
                 reasons = {id(row): reason for row, reason in loader.write(list(rows.values()))}
                 refused = {slot: reasons[id(row)] for slot, row in rows.items() if id(row) in reasons}
-                settlement.rejected_late += self._take(held, loader, rows, refused, loader.keep_rejected)
+                settlement.rejected_late += self._take(held, loader, rows, refused, is_saving=False)
 
     def _take(
-        self,
-        held: HeldRows,
-        loader: Loader,
-        rows: Mapping[str, Row],
-        reasons: dict[str, str],
-        file: Callable[[Rejected], bool],
+        self, held: HeldRows, loader: Loader, rows: Mapping[str, Row], reasons: dict[str, str], *, is_saving: bool
     ) -> int:
-        """Ends the holding of the rows. Those with a reason go to the file first, and their number is returned."""
-        count = len(reasons)
+        """Ends the holding of the rows. Those with a reason go to a file first, and their number is returned."""
+        count, name = len(reasons), token_hex(8)
+        file = partial(loader.keep_doubted, self._run.identity) if is_saving else loader.keep_rejected
 
         def keep(slots: list[str]) -> None:
             # Popped, since a lost connection brings us here again.
             if (pairs := [(rows[slot], reasons.pop(slot)) for slot in slots if slot in reasons]) and not file(pairs):
                 raise DatabaseError("held rows could not be moved to a file")
+            if self._is_job and (moved := count - len(reasons)):
+                held.write_receipt(name, *((moved, 0) if is_saving else (0, moved)))
 
         self._patiently(loader, lambda: held.take(list(rows), keep))
         return count - len(reasons)

@@ -93,6 +93,11 @@ class BatchWriter:
         self._waiting_for_room.append(Deferred())
         return self._waiting_for_room[-1]
 
+    def queue(self, job: Callable[[Loader], LoadReport]) -> None:
+        """Has the thread do something in its turn. A checkpoint waits for it."""
+        if self._is_open:
+            self._submit(partial(job, self._loader))
+
     def checkpoint(self) -> Deferred[None]:
         """Fires when every row offered so far is committed or on disk; fails if one is neither."""
         self._flush()

@@ -55,7 +55,9 @@ class Layout:
     def __init__(self, table: Table, columns: tuple[str, ...], untracked: frozenset[str], moment: Moment) -> None:
         self.schema, self.columns = table.schema, columns
         left_out = {*untracked, *STAMPS, *map(str.lower, table.key)}
-        self.compared = compared = [table.schema.columns[name.lower()] for name in columns if name.lower() not in left_out]
+        self.compared = compared = [
+            table.schema.columns[name.lower()] for name in columns if name.lower() not in left_out
+        ]
         #: Where each compared column is in a row that has been read.
         self.places = {column.name: at for at, column in enumerate(compared, len(table.key))}
         self.numeric = {column.name for column in compared if NUMERIC_TYPE.match(column.type)}

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime, timezone
 
 from twscrape.base.run import Run
+from twscrape.base.values import Row
 from twscrape.pipelines.database.changes.comparison import Comparison, Layout, Moment
 from twscrape.pipelines.database.changes.format import (
     CHANGES,
@@ -18,8 +19,8 @@ from twscrape.pipelines.database.changes.format import (
     key_texts,
 )
 from twscrape.pipelines.database.destination import Rejected
-from twscrape.pipelines.database.errors import DatabaseError
-from twscrape.pipelines.database.stored import Key
+from twscrape.pipelines.database.errors import DatabaseError, Unavailable
+from twscrape.pipelines.database.stored import Key, StoredRows
 from twscrape.pipelines.database.table import Block, Table
 from twscrape.pipelines.database.values import as_utc
 from twscrape.pipelines.keys import key_digest
@@ -85,6 +86,13 @@ class Tracker:
         if self._comparison is not None:
             self._comparison.record(rejected)
 
+    def note_found(self, keys: list[Row]) -> None:
+        """Their rows stay as they are, but do not vanish in this run."""
+        if not self._missing():
+            run = self._table.queries.literal(self._run.identity)
+            stored = StoredRows(self._table, [self._table.key_block(keys)])
+            stored.update(f"{RUN} = {run}", only_if=f"{RUN} <> {run} AND {VANISHED} IS NULL")
+
     def conclude(self, finds_vanished: bool) -> dict[str, int]:
         """The counts of the whole run, over all its processes. Doing it again changes nothing."""
         if self._missing():
@@ -92,7 +100,7 @@ class Tracker:
         queries, moment = self._table.queries, self._begin()
         run, table = queries.literal(moment.run), queries.literal(self._table.target.table)
         rows = f"{queries.quoted(self._table.target.table)} WHERE {self._has_key()} AND {RUN} = {run}"
-        seen = queries.execute(f"SELECT count(*) FROM {rows}")[0][0]
+        seen = queries.execute(f"SELECT count(*) FROM {rows} AND {LAST_SEEN} >= '{moment.started}'")[0][0]
         if finds_vanished and seen:
             self._mark_vanished(moment)
         counts = dict.fromkeys(KINDS, 0) | self._count(f"{CHANGES.name} WHERE run = {run} AND table_name = {table}")
@@ -141,12 +149,27 @@ class Tracker:
         return [name for name in STAMPS if name not in self._table.schema.columns]
 
     def _check_table(self) -> None:
-        table, queries = self._table, self._table.queries
+        table = self._table
         if not table.schema.has_unique_key:
             raise DatabaseError(f"DATABASE_TRACK_CHANGES needs a unique key on ({', '.join(table.key)})")
-        if not table.schema.is_ours and (missing := self._missing()):
-            head = f"ALTER TABLE {queries.quoted(table.target.table)} ADD"
-            statements = " ".join(f"{head} {name} {queries.TYPES[STAMPS[name]]};" for name in missing)
-            raise DatabaseError(
-                f"DATABASE_TRACK_CHANGES needs more columns, and your table is never altered. Run: {statements}"
-            )
+        if not table.schema.is_ours and self._missing():
+            self._add_to_users_table()
+
+    def _add_to_users_table(self) -> None:
+        table, queries, problem = self._table, self._table.queries, ""
+        head = f"ALTER TABLE {queries.quoted(table.target.table)} ADD"
+        statements = {name: f"{head} {name} {queries.TYPES[STAMPS[name]]};" for name in self._missing()}
+        for statement in statements.values():
+            try:
+                queries.execute(statement)
+                queries.execute("COMMIT")
+            except Unavailable:
+                raise
+            except DatabaseError as error:  # Another worker may have been first.
+                queries.execute("ROLLBACK")
+                problem = str(error)
+        table.describe_again()
+        if missing := self._missing():
+            advice = " ".join(statements.get(name, "") for name in missing)
+            raise DatabaseError(f"DATABASE_TRACK_CHANGES could not add its columns: {problem}. Run: {advice}")
+        table.warn(f"DATABASE_TRACK_CHANGES added these columns to your table: {', '.join(statements)}.")

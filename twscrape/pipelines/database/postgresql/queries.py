@@ -24,7 +24,7 @@ class PostgreSqlQueries(Queries):
         return "E'" + text.replace("\\", "\\\\").replace("'", "''") + "'"
 
     def text_of(self, column: Column) -> str:
-        return f"{quoted(column.name)}{'::int' * (column.type == 'boolean')}::text COLLATE \"C\""
+        return f'{quoted(column.name)}{"::int" * (column.type == "boolean")}::text COLLATE "C"'
 
     def has_table(self, name: str) -> bool:
         return bool(self.execute("SELECT to_regclass($1)", [name])[0][0])
