@@ -39,6 +39,8 @@ SPIDER = """
         def parse(self, response):
             if pathlib.Path(f"broken-{response.text}").exists():
                 raise ValueError
+            if self.broken == response.text:
+                raise twscrape.exceptions.CloseSpider(self.reason)
             yield {"n": f"{self.day}{response.text}"}
 """
 BOX = "box://me:made/up@host/box.jl"
@@ -87,6 +89,38 @@ def test_a_missed_expectation_leaves_the_old_files_and_names_both(run, folder, s
     assert everything(folder, s3) == before | {new: ["b0", "b1"] for _, new in pairs}
     assert summary.count("2 offered = 2 stored") == 4
     assert "made/up" not in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("options", "kept"),
+    [
+        (["-abroken=0", "-areason=login_failed", "-sEXPECT_ITEMS=3"], True),
+        (["-abroken=0", "-areason=login_failed", "-sEXPECT_ITEMS=3", "--workers=1"], True),
+        (["-abroken=0", "-areason=database_error"], True),
+        (["-sCLOSESPIDER_ITEMCOUNT=1", "-sEXPECT_ITEMS=3"], False),
+    ],
+)
+def test_a_run_that_is_cut_off_with_too_few_items_leaves_the_old_file(folder, options, kept):  # noqa: F811
+    folder.write("days.py", SPIDER)
+    folder.write("out.jl", '{"n": "old"}\n')
+    done = folder.run("runspider", "days.py", "-aday=b", "-apages=1", "-Oout.jl", *options)
+    assert values("out.jl", (folder.path / "out.jl").read_bytes()) == ["old" if kept else "b0"], done.stderr
+    assert ("out.jl is left as it was" in done.stderr) == kept
+
+
+def test_a_retry_after_a_bad_run_completes_the_new_file_and_spares_the_old(folder):  # noqa: F811
+    def found():
+        return {name: values(name, (folder.path / name).read_bytes()) for name in listing() if name.startswith("out.")}
+
+    folder.write("days.py", SPIDER)
+    folder.write("out.jl", '{"n": "old"}\n')
+    for day, limit in [("a", 0.1), ("b", 0.5)]:
+        command = ["runspider", "days.py", f"-aday={day}", "-Oout.jl", f"-sEXPECT_MAX_FAILED={limit}"]
+        folder.write("broken-1", "")
+        folder.run(*command)
+        (folder.path / "broken-1").unlink()
+        assert folder.run(*command, "--retry=failed-pages.jsonl").returncode == 0
+        assert found() == {"out.jl": ["old"] if day == "a" else ["b0", "b1", "b2"], "out.new.jl": ["a0", "a1", "a2"]}
 
 
 def test_a_retry_adds_to_a_feed_or_goes_beside_it(run, folder, s3):  # noqa: F811

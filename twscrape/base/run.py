@@ -26,6 +26,8 @@ class Verdict(NamedTuple):
     failed_pages: int
     #: Items may be missing for another reason: an error, a skipped record, or a row that a store did not take.
     has_gaps: bool = False
+    #: It ended before its time, with fewer items than a whole run must have.
+    falls_short: bool = False
 
 
 class Run:
@@ -42,6 +44,8 @@ class Run:
         self.is_supervised = self.has_expectations = False
         #: Nobody will resume its job, as under ``--workers`` with no ``JOBDIR``.
         self.is_temporary_job = False
+        #: In a retry, the feeds that its command would have overwritten, as ``FEEDS`` names them.
+        self.overwriting_feeds = frozenset[str]()
         #: Given before the pipelines and feeds close.
         self.verdict: Verdict | None = None
 

@@ -32,7 +32,9 @@ def prepare_retry(crawler: Crawler, path: Path, records: list[Record]) -> None:
         settings.set("JOBDIR_RENEW", False, ABOVE_ALL)
         return
     # These items belong with those that the feeds already have.
-    feeds = {uri: _not_overwriting(cast(Record, each)) for uri, each in configured_feeds(settings).items()}
+    given = cast("dict[str, Record]", configured_feeds(settings))
+    feeds = {uri: _not_overwriting(options) for uri, options in given.items()}
+    crawler.this_run.overwriting_feeds = frozenset(uri for uri, options in given.items() if options.get("overwrite"))
     settings.delete("FEEDS", priority=ABOVE_ALL)
     settings.setdict({"FEEDS": feeds, "FEED_URI": None, "JOBDIR": None}, ABOVE_ALL)
     settings.set(our_name(settings, "FRONTIER_URL"), None, ABOVE_ALL)

@@ -21,7 +21,7 @@ from twscrape.feeds.handover import Handover
 from twscrape.feeds.options import FeedSpec
 from twscrape.feeds.outputs import PIECE_SIZE, Vanished
 from twscrape.feeds.rejections import Rejection, Rejections
-from twscrape.feeds.replacing import Guard, both_named, shown
+from twscrape.feeds.replacing import Guard, both_named, newer_beside, shown
 from twscrape.feeds.slot import FeedSlot, Position
 from twscrape.feeds.storage import BlockingFeedStorage
 from twscrape.feeds.uris import marked_uri, masked, scrubbed
@@ -95,6 +95,10 @@ class Feed:
 
     def _sparing_the_first_run(self, slot: FeedSlot) -> FeedSlot:
         """Retried pages' items are added to the feed where that is known to work, and otherwise go beside it."""
+        was_overwriting = self.spec.template in self._crawler.this_run.overwriting_feeds
+        if slot.target is not None and slot.can_resume and was_overwriting and (new := newer_beside(slot.target)):
+            self.ledger.note(both_named(shown(slot.target), shown(new), "the last run did not replace it"))
+            return self.new_slot(slot.batch_id, str(new))
         if slot.target is not None:
             is_safe = slot.can_resume or not slot.target.exists()
         else:

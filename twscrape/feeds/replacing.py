@@ -3,6 +3,7 @@
 import errno
 import hashlib
 import os
+import re
 import shutil
 import sys
 import tempfile
@@ -17,7 +18,7 @@ from twscrape.feeds.uris import marked_name
 CHANGED = "it has been changed since this job wrote it"
 WAITING = "The buffered items wait in the job, and are delivered when the same command finishes it"
 
-_FAILED_REASONS = ("feed_error", "job_error")
+_FAILED_REASONS = ("feed_error", "job_error", "database_error", "memusage_exceeded")
 # As for a file that is mounted alone in a container, or is in a folder that only lets it be written.
 _CANNOT_RENAME = (errno.EBUSY, errno.EXDEV, errno.EACCES, errno.EPERM)
 
@@ -55,6 +56,8 @@ class Guard:
         verdict = self._run.verdict
         if self._run.has_expectations and (verdict is None or (self.is_resumable and not verdict.is_complete)):
             return "the crawl has not been judged yet"
+        if verdict is not None and verdict.falls_short:
+            return "the run stopped early, with fewer items than expected"
         return None
 
 
@@ -85,6 +88,15 @@ def new_file_beside(path: Path, mark: str = "new") -> Path:
         new.touch()
     _copy_permissions(target, new)
     return new
+
+
+def newer_beside(path: Path) -> Path | None:
+    """The latest file that ``new_file_beside`` made, unless the old one has been written since."""
+    target = path.resolve()
+    name = re.escape(marked_name(target.name, "\0")).replace("\0", r"new(-\d+)?")
+    found = [each for each in target.parent.iterdir() if re.fullmatch(name, each.name)] if target.exists() else []
+    latest = max([target, *found], key=lambda each: each.stat().st_mtime_ns) if found else target
+    return None if latest == target else latest
 
 
 def _first_free(target: Path, mark: str) -> Path:

@@ -76,7 +76,7 @@ class Expectations:
     def missed(self, ledger: Ledger, usual: Usual | None, is_complete: bool) -> list[str]:
         """A run that is not complete is only a sample: its counts say nothing, and its shares less."""
         shares = [limit.sentence for limit in self._limits(ledger, usual) if limit.is_broken(not is_complete)]
-        return list(dict.fromkeys([*(self._missed_counts(ledger, usual) if is_complete else ()), *shares]))
+        return list(dict.fromkeys([*(self.missed_counts(ledger, usual) if is_complete else ()), *shares]))
 
     def beyond_recovery(self, ledger: Ledger, usual: Usual | None, earlier_items: int) -> list[str]:
         """Those that are missed however well the rest of the crawl goes."""
@@ -90,7 +90,7 @@ class Expectations:
         limits = [limit for limit in self._limits(ledger, usual) if limit.is_of_items]
         return list(dict.fromkeys(each.sentence for each in limits if each.bad > max(each.allowed * most, fewest)))
 
-    def _missed_counts(self, ledger: Ledger, usual: Usual | None) -> Iterator[str]:
+    def missed_counts(self, ledger: Ledger, usual: Usual | None) -> Iterator[str]:
         found = f"items: {ledger.scraped:,} scraped"
         if usual and self.max_fall is not None and ledger.scraped < (1 - self.max_fall) * usual.items - 1e-9:
             yield f"{found}, usually {usual.items:,.0f}{_why_few(ledger)}"

@@ -26,6 +26,7 @@ logger = logging.getLogger("twscrape.quality")
 
 _DEFAULT_HISTORY = "runs.db"
 _ITEMS_BETWEEN_LOOKS = 50
+_PLANNED_ENDS = ("finished", "closespider_itemcount", "closespider_pagecount")
 
 
 def history_of(settings: BaseSettings) -> "History | None":
@@ -81,7 +82,9 @@ class Judge:
         ledger.miss(self._expectations.missed(whole, self._usual, is_complete) or ledger.missed)
         has_errors = whole.errored or whole.spider_errors or whole.skipped_records or ledger.failures
         has_gaps = bool(has_errors) or any(store.rejected or store.saved for store in whole.stores.values())
-        self._run.verdict = Verdict(is_complete, bool(ledger.missed), whole.requests.failed, has_gaps)
+        is_cut_off = self._run.scope == "whole" and reason not in _PLANNED_ENDS
+        falls_short = is_cut_off and any(self._expectations.missed_counts(whole, self._usual))
+        self._run.verdict = Verdict(is_complete, bool(ledger.missed), whole.requests.failed, has_gaps, falls_short)
 
     def judge(self, reason: str, whole: Ledger) -> Deferred[object]:
         self.decide(reason, whole, self._crawler.ledger)

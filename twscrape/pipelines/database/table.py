@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import groupby
+from numbers import Number
 from operator import itemgetter
 from typing import NamedTuple, Protocol, TypeVar
 
@@ -172,7 +173,7 @@ class Table(ABC):
         key = self.typed_key()
         given = [to_scalars([row[name] for row in keys]) for name in self.target.key]
         for column, values in zip(key, given, strict=True):
-            if NUMERIC_TYPE.match(column.type) and any(type(v) is str and not spells_number(v) for v in values):
+            if NUMERIC_TYPE.match(column.type) and not all(isinstance(v, Number) or spells_number(v) for v in values):
                 raise BadRow(f"{column.name}: MySQL would take the text for 0")
         return Block(keys, tuple(column.name for column in key), list(map(self._adapt, key, given)))
 
