@@ -92,7 +92,7 @@ def test_kill_and_resume(reader, monkeypatch):
 
 
 def test_twistd(reader):
-    program, *arguments = reader.command("twistd")
+    program, *arguments = reader.command("twistd -n")
     done = run(Path(sys.executable).with_name(program), *arguments, cwd=reader.project)
     assert done.returncode == 0, done.stdout + done.stderr
     assert reader.rows() == 480
