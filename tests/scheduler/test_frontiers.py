@@ -179,8 +179,11 @@ def test_a_request_arrives_as_its_callback_left_it(fan_out):
     assert items == [{"name": "a", "price": Decimal("1.10"), "pair": (1, {2: b"x"}), "late": True}]
 
 
+@pytest.mark.parametrize("seconds_a_turn", [1e-5, 60], ids=["apart", "together"])
 @inlineCallbacks
-def test_requests_that_cannot_be_stored_still_run(fan_out, site):
+def test_requests_that_cannot_be_stored_still_run(fan_out, site, seconds_a_turn, monkeypatch):
+    monkeypatch.setattr("twscrape.base.timeslice.SECONDS", seconds_a_turn)
+
     def children(spider):
         request = Request(site.url("/?a"), lambda _: [{"name": "a"}, spider.to("b")], dont_filter=True)
         return [request, request, spider.to("c", meta={"lock": threading.Lock()}), spider.to("c")]

@@ -201,7 +201,8 @@ local operations = {}
 function operations.push(name, limit, delay, rank, step, text, keys, replaced)
   local is_successor = replaced and end_lease(replaced)
   for _, key in ipairs(keys) do
-    if run('SISMEMBER', 'seen', key) == 1 then
+    -- A claim is a twin that waits in a worker's memory. If that worker dies, the twin's parent runs again.
+    if run('SISMEMBER', 'seen', key) == 1 or run('HEXISTS', 'claims', key) == 1 then
       if is_successor then count(of_requests('skipped'), 1) end
       return TAKEN
     end
