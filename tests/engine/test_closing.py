@@ -188,7 +188,10 @@ async def test_breaking_out_of_iter_items_closes_the_crawl():
 
 
 @ensureDeferred
-async def test_requests_left_in_the_scheduler_are_counted():
+async def test_requests_left_in_the_scheduler_are_counted(monkeypatch):
+    # On a busy machine the turn could end within the callback, and the first request be sent.
+    monkeypatch.setattr("twscrape.base.timeslice.SECONDS", 60)
+
     class Leaving(PlainSpider):
         start_urls = ["data:,"]
 
