@@ -110,6 +110,25 @@ def test_skipping_repeated_links_changes_nothing(hrefs, canonicalize):
     assert LinkExtractor(canonicalize=canonicalize).extract_links(response) == general.extract_links(response)
 
 
+@pytest.mark.parametrize("unique", [True, False])
+@pytest.mark.parametrize("canonicalize", [True, False])
+@pytest.mark.parametrize("patterns", [{"allow": "a=2$|/c"}, {"deny": "#|b=1$"}, {"allow": "/a", "deny": "%20"}])
+def test_filtering_links_early_changes_nothing(patterns, canonicalize, unique):
+    hrefs = ["a#f", "a", " a", "./a", "a?a=2&b=1", "a?b=1&a=2", "a b", "c.pdf", "http://[", "c", "c"]
+    body = "".join(f'<a href="{href}" rel="{"nofollow" * (at % 2)}">{at}</a>' for at, href in enumerate(hrefs))
+    response = HtmlResponse(URL, body=body.encode())
+    options = {**patterns, "canonicalize": canonicalize, "unique": unique}
+    expected = LinkExtractor(**options, process_value=lambda url: url).extract_links(response)
+    assert expected
+    assert LinkExtractor(**options).extract_links(response) == expected
+
+
+def test_a_patched_link_extractor_sees_the_links_that_its_patterns_refuse(monkeypatch):
+    response = HtmlResponse(URL, body=b'<a href="1">one</a><a href="2">two</a>')
+    monkeypatch.setattr(LinkExtractor, "_link_allowed", lambda self, link: True)
+    assert [link.text for link in LinkExtractor(deny="2").extract_links(response)] == ["one", "two"]
+
+
 def test_a_link_extractor_obeys_later_changes_and_overrides():
     class Picky(LinkExtractor):
         def _link_allowed(self, link):

@@ -22,6 +22,15 @@ def overrides(instance: object, base: type, *names: str) -> bool:
     return any(function_of(getattr(instance, name)) is not function_of(getattr(base, name)) for name in names)
 
 
+def methods_of(base: type, *names: str) -> dict[str, object]:
+    return {name: vars(base)[name] for name in names}
+
+
+def has_methods(instance: object, methods: dict[str, object]) -> bool:
+    """Whether it still has what ``methods_of`` gave. Unlike ``overrides``, this notices a patch of the base itself."""
+    return all(function_of(getattr(instance, name, None)) is method for name, method in methods.items())
+
+
 def function_of(method: object) -> object:
     return getattr(method, "__func__", method)
 

@@ -9,8 +9,9 @@ from urllib.parse import urlparse
 from parsel import css2xpath
 
 from twscrape.base.items import arg_to_iter
+from twscrape.base.legacy import has_methods, methods_of
 from twscrape.http.link import Link
-from twscrape.http.linkparser import LxmlParserLinkExtractor, NameSet
+from twscrape.http.linkparser import LxmlParserLinkExtractor, NameSet, can_filter_early
 from twscrape.http.pages import get_base_url
 from twscrape.http.shortcuts import canonical_url
 from twscrape.http.text import TextResponse
@@ -79,19 +80,24 @@ class LxmlLinkExtractor:
     def extract_links(self, response: TextResponse) -> list[Link]:
         """The page's links that pass, in document order for each region."""
         regions = [region for query in self.restrict_xpaths for region in response.xpath(query)]
-        links = []
+        parser, links = self.link_extractor, []
+        filters_early = (self.allow_res or self.deny_res) and has_methods(self, _STEPS) and can_filter_early(parser)
         for region in regions if self.restrict_xpaths else [response.selector]:
-            found = self._extract_links(region, response.url, response.encoding, get_base_url(response))
+            page = (region, response.url, response.encoding, get_base_url(response))
+            found = parser._extract_wanted(*page, self._fits_patterns) if filters_early else self._extract_links(*page)
             links += self._process_links(found)
         return self.link_extractor._deduplicate_if_needed(links) if len(regions) > 1 else links
 
     def matches(self, url: str) -> bool:
         """Whether *url* passes the patterns and the domains."""
-        if self.allow_res and not _any_match(self.allow_res, url):
-            return False
-        if self.deny_res and _any_match(self.deny_res, url):
+        if not self._fits_patterns(url):
             return False
         return not (self.allow_domains or self.deny_domains) or self._domain_allowed(_netloc_and_suffixes(url)[0])
+
+    def _fits_patterns(self, url: str) -> bool:
+        if self.allow_res and not _any_match(self.allow_res, url):
+            return False
+        return not (self.deny_res and _any_match(self.deny_res, url))
 
     def _domain_allowed(self, netloc: str) -> bool:
         if self.allow_domains and not netloc_is_in(netloc, self.allow_domains):
@@ -120,6 +126,7 @@ class LxmlLinkExtractor:
 
 
 LinkExtractor = LxmlLinkExtractor
+_STEPS = methods_of(LxmlLinkExtractor, "matches", "_extract_links", "_process_links", "_link_allowed")
 
 
 def _any_match(patterns: list[re.Pattern[str]], text: str) -> bool:

@@ -2,19 +2,20 @@
 
 import logging
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from operator import attrgetter
 
 from lxml.html import HtmlElement
 from w3lib.html import HTML5_WHITESPACE
 
-from twscrape.base.legacy import function_of
+from twscrape.base.legacy import function_of, has_methods, methods_of
 from twscrape.base.text import hide_password
 from twscrape.http.link import Link
 from twscrape.http.pages import get_base_url
 from twscrape.http.selector import Selector, read_node
 from twscrape.http.shortcuts import UrlJoiner, canonical_url, is_ordinary, safe_url
 from twscrape.http.text import TextResponse
-from twscrape.http.trees.document import Node, Tree
+from twscrape.http.trees.document import Document, Node, Tree
 from twscrape.http.trees.lxml_tree import LXML, XHTML_PREFIX
 from twscrape.http.urls import join_url
 
@@ -79,6 +80,32 @@ class LxmlParserLinkExtractor:
                 links.append(Link(url, text, "", rel is not None and rel_has_nofollow(rel)))
         return self._deduplicate_if_needed(links)
 
+    def _extract_wanted(
+        self, selector: Selector, page_url: str, encoding: str, base_url: str, is_wanted: Callable[[str], bool]
+    ) -> list[Link]:
+        """Those of ``_extract_links`` whose URL is wanted, if ``can_filter_early``. The rest cost no text or Link."""
+        # A comparison of the trees is of all the links.
+        if type(getattr(selector, "_document", None)) is not Document:
+            return self._extract_links(selector, page_url, encoding, base_url)
+        find = partial(self._find_wanted, UrlJoiner(base_url), page_url, encoding, is_wanted)
+        return self._deduplicate_if_needed(read_node(selector, find, "the links"))
+
+    def _find_wanted(
+        self, joiner: UrlJoiner, page_url: str, encoding: str, is_wanted: Callable[[str], bool], tree: Tree, node: Node
+    ) -> list[Link]:
+        skip_repeats, resolve = self.unique, self._resolve
+        seen: set[str] = set()
+        links = []
+        for element, _, value in self._scan(tree, node):
+            if value in seen:
+                continue
+            if skip_repeats:
+                seen.add(value)
+            url = resolve(value, joiner, page_url, encoding)
+            if url is not None and is_wanted(url):
+                links.append(Link(url, tree.text(element), "", rel_has_nofollow(tree.attribute(element, "rel"))))
+        return links
+
     def _iter_links(self, document: HtmlElement) -> Iterator[tuple[HtmlElement, str, str]]:
         """For subclasses, which know lxml's elements."""
         return self._scan(LXML, document)
@@ -106,8 +133,9 @@ class LxmlParserLinkExtractor:
             everything = tree.elements(node, None)
             elements = [each for each in everything if self.scan_tag(str(tree.tag(each)).removeprefix(XHTML_PREFIX))]
         if names is not None and len(names) == 1 and (only := min(names)).isalnum() and only.islower():
+            attribute = tree.attribute
             for element in elements:
-                if (value := tree.attribute(element, only)) is not None:
+                if (value := attribute(element, only)) is not None:
                     yield element, only, value
             return
         for element in elements:
@@ -143,6 +171,12 @@ class LxmlParserLinkExtractor:
 
 
 _ITER_LINKS = vars(LxmlParserLinkExtractor)["_iter_links"]
+_STEPS = methods_of(LxmlParserLinkExtractor, "_extract_links", "_iter_links", "_deduplicate_if_needed")
+
+
+def can_filter_early(parser: LxmlParserLinkExtractor) -> bool:
+    """Whether no code of the user's sees the unwanted links, and none of them can be a wanted one's duplicate."""
+    return has_methods(parser, _STEPS) and parser.process_attr is _unchanged and parser.link_key is _url_key
 
 
 def _unchanged(url: str) -> str:
