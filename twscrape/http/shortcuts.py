@@ -88,6 +88,10 @@ class UrlJoiner:
                 self._root = page[: page.index("/", 8)]
                 self._directory = page[: page.rindex("/") + 1]
 
+    def __reduce__(self) -> tuple[type["UrlJoiner"], tuple[str]]:
+        """A response keeps its joiner, which when compiled could not be pickled or copied without this."""
+        return UrlJoiner, (self.base,)
+
     def join(self, reference: str) -> str:
         global _just_joined
         if self._root and type(reference) is str and reference:
