@@ -119,6 +119,15 @@ def test_a_fall_is_measured_against_good_runs_until_one_is_accepted():
 
 
 @inlineCallbacks
+def test_a_past_run_that_does_not_say_how_many_items_it_measured_gives_only_its_count():
+    yield run(products(40), WATCHFUL)
+    with closing(sqlite3.connect("runs.db")) as db, db:
+        db.execute("UPDATE runs SET ledger = json_remove(ledger, '$.tallies.measured')")
+    fallen = yield run(products(20, brand=""), WATCHFUL)
+    assert fallen.ledger.missed == ["items: 20 scraped, usually 40; pages: 2 answered"]
+
+
+@inlineCallbacks
 def test_ordinary_variation_raises_no_alarm():
     chance = random.Random(1)
     for _ in range(20):

@@ -80,8 +80,8 @@ class History:
             )
         if not (ledgers := [run.ledger for run in runs]):
             return None
-        names = dict.fromkeys(name for ledger in ledgers for name in ledger.tallies(FILLED))
         fills = [(ledger.tallies(FILLED), items) for ledger in ledgers if (items := measured_items(ledger))]
+        names = dict.fromkeys(name for filled, _ in fills for name in filled)
         shares = {name: min(median(filled[name] / items for filled, items in fills), 1) for name in names}
         return Usual(median([run.ledger.scraped for run in counted] or [0]), shares)
 
