@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
+from itertools import repeat
 from secrets import token_urlsafe
 from typing import Any, ClassVar, Literal, NamedTuple
 
@@ -18,6 +19,7 @@ Kind = Literal["serial", "integer", "token", "text", "time"]
 # A line is a row's texts in one. These marks differ in each process, so no page can hold them.
 _MARK = token_urlsafe(4)[:5]
 GAP, END, NULL = (sign + _MARK for sign in "\x1f\x1e\x1d")
+_NONE: dict[str, str | None] = {NULL: None}
 
 
 class Column(NamedTuple):
@@ -82,7 +84,7 @@ class Queries(ABC):
 
     def lines(self, expressions: Sequence[str], source: str, parameters: Values | None = None) -> list[str]:
         """The same, fetched as one value, since a driver takes longer to read a row than to write one."""
-        ((text,),) = self.execute(f"SELECT {self._joined(expressions)} FROM {source}", parameters)
+        ((text,),) = self.execute(f"SELECT {self._joined(expressions)} AS text FROM {source}", parameters)
         return [] if text is None else text.split(END)
 
     @abstractmethod
@@ -115,7 +117,7 @@ def _without_none(texts: Texts) -> Sequence[Any]:
 
 
 def from_lines(lines: Iterable[str]) -> Rows:
-    return [tuple([None if text == NULL else text for text in line.split(GAP)]) for line in lines]
+    return [tuple(map(_NONE.get, texts, texts)) for texts in map(str.split, lines, repeat(GAP))]
 
 
 def quoted(name: str) -> str:

@@ -1,5 +1,6 @@
 """``Queries`` for SQLite."""
 
+import json
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
@@ -58,7 +59,7 @@ class SqliteQueries(Queries):
             part = [values[start : start + step] for values in given]
             sql = _comparing(table, tuple(key), tuple(compared), tuple(selected), len(part[0]))
             ((numbers, text),) = self.execute(sql, interleaved(part))
-            places += map(start.__add__, map(int, numbers.split(","))) if numbers else ()
+            places += map(start.__add__, json.loads(f"[{numbers or ''}]"))
             lines += text.split(END) if text else ()
         return sorted(places), lines
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
+from functools import cached_property
 from itertools import compress, count
 from operator import itemgetter, not_
 from types import NoneType
@@ -26,13 +27,19 @@ class StoredRows:
         self._columns = table.typed_key()
         #: For each block, the keys of its rows.
         self.keys: list[list[Key]] = []
-        self._values: dict[Key, Sequence[object]] = {}
+        self._given: list[list[Values]] = []
         for block in blocks:
             given = [block.by_name()[column.name] for column in self._columns]
-            self.keys.append(keys := list(zip(*map(texts_of, given), strict=True)))
-            self._values.update(zip(keys, zip(*given, strict=True), strict=True))
-            if any(None in values for values in given):
-                self._values = {key: values for key, values in self._values.items() if None not in key}
+            self.keys.append(list(zip(*map(texts_of, given), strict=True)))
+            self._given.append(given)
+
+    @cached_property
+    def _values(self) -> dict[Key, Sequence[object]]:
+        found: dict[Key, Sequence[object]] = {}
+        for keys, given in zip(self.keys, self._given, strict=True):
+            found.update(zip(keys, zip(*given, strict=True), strict=True))
+        has_keyless = any(None in values for given in self._given for values in given)
+        return {key: values for key, values in found.items() if None not in key} if has_keyless else found
 
     def read(self, expressions: Sequence[str], keys: Sequence[Key] | None = None) -> Mapping[Key, Sequence[Any]]:
         """For each key that is stored, its own texts and then those of the expressions. By default, all keys."""
@@ -41,7 +48,7 @@ class StoredRows:
 
     def by_key(self, rows: Rows, expressions: Sequence[str]) -> Mapping[Key, Sequence[Any]]:
         """As ``read``, for rows that ``narrowed`` has read already."""
-        return self._by_key(rows, expressions, self._values)
+        return self._by_key(rows, expressions, self._values) if rows else {}
 
     def update(self, assignment: str, keys: Sequence[Key] | None = None, only_if: str = "1 = 1") -> None:
         queries = self._table.queries

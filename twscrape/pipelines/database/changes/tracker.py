@@ -99,10 +99,12 @@ class Tracker:
             return dict.fromkeys(KINDS, 0)
         queries, moment = self._table.queries, self._begin()
         run, table = queries.literal(moment.run), queries.literal(self._table.target.table)
-        rows = f"{queries.quoted(self._table.target.table)} WHERE {self._has_key()} AND {RUN} = {run}"
-        seen = queries.execute(f"SELECT count(*) FROM {rows} AND {LAST_SEEN} >= '{moment.started}'")[0][0]
-        if finds_vanished and seen:
-            self._mark_vanished(moment)
+        is_seen, is_gone = f"{RUN} = {run} AND {LAST_SEEN} >= '{moment.started}'", self._is_gone(moment)
+        sums = f"count(CASE WHEN {is_seen} THEN 1 END), count(CASE WHEN {is_gone} THEN 1 END)"
+        rows = f"{queries.quoted(self._table.target.table)} WHERE {self._has_key()}"
+        ((seen, gone),) = queries.execute(f"SELECT {sums} FROM {rows}")
+        if finds_vanished and seen and gone:
+            self._mark_vanished(moment, is_gone)
         counts = dict.fromkeys(KINDS, 0) | self._count(f"{CHANGES.name} WHERE run = {run} AND table_name = {table}")
         return counts | {"unchanged": max(seen - counts["new"] - counts["changed"], 0)}
 
@@ -117,12 +119,15 @@ class Tracker:
         items = f"SELECT max(kind) AS kind FROM {entries} GROUP BY item_key, length(item_key)"
         return dict(zip(kinds, queries.execute(f"SELECT {sums} FROM ({items}) AS items")[0], strict=True))
 
-    def _mark_vanished(self, moment: Moment) -> None:
+    def _is_gone(self, moment: Moment) -> str:
         """Only rows that this spider, with these arguments, was the last to see."""
-        queries, name = self._table.queries, self._table.target.table
+        queries = self._table.queries
         others = f"crawl = {queries.literal(self._run.crawl)} AND run <> {queries.literal(moment.run)}"
         runs = [queries.literal(run) for (run,) in queries.execute(f"SELECT run FROM {RUNS.name} WHERE {others}")]
-        is_gone = f"{VANISHED} IS NULL AND {LAST_SEEN} < '{moment.started}' AND {RUN} IN ({', '.join(runs) or 'NULL'})"
+        return f"{LAST_SEEN} < '{moment.started}' AND {VANISHED} IS NULL AND {RUN} IN ({', '.join(runs) or 'NULL'})"
+
+    def _mark_vanished(self, moment: Moment, is_gone: str) -> None:
+        queries, name = self._table.queries, self._table.target.table
         table, condition = queries.quoted(name), f"{self._has_key()} AND {is_gone}"
         if keys := queries.texts(list(map(queries.text_of, self._table.typed_key())), f"{table} WHERE {condition}"):
             same = {"run": moment.run, "table_name": name, "noticed": moment.now, "kind": "vanished"}

@@ -74,6 +74,11 @@ class MySqlConnection:
         constants = [self._connection.escape(value).replace("%", "%%") for value in same]
         return list(map(form.format(",".join([*constants, *templates])).__mod__, zip(*columns, strict=True)))
 
+    def listed(self, texts: Sequence[str]) -> str:
+        template, values = self._literals(texts)
+        quote = template.partition("%")[0]
+        return quote + f"{quote},{quote}".join(values) + quote
+
     def statements(self, head: str, tuples: list[str], tail: str) -> Iterator[bytes]:
         """Not executemany: a row over the packet limit would cut the connection, like an outage."""
         with _translated():

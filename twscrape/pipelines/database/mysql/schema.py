@@ -27,7 +27,7 @@ _ID, _KEY, _LOOKUP = "_twscrape_id", "_twscrape_key", "_twscrape_lookup"
 _OVERFLOWED = f"Kept in {OVERFLOW}"
 # Of a row's 8,126 bytes. The rest is for InnoDB, for our own columns, and for widening.
 _ROW_BYTES = 7600
-_LOOKUP_CHARACTERS, _LOOKUP_CHARACTERS_OF_ONE = 700, 191
+_LOOKUP_CHARACTERS, LOOKUP_CHARACTERS_OF_ONE = 700, 191
 _TABLE = """SELECT table_comment, transactions FROM information_schema.tables
     LEFT JOIN information_schema.engines USING (engine) WHERE table_schema = DATABASE() AND table_name = %s"""
 
@@ -138,7 +138,7 @@ def hashed_key_in(texts: Sequence[str], connection: MySqlConnection) -> str:
 
 def _lookup(key: Sequence[str], columns: Sequence[Column]) -> str:
     by_name = {column.name.lower(): column for column in columns}
-    prefix = f"({min(_LOOKUP_CHARACTERS // len(key), _LOOKUP_CHARACTERS_OF_ONE)})"
+    prefix = f"({min(_LOOKUP_CHARACTERS // len(key), LOOKUP_CHARACTERS_OF_ONE)})"
     return f"KEY {_LOOKUP} ({', '.join(quoted(name) + prefix * _is_long(by_name[name.lower()]) for name in key)})"
 
 

@@ -12,6 +12,7 @@ from twscrape.pipelines.database.errors import BadRow, DatabaseError, Unavailabl
 from twscrape.pipelines.database.mysql.connection import MySqlConnection, ServerRefusal, Sql
 from twscrape.pipelines.database.mysql.queries import KEYS_AT_ONCE, MySqlQueries
 from twscrape.pipelines.database.mysql.schema import (
+    LOOKUP_CHARACTERS_OF_ONE,
     OVERFLOW,
     MySqlSchema,
     alteration,
@@ -82,14 +83,18 @@ class MySqlTable(ServerTable):
         return name
 
     def matching(self, by_column: Sequence[Values]) -> Iterator[tuple[str, Values | None]]:
-        """Our unique index is quicker than the one for joins, and heeds trailing spaces."""
-        is_hashed = self.schema.own_key == [name.lower() for name in self.key]
-        texts = by_column[0]
+        """The index for joins is the quickest, but it reads only the start of a key, and ignores trailing spaces."""
+        texts, is_hashed = by_column[0], self.schema.own_key == [name.lower() for name in self.key]
         if not (is_hashed and [c.type for c in self.typed_key()] == [TEXT] and set(map(type, texts)) == {str}):
             yield from super().matching(by_column)
             return
-        for start in range(0, len(texts), KEYS_AT_ONCE):
-            yield hashed_key_in(texts[start : start + KEYS_AT_ONCE], self._server), None
+        is_plain = max(map(len, texts)) <= LOOKUP_CHARACTERS_OF_ONE and " \0" not in "\0".join([*texts, ""])
+        name = quoted(self.key[0])
+        for part in (texts[start : start + KEYS_AT_ONCE] for start in range(0, len(texts), KEYS_AT_ONCE)):
+            if is_plain and self.schema.lookups:
+                yield f"{name} IN ({self._server.listed(part)}) AND {name} NOT LIKE '% '", None
+            else:
+                yield hashed_key_in(part, self._server), None
 
     def _execute(self, sql: str | bytes, parameters: Values | None = None) -> Sequence[Sequence[Any]]:
         return self._server.query(sql, parameters)
