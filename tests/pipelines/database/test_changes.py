@@ -232,6 +232,25 @@ async def test_a_difference_that_the_key_or_collation_hides_is_found(database):
         assert {change[:2] for change in found_by(crawler)} == {("changed", key) for key in changed}
 
 
+@pytest.mark.parametrize("price", ["3", "-7.5", "-0", "1E+2", "1234567890" * 4 + ".125"])
+@ensureDeferred
+async def test_the_history_spells_a_value_as_the_table_does(database, price):
+    def day(*prices):
+        items = [{"sku": f"p{at}", "price": Decimal(each), "stock": len(each)} for at, each in enumerate(prices)]
+        return run(database, items, **TRACKED)
+
+    await day("1.11", "2.22")
+    (new,) = [change[-1] for change in found_by(await day(price, "2.22")) if change[2] == "price"]
+    as_text = "CHAR" if dialect_of(database) == "mysql" else "TEXT"
+    assert database.query(f"SELECT CAST(price AS {as_text}) FROM items WHERE sku = 'p0'") == [(new,)]
+
+
+@ensureDeferred
+async def test_a_value_that_one_batch_changes_and_restores_is_no_change(database):
+    await run(database, products(2), **TRACKED)
+    assert found_by(await run(database, products(1, price=9) + products(2), **TRACKED)) == []
+
+
 @ensureDeferred
 async def test_the_history_is_in_the_transaction_of_its_row(database):
     await run(database, products(2), **TRACKED)
@@ -259,6 +278,13 @@ async def test_a_connection_lost_in_a_commit_records_each_change_once(served, mo
     finally:
         cutter.close()
     assert (cutter.armed, counts(crawler), len(whole_history(served))) == (None, (1, 2, 0, 0), 5)
+
+
+@ensureDeferred
+async def test_a_stored_key_with_a_trailing_space_is_another_item(mysql_database):
+    await run(mysql_database, [{"sku": "a", "price": 1}, {"sku": "a ", "price": 1}], **TRACKED)
+    assert counts(await run(mysql_database, [{"sku": "a", "price": 2}], **TRACKED)) == (0, 1, 0, 1)
+    assert mysql_database.query("SELECT sku FROM items WHERE _last_changed > _first_seen") == [("a",)]
 
 
 @pytest.mark.once

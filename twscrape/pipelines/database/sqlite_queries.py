@@ -80,7 +80,7 @@ def _comparing(
         f"WITH _twscrape_given (_twscrape_at, {', '.join(given)}) AS (VALUES {rows}) SELECT group_concat(_twscrape_at),"
         f" group_concat(CASE WHEN {names[0]} IS NOT NULL THEN {_concatenated(selected)} END, '{END}')"
         f" FROM _twscrape_given LEFT JOIN {quoted(table)} ON {same_key}"
-        f" WHERE ({', '.join(names)}) IS NOT ({exactly}) OR {selected[-1]} IS NOT NULL"
+        f" WHERE ({', '.join(names)}) IS NOT ({exactly}) OR {selected[-2]} IS NOT NULL"
     )
 
 

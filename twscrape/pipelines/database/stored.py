@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
 from functools import cached_property
-from itertools import compress, count
+from itertools import compress, count, repeat
 from operator import itemgetter, not_
 from types import NoneType
 from typing import Any
 
-from twscrape.pipelines.database.queries import NULL, Column, Rows, Texts, as_lines, from_lines
+from twscrape.pipelines.database.queries import GAP, NULL, Column, Rows, Texts, as_lines, from_lines
 from twscrape.pipelines.database.sqlite_queries import SqliteQueries
 from twscrape.pipelines.database.table import Block, Table
 from twscrape.pipelines.database.values import Values, as_text
@@ -53,7 +53,7 @@ class StoredRows:
     def update(self, assignment: str, keys: Sequence[Key] | None = None, only_if: str = "1 = 1") -> None:
         queries = self._table.queries
         if values := list(self._values.values()) if keys is None else [self._values[key] for key in keys]:
-            head = f"UPDATE {queries.quoted(self._table.target.table)} SET {assignment} WHERE {only_if}"
+            head = f"UPDATE {self._table.searched()} SET {assignment} WHERE {only_if}"
             for condition, parameters in self._table.matching(list(zip(*values, strict=True))):
                 queries.execute(f"{head} AND {condition}", parameters)
 
@@ -81,26 +81,27 @@ class StoredRows:
 def narrowed(table: Table, block: Block, compared: Sequence[Column], selected: Sequence[str]) -> tuple[Block, Rows]:
     """Leaves out rows that are surely stored as they are, and returns what ``selected`` gives for the others.
 
-    ``selected`` has the texts of the key and the compared columns. Its last expression is NULL unless the row is
-    wanted in any case. Most rows of most runs are left out, so they are never taken apart.
+    ``selected`` has the texts of the key and the compared columns. Two more follow: the first is NULL unless the row
+    is wanted in any case, and the second is not compared. Most rows of most runs are left out.
     """
     columns, key = block.by_name(), table.typed_key()
     given = [columns[column.name] for column in (*key, *compared)]
     if isinstance(queries := table.queries, SqliteQueries):  # Which compares values faster than it spells them.
         places, lines = queries.unlike(table.target.table, key, compared, given, selected)
         return block.picked(places), from_lines(lines)
-    stored = set(_lines(table, selected, given[: len(key)]))
+    stored = _lines(table, selected, given[: len(key)])
     if not stored or len(set(given[0] if len(key) == 1 else zip(*given[: len(key)], strict=True))) < len(block.rows):
         return block, from_lines(stored)
     lines = as_lines([*map(texts_of, given), [NULL] * len(block.rows)])
-    places = list(compress(count(), map(not_, map(stored.__contains__, lines))))
-    return block.picked(places), from_lines(stored.difference(lines))
+    unmatched = dict(zip(map(itemgetter(0), map(str.rpartition, stored, repeat(GAP))), stored, strict=True))
+    places = list(compress(count(), map(not_, map(unmatched.pop, lines, repeat(None)))))
+    return block.picked(places), from_lines(unmatched.values())
 
 
 def _lines(table: Table, selected: Sequence[str], key: Sequence[Values]) -> list[str]:
     queries, lines = table.queries, []
     for condition, parameters in table.matching(key):
-        lines += queries.lines(selected, f"{queries.quoted(table.target.table)} WHERE {condition}", parameters)
+        lines += queries.lines(selected, f"{table.searched()} WHERE {condition}", parameters)
     return lines
 
 

@@ -164,6 +164,10 @@ class Table(ABC):
     def typed_key(self) -> list[Column]:
         return [self.schema.columns[name.lower()] for name in self.key]
 
+    def searched(self) -> str:
+        """The table, as a statement with a condition from ``matching`` names it."""
+        return self.queries.quoted(self.target.table)
+
     def matching(self, by_column: Sequence[Values]) -> Iterator[tuple[str, Values | None]]:
         """``Queries.matching``, for this table."""
         return self.queries.matching(self.typed_key(), by_column)

@@ -1,19 +1,20 @@
 """Finds what one batch changes, and writes that into the history in the batch's own transaction.
 
-The stored rows are read before the insert. The few that seem to differ are read again after it, and only what the
-database then gives counts. So a value that it rounds, pads or respells is no change on every run.
+The stored rows are read before the insert. The few that seem to differ are read again after it, unless it is certain
+what they then hold. So a value that the database rounds, pads or respells is no change on every run.
 """
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from decimal import Decimal
-from itertools import compress, repeat
+from itertools import compress, count, repeat
 from operator import is_not, itemgetter, ne
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from twscrape.base.values import Row
+from twscrape.pipelines.database.changes.foretelling import Uncertain, are_distinct, foretold
 from twscrape.pipelines.database.changes.format import (
     CHANGES,
     FIRST_SEEN,
@@ -30,6 +31,8 @@ from twscrape.pipelines.database.table import NUMERIC_TYPE, Block, Table
 
 # What may have happened to a stored row before this batch.
 _ADDED_BY_THIS_RUN, _CHANGED_BY_THIS_RUN, _HAS_VANISHED, _IS_NEWER = "a", "c", "v", "n"
+# What follows the values of a row that is read before the insert. The second is its last change.
+_STATE, _SINCE = -2, -1
 
 
 class Moment(NamedTuple):
@@ -61,10 +64,10 @@ class Layout:
         #: Where each compared column is in a row that has been read.
         self.places = {column.name: at for at, column in enumerate(compared, len(table.key))}
         self.numeric = {column.name for column in compared if NUMERIC_TYPE.match(column.type)}
-        texts = list(map(table.queries.text_of, compared))
-        self.before = [*texts, _state(table.queries.literal(moment.run), f"'{moment.started}'", moment.is_replay)]
+        self.after = list(map(table.queries.text_of, compared))
+        state = _state(table.queries.literal(moment.run), f"'{moment.started}'", moment.is_replay)
+        self.before = [*self.after, state, table.queries.text_of(table.schema.columns[LAST_CHANGED])]
         self.key = list(map(table.queries.text_of, table.typed_key()))
-        self.after = [*texts, table.queries.text_of(table.schema.columns[LAST_CHANGED])]
 
 
 class Comparison:
@@ -73,9 +76,10 @@ class Comparison:
     def __init__(self, table: Table, blocks: list[Block], layout: Layout, moment: Moment) -> None:
         self._table, self._queries, self._moment = table, table.queries, moment
         self._blocks, self._layout, self._places = blocks, layout, layout.places
+        self._narrowed: Block | None = None
         if len(blocks) == 1 and not moment.is_replay:
-            block, rows = narrowed(table, blocks[0], layout.compared, [*layout.key, *layout.before])
-            blocks = [block]
+            self._narrowed, rows = narrowed(table, blocks[0], layout.compared, [*layout.key, *layout.before])
+            blocks = [self._narrowed]
             self._stored = StoredRows(table, blocks)
             self._old = self._stored.by_key(rows, layout.before)
         else:
@@ -85,7 +89,9 @@ class Comparison:
         for block, keys in zip(blocks, self._stored.keys, strict=True):
             self._differing += self._seemingly_different(block, keys)
         #: The keys whose stored rows are from a later run than the one that is being replayed.
-        self.outdated = {key for key, row in self._old.items() if row[-1] == _IS_NEWER} if moment.is_replay else set()
+        self.outdated = (
+            {key for key, row in self._old.items() if row[_STATE] == _IS_NEWER} if moment.is_replay else set()
+        )
 
     def blocks_to_write(self) -> list[Block]:
         blocks = self._stored.without(self._blocks, self.outdated) if self.outdated else self._blocks
@@ -99,9 +105,9 @@ class Comparison:
         fresh = {key: None for key, _ in pairs if key not in old and None not in key}
         suspects: dict[Key, list[Row]] = defaultdict(list)
         for key, row in pairs if old else ():
-            if key in old and old[key][-1] not in (_ADDED_BY_THIS_RUN, _IS_NEWER):
+            if key in old and old[key][_STATE] not in (_ADDED_BY_THIS_RUN, _IS_NEWER):
                 suspects[key].append(row)
-        returned = [key for key in suspects if old[key][-1] == _HAS_VANISHED]
+        returned = [key for key in suspects if old[key][_STATE] == _HAS_VANISHED]
         if fresh or returned:
             self._append("new", {"item_key": key_texts([*fresh, *returned])})
         changed = self._record_differences(suspects) if suspects else []
@@ -117,9 +123,9 @@ class Comparison:
         pairs = zip(keys, block.rows, strict=True)
         if not self._old:
             return pairs
-        absent = [""] * (len(self._table.key) + len(self._places) + 1)
+        absent = [""] * (len(self._table.key) + len(self._places) + 2)
         old = list(map(self._old.get, keys, repeat(absent)))
-        verdicts: list[Iterator[bool]] = [map(is_not, map(itemgetter(-1), old), repeat(None))]
+        verdicts: list[Iterator[bool]] = [map(is_not, map(itemgetter(_STATE), old), repeat(None))]
         for name, values in block.by_name().items():
             if name in self._places:
                 differ = _are_other_numbers if name in self._layout.numeric else ne
@@ -128,10 +134,11 @@ class Comparison:
 
     def _record_differences(self, suspects: Mapping[Key, list[Row]]) -> list[Key]:
         """A run has one entry for a field, from its value before the run to its latest. Returns the changed keys."""
-        after = self._stored.read(self._layout.after, list(suspects))
+        after = self._foretold(suspects) or self._stored.read(self._layout.after, list(suspects))
         names = {key: key_texts([after[key][: len(key)]])[0] for key in suspects if key in after}
-        names = {key: name for key, name in names.items() if self._old[key][:-1] != after[key][:-1]}
-        earlier = self._take_back([name for key, name in names.items() if self._old[key][-1] == _CHANGED_BY_THIS_RUN])
+        names = {key: name for key, name in names.items() if self._old[key][:_STATE] != after[key]}
+        again = [name for key, name in names.items() if self._old[key][_STATE] == _CHANGED_BY_THIS_RUN]
+        earlier = self._take_back(again)
         differences, changed = [], []
         for key, name in names.items():
             entries = self._merged(name, earlier.get(name, {}), self._old[key], after[key], suspects[key])
@@ -145,11 +152,24 @@ class Comparison:
             self._append("changed", dict(zip(_Difference._fields, zip(*differences, strict=True), strict=True)))
         return changed
 
+    def _foretold(self, keys: Iterable[Key]) -> Mapping[Key, Sequence[Any]] | None:
+        """What reading these rows back would give, if that is certain. A user's table may change any value."""
+        table, block, given = self._table, self._narrowed, self._blocks[0].by_name()
+        key = table.typed_key()
+        if not (block and table.schema.is_ours and are_distinct(key, [given[column.name] for column in key])):
+            return None
+        places, columns = dict(zip(self._stored.keys[0], count())), block.by_name()
+        compared = [(column, columns[column.name]) for column in self._layout.compared]
+        try:
+            return {k: (*k, *[foretold(column, values[places[k]]) for column, values in compared]) for k in keys}
+        except Uncertain:
+            return None
+
     def _merged(
         self, name: str, earlier: Mapping[str, _Difference], old: Sequence[str], new: Sequence[str], rows: list[Row]
     ) -> list[_Difference]:
         entries = dict(earlier)
-        since = next(iter(earlier.values())).unchanged_since if earlier else new[-1]
+        since = next(iter(earlier.values())).unchanged_since if earlier else old[_SINCE]
         for field, at in self._places.items():
             if old[at] != new[at]:
                 first = entries.pop(field).old_value if field in entries else old[at]

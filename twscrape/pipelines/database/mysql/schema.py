@@ -41,6 +41,8 @@ class MySqlSchema(Schema):
     overflowed: set[str] = field(default_factory=set)
     #: The names of the indexes that begin with the columns of ITEM_KEY.
     lookups: list[str] = field(default_factory=list)
+    #: The names of our two indexes on the key, if the table has both.
+    own_indexes: Sequence[str] = ()
 
 
 def quoted(name: str) -> str:
@@ -79,6 +81,7 @@ def describe(connection: MySqlConnection, table: str, key: Sequence[str]) -> MyS
         ],
         is_transactional=transactions != "NO",
         overflowed={name.lower() for name, *_, note in described if note == _OVERFLOWED},
+        own_indexes=(_LOOKUP, _KEY) if hashed == wanted and indexes.keys() >= {_LOOKUP, _KEY} else (),
         lookups=[name for name, parts in indexes.items() if set(list(parts)[: len(wanted)]) == wanted],
     )
 

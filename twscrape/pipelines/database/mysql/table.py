@@ -82,6 +82,11 @@ class MySqlTable(ServerTable):
             self.warn(f"MySQL cannot name a column {wanted!r}, so it is called {name!r}. See DATABASE_COLUMNS.")
         return name
 
+    def searched(self) -> str:
+        """With statistics from before the last crawl, the optimiser would scan the table for every batch."""
+        hint = f" FORCE INDEX ({', '.join(self.schema.own_indexes)})" if self.schema.own_indexes else ""
+        return quoted(self.target.table) + hint
+
     def matching(self, by_column: Sequence[Values]) -> Iterator[tuple[str, Values | None]]:
         """The index for joins is the quickest, but it reads only the start of a key, and ignores trailing spaces."""
         texts, is_hashed = by_column[0], self.schema.own_key == [name.lower() for name in self.key]
@@ -91,7 +96,7 @@ class MySqlTable(ServerTable):
         is_plain = max(map(len, texts)) <= LOOKUP_CHARACTERS_OF_ONE and " \0" not in "\0".join([*texts, ""])
         name = quoted(self.key[0])
         for part in (texts[start : start + KEYS_AT_ONCE] for start in range(0, len(texts), KEYS_AT_ONCE)):
-            if is_plain and self.schema.lookups:
+            if is_plain and self.schema.own_indexes:
                 yield f"{name} IN ({self._server.listed(part)}) AND {name} NOT LIKE '% '", None
             else:
                 yield hashed_key_in(part, self._server), None
