@@ -83,8 +83,6 @@ class Killer:
         if spider.pages_done > set(EARLY_PAGES):
             # The pause lets the stores get ahead of the job.
             return deferLater(reactor, 0.1, partial(os.kill, os.getpid(), signal.SIGKILL))
-        if self.crawler.ledger.in_flight:  # A slow store is holding an early page out of this checkpoint.
-            return None
         spider.has_checkpoint = True
         while spider.held_pages:
             reactor.callLater(0, spider.held_pages.pop().callback, None)
