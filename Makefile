@@ -40,7 +40,7 @@ $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 .venv/built: pyproject.toml setup.py $(HOT_SOURCES) $(wildcard twscrape/_speedups/*.pxd) | $(BIN)/python
-	@echo "Installing and compiling, which takes a minute or two"
+	@echo "Installing and compiling, which takes a few minutes"
 	$(BIN)/pip install --quiet --editable .
 	touch $@
 
