@@ -215,11 +215,12 @@ def test_the_webhook_gets_its_password_and_text_that_mentions_nobody(site):
     ],
 )
 @inlineCallbacks
-def test_a_bad_setting_stops_the_start(settings, message):
+def test_a_bad_setting_stops_the_start(settings, message, caplog):
     with closing(sqlite3.connect("books.db")) as db:
         db.execute("CREATE TABLE books (title)")
     with pytest.raises(ConfigurationError, match=message):
         yield run([], settings)
+    assert [record.message for record in caplog.records if record.exc_info] == []
 
 
 def test_the_history_is_bounded_and_keeps_its_last_good_run(monkeypatch):

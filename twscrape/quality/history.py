@@ -53,6 +53,10 @@ class History:
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path).absolute()
 
+    def check(self) -> None:
+        with self._open() as db:
+            db.execute("BEGIN IMMEDIATE")
+
     def begin(self, identity: str, crawl: str, spider: str, arguments: str, started: float) -> None:
         with self._open() as db:
             columns = "identity, crawl, spider, arguments, started, outcome, ledger"

@@ -58,6 +58,8 @@ class Judge:
         self._webhook = settings["EXPECT_WEBHOOK"]
         if self._webhook and urlsplit(self._webhook).scheme not in ("http", "https"):
             raise ConfigurationError("EXPECT_WEBHOOK must be an http:// or https:// URL")
+        if self._history is not None:
+            self._history.check()  # While nothing is open that would have to be closed.
         self._usual: Usual | None = None
         self._started = time.time()
         self._countdown = _ITEMS_BETWEEN_LOOKS
