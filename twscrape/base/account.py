@@ -13,6 +13,14 @@ class Share(defaultdict[Key, int]):
 
     is_sealed = False
 
+    def schedule_request(self) -> None:
+        """For a request that the frontier never held, and so has not counted."""
+        self["requests", "scheduled"] += 1
+
+    def skip_request(self) -> None:
+        """For a request that left the frontier, and that the engine never saw end."""
+        self["requests", "skipped"] += 1
+
 
 class Books(Protocol):
     """A job's side of the ledger."""

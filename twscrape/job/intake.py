@@ -195,7 +195,7 @@ class Intake:
         if work.parent is not None and work.parent.is_superseded and not work.parent.is_counted:
             work.parent.is_counted = True
         else:
-            work.share["requests", "scheduled"] += 1
+            work.share.schedule_request()
         if request in self.in_memory or request in self._job.works.running:
             request = request.copy()
         self.in_memory[request] = work

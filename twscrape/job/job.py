@@ -162,7 +162,7 @@ class Job:
         work = self.works.running.get(request)
         if work is None or work.is_counted:  # A subclass of the scheduler handed out one of its own.
             work = work or self.books.loose
-            work.share["requests", "scheduled"] += 1
+            work.share.schedule_request()
         work.is_counted = True
         return work.share
 

@@ -60,7 +60,7 @@ class WorkTracker:
                 return
             self.held_back.discard(work)
             if not work.is_counted:
-                work.share["requests", "skipped"] += 1
+                work.share.skip_request()
             if not self.is_frozen and not work.is_abandoned():
                 for callback in work.callbacks:
                     callback()
