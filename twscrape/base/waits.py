@@ -9,6 +9,7 @@ from twisted.internet.interfaces import IDelayedCall, IReactorTime
 from twisted.python.failure import Failure
 
 from twscrape.base.awaiting import has_value
+from twscrape.base.timers import cancel_timer
 
 _T = TypeVar("_T")
 
@@ -69,8 +70,7 @@ class Waits:
 
     def _end_step(self, result: object, outcome: Deferred[object]) -> None:
         self.steps.pop(outcome, None)
-        if (timer := self._timers.pop(outcome, None)) and timer.active():
-            timer.cancel()
+        cancel_timer(self._timers.pop(outcome, None))
         if not outcome.called:
             outcome.callback(result)
 

@@ -12,6 +12,7 @@ from twscrape import signals
 from twscrape.base.awaiting import Steps, call_deferred
 from twscrape.base.private_api import loop_of
 from twscrape.base.protocols import hosts_of
+from twscrape.base.timers import stop_timer
 from twscrape.engine.request_runner import RequestRunner
 from twscrape.engine.start import StartReader
 from twscrape.exceptions import CloseSpider, DontCloseSpider
@@ -85,8 +86,7 @@ class Pump:
 
     @inlineCallbacks
     def finish_work_in_hand(self) -> Steps[None]:
-        if self.heartbeat.running:
-            self.heartbeat.stop()
+        stop_timer(self.heartbeat)
         # Whoever asked for the close may be in the middle of an item, or of start().
         yield self._time.next_turn()
         self.start.stop()

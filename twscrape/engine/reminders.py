@@ -9,6 +9,7 @@ from twisted.internet.interfaces import IReactorThreads
 from twisted.internet.task import LoopingCall
 
 from twscrape.base.protocols import hosts_of
+from twscrape.base.timers import stop_timer
 from twscrape.exceptions import ConfigurationError
 from twscrape.extensions.progress.watchdog import blocker_of
 from twscrape.http import Request
@@ -56,8 +57,7 @@ class Reminders:
 
     def stop(self) -> None:
         self._is_over.set()
-        if self._timer.running:
-            self._timer.stop()
+        stop_timer(self._timer)
 
     def waiting_for(self) -> str | None:
         """What has not moved between the last two looks."""

@@ -11,8 +11,9 @@ from twscrape import signals
 from twscrape.base.current import current_request
 from twscrape.base.protocols import Crawler, Spider
 from twscrape.base.settings import BaseSettings
+from twscrape.base.timers import cancel_timer, stop_timer
 from twscrape.exceptions import ConfigurationError, NotConfigured
-from twscrape.extensions.wiring import Extension, start_timer, stop_timer
+from twscrape.extensions.wiring import Extension, start_timer
 from twscrape.http import Request, Response
 
 logger = logging.getLogger("twscrape.extensions.closespider")
@@ -82,8 +83,7 @@ class CloseSpider(Extension):
         logger.info("Spider will stop when no items are produced after %g seconds.", seconds)
 
     def spider_closed(self, spider: Spider) -> None:
-        if self.task and self.task.active():
-            self.task.cancel()
+        cancel_timer(self.task)
         stop_timer(self.task_no_item)
 
     def _count(self, condition: str) -> None:

@@ -11,8 +11,9 @@ from twscrape import signals
 from twscrape.base.awaiting import as_deferred
 from twscrape.base.loading import attach
 from twscrape.base.protocols import Crawler
+from twscrape.base.timers import stop_timer
 from twscrape.exceptions import ConfigurationError, NotConfigured
-from twscrape.extensions.wiring import Extension, start_timer, stop_timer
+from twscrape.extensions.wiring import Extension, start_timer
 
 logger = logging.getLogger("twscrape.extensions.memusage")
 

@@ -12,8 +12,9 @@ from twscrape.base.loading import attach
 from twscrape.base.protocols import Crawler, Spider
 from twscrape.base.settings import BaseSettings
 from twscrape.base.stats import StatsCollector
+from twscrape.base.timers import stop_timer
 from twscrape.exceptions import NotConfigured
-from twscrape.extensions.wiring import start_timer, stop_timer
+from twscrape.extensions.wiring import start_timer
 
 logger = logging.getLogger("twscrape.extensions.periodic_log")
 

@@ -29,8 +29,3 @@ def start_timer(crawler: Crawler, seconds: float, call: Callable[[], object], *,
     loop.clock = crawler.reactor
     loop.start(seconds, now=now)
     return loop
-
-
-def stop_timer(loop: LoopingCall | None) -> None:
-    if loop and loop.running:
-        loop.stop()

@@ -19,6 +19,7 @@ from twscrape.base.hooks import adapt_hook
 from twscrape.base.legacy import is_built_in
 from twscrape.base.protocols import Checkpointing
 from twscrape.base.shared_settings import ours
+from twscrape.base.timers import cancel_timer
 from twscrape.exceptions import ConfigurationError
 from twscrape.feeds import FeedExporter
 from twscrape.feeds.uris import masked
@@ -129,8 +130,7 @@ class Checkpoints:
 
     @inlineCallbacks
     def _take(self) -> Steps[None]:
-        if self._timer is not None and self._timer.active():
-            self._timer.cancel()
+        cancel_timer(self._timer)
         self._timer = None
         if self._job.has_failed:
             return

@@ -9,6 +9,7 @@ from twisted.internet.interfaces import IDelayedCall
 
 from twscrape import signals
 from twscrape.base.protocols import Crawler
+from twscrape.base.timers import cancel_timer
 from twscrape.http import Request
 from twscrape.job.in_hand import InHandFile
 from twscrape.job.tracker import WorkTracker
@@ -86,13 +87,9 @@ class Suspects:
         self.clear(self._works.running.get(request))
 
     def _restart_timer(self) -> None:
-        self._cancel_timer()
+        cancel_timer(self._timer)
         self._timer = self._crawler.reactor.callLater(_MAX_SECONDS_ALONE, self._crawler.engine.wake)
 
-    def _cancel_timer(self) -> None:
-        if self._timer is not None and self._timer.active():
-            self._timer.cancel()
-
     def _end_turn(self) -> None:
-        self._cancel_timer()
+        cancel_timer(self._timer)
         self.isolated, self.is_waiting = None, False

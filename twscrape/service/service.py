@@ -15,6 +15,7 @@ from twscrape.base.project import get_project_settings
 from twscrape.base.protocols import Reactor
 from twscrape.base.settings import Settings
 from twscrape.base.shared_settings import ours
+from twscrape.base.timers import cancel_timer
 from twscrape.engine import CrawlerRunner, CrawlResult
 from twscrape.engine.logs import log_versions
 from twscrape.engine.reactors import installed_reactor
@@ -112,7 +113,7 @@ class CrawlService(Service):
         """Fires once the crawls have drained and their stores are flushed, or after ``SHUTDOWN_TIMEOUT``."""
         super().stopService()
         self._interrupter.stop()
-        self._cancel_timer()
+        cancel_timer(self._timer)
         for spider in list(self._crawls):
             if spider.live:
                 spider.label.run(spider.live.crawler.stop)
@@ -126,13 +127,9 @@ class CrawlService(Service):
         return stopped.addCallback(lambda _: self._web and self._web.stop())
 
     def _look_soon(self, seconds: float = 0) -> None:
-        self._cancel_timer()
+        cancel_timer(self._timer)
         if self.running:
             self._timer = unlabelled(self._reactor.callLater, seconds, self._look)
-
-    def _cancel_timer(self) -> None:
-        if self._timer is not None and self._timer.active():
-            self._timer.cancel()
 
     def _look(self) -> None:
         self._interrupter.beat()

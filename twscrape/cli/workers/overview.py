@@ -19,12 +19,13 @@ from twisted.internet.task import LoopingCall
 
 from twscrape import signals
 from twscrape.base.ledger import Ledger
+from twscrape.base.timers import stop_timer
 from twscrape.cli.workers.children import Streams
 from twscrape.engine import Crawler
 from twscrape.extensions.progress.extension import REDRAW_SECONDS, meter_of, wants_display
 from twscrape.extensions.progress.footer import Footer
 from twscrape.extensions.progress.snapshot import Snapshot
-from twscrape.extensions.wiring import start_timer, stop_timer
+from twscrape.extensions.wiring import start_timer
 
 if TYPE_CHECKING:
     from twscrape.service.watched import Counts

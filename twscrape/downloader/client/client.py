@@ -8,6 +8,7 @@ from twisted.internet.interfaces import IDelayedCall
 
 from twscrape import signals
 from twscrape.base.protocols import Crawler
+from twscrape.base.timers import cancel_timer
 from twscrape.downloader.awaitable import AwaitableDeferred
 from twscrape.downloader.client.batch import Batch
 from twscrape.downloader.client.dialer import Dialer
@@ -65,8 +66,7 @@ class Client:
         return self.dialer.all_closed()
 
     def _set_timer(self, due: float) -> None:
-        if self._timer is not None and self._timer.active():
-            self._timer.cancel()
+        cancel_timer(self._timer)
         self._timer_due = due
         if due < math.inf:
             self._timer = self.crawler.reactor.callLater(max(due - self.now(), 0), self._sweep)

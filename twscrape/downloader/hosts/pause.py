@@ -17,6 +17,7 @@ from twisted.python.failure import Failure
 
 from twscrape.base.page import HOST_DOWN, given_up
 from twscrape.base.protocols import Crawler
+from twscrape.base.timers import cancel_timer, stop_timer
 from twscrape.downloader.hosts.faults import Fault, Faults
 from twscrape.downloader.hosts.history import FailingPage, History
 from twscrape.http import Request, Response
@@ -322,13 +323,9 @@ class Pause:
             self._on_change(self, -1)
 
     def _set_timer(self, seconds: float, step: Callable[[], None]) -> None:
-        self._cancel_timer()
+        cancel_timer(self._timer)
         if not self._is_stopped:
             self._timer = self._crawler.reactor.callLater(max(seconds, 0), step)
-
-    def _cancel_timer(self) -> None:
-        if self._timer is not None and self._timer.active():
-            self._timer.cancel()
 
     def _cancel_good_page(self) -> None:
         heard, self._good_page = self._good_page, None
@@ -336,10 +333,9 @@ class Pause:
             heard.cancel()
 
     def _stop_timers(self) -> None:
-        self._cancel_timer()
+        cancel_timer(self._timer)
         self._cancel_good_page()
-        if self._reminder.running:
-            self._reminder.stop()
+        stop_timer(self._reminder)
 
     def _log(self, level: int, message: str, *details: object) -> None:
         logger.log(level, message, *details, extra={"spider": self._crawler.spider})

@@ -10,9 +10,10 @@ from twisted.internet.interfaces import IReactorThreads
 
 from twscrape.base.protocols import Crawler
 from twscrape.base.settings import BaseSettings
+from twscrape.base.timers import stop_timer
 from twscrape.extensions.progress.snapshot import Meter
 from twscrape.extensions.progress.watchdog import HEARTBEAT_SECONDS, Watchdog
-from twscrape.extensions.wiring import Extension, start_timer, stop_timer
+from twscrape.extensions.wiring import Extension, start_timer
 
 logger = logging.getLogger("twscrape.extensions.progress")
 

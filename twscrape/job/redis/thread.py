@@ -15,6 +15,7 @@ from twisted.internet.task import LoopingCall
 from twisted.python.failure import Failure
 
 from twscrape.base.protocols import Reactor
+from twscrape.base.timers import stop_timer
 from twscrape.job.redis.script import Message, RedisFault, Script, redis
 
 logger = logging.getLogger("twscrape.core.scheduler")
@@ -57,8 +58,7 @@ class RedisThread:
     def close(self) -> None:
         self._is_closed = True
         self._calls.put(None)
-        if self._impatience.running:
-            self._impatience.stop()
+        stop_timer(self._impatience)
 
     def _abandon_overdue(self) -> None:
         calls = self._unanswered.copy()
