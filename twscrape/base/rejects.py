@@ -9,7 +9,6 @@ written as text and named at the same place in ``types``, from which ``restore_i
 import json
 import math
 import os
-import sys
 from base64 import b64decode, b64encode
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
@@ -19,6 +18,7 @@ from functools import partial
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
+from twscrape.base.files import lock
 from twscrape.base.items import fields_of
 from twscrape.base.values import Row, Unstorable, plain, snapshot
 
@@ -73,10 +73,7 @@ class RejectsFile:
     def _write(self, data: bytes, *, sync: bool) -> None:
         self.path.parent.mkdir(parents=True, exist_ok=True)
         with self.path.open("a+b", buffering=0) as file:
-            if sys.platform != "win32":
-                import fcntl
-
-                fcntl.flock(file, fcntl.LOCK_EX)
+            lock(file, wait=True)
             _append_whole(file, data)
             if sync:
                 os.fsync(file.fileno())

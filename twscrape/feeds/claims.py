@@ -2,13 +2,14 @@
 
 import hashlib
 import os
-import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import gettempdir
 from typing import IO
+
+from twscrape.base.files import lock, unlock
 
 # A crawl that is leaving holds the lock alone for an instant.
 _TRIES, _PAUSE = 5, 0.01
@@ -34,7 +35,7 @@ class Claim:
     def _take(self, is_shared: bool) -> bool:
         self._file = self._path.open("a+b")
         with suppress(BlockingIOError, FileNotFoundError):
-            _lock(self._file, "LOCK_SH" if is_shared else "LOCK_EX", "LOCK_NB")
+            lock(self._file, wait=False, is_shared=is_shared)
             if os.path.samestat(os.fstat(self._file.fileno()), self._path.stat()):
                 return True
         self._file.close()
@@ -45,7 +46,7 @@ class Claim:
         file, self._file = self._file, None
         if file is not None and not file.closed:
             with file, suppress(OSError):
-                _lock(file, "LOCK_EX", "LOCK_NB")
+                lock(file, wait=False)
                 self._path.unlink()
 
 
@@ -59,16 +60,9 @@ def stand_in_for(uri: str) -> Path:
 def taking_turns(file: IO[bytes]) -> Iterator[None]:
     """For crawls that share a file, so that none sees or cuts half of another's write."""
     with suppress(OSError):
-        _lock(file, "LOCK_EX")
+        lock(file, wait=True)
     try:
         yield
     finally:
         with suppress(OSError):
-            _lock(file, "LOCK_UN")
-
-
-def _lock(file: IO[bytes], *flags: str) -> None:
-    if sys.platform != "win32":
-        import fcntl
-
-        fcntl.flock(file, sum(getattr(fcntl, flag) for flag in flags))
+            unlock(file)

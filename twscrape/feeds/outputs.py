@@ -9,6 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, Any, cast
 
+from twscrape.base.files import replacing
 from twscrape.base.legacy import overrides
 from twscrape.base.protocols import Spider
 from twscrape.feeds.claims import taking_turns
@@ -145,7 +146,7 @@ class LocalFile:
         """Gives the file new content in one step, so that a crash leaves the old or the new."""
         target, draft = self.path.resolve(), self.draft
         footer = self.pack(footer)
-        try:
+        with replacing(target, draft):
             with draft.open("w+b") as file:
                 file.writelines(map(self.pack, _in_pieces(content)))
                 file.write(footer)
@@ -154,9 +155,6 @@ class LocalFile:
                 if self.tail is not None:
                     self.tail.note(last_bytes(self.file, self._footer), last_bytes(file, footer))
             shutil.copymode(target, draft)
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
         self.open(keep=True)
         self.offset -= len(footer)
         self._footer = footer

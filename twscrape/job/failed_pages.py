@@ -16,6 +16,7 @@ from datetime import datetime, timezone
 from pathlib import Path
 from typing import IO, Any
 
+from twscrape.base.files import lock, replacing
 from twscrape.base.page import RERUN, Page, Rerun
 from twscrape.base.protocols import Crawler
 from twscrape.base.settings import get_settings_priority
@@ -211,9 +212,8 @@ def _replace(path: Path, pieces: list[bytes]) -> None:
         path.unlink(missing_ok=True)
         return
     draft = path.with_name(f".{path.name}.draft")
-    with _private(draft, "wb") as file:
+    with replacing(path, draft), _private(draft, "wb") as file:
         file.writelines(pieces)
-    draft.replace(path)
 
 
 @contextmanager
@@ -233,10 +233,8 @@ def _locked(folder: Path, patience: float) -> Iterator[bool]:
 
 
 def _is_refused(descriptor: int) -> bool:
-    import fcntl
-
     try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        lock(descriptor, wait=False)
     except OSError as error:
         return isinstance(error, BlockingIOError)  # Any other means that this file system cannot lock a folder.
     return False

@@ -7,6 +7,7 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
+from twscrape.base.files import lock
 from twscrape.job.work import KEY_SIZE, make_key
 
 SUSPECT, GUILTY = 1, 2
@@ -35,19 +36,17 @@ class InHandFile:
         """For a worker without a folder: the first temporary file of its crawl that no living worker has locked."""
         if sys.platform == "win32":
             return None
-        import fcntl
-
         for number in range(_MAX_WORKERS):
             name = f"twscrape-{_NAME}-{make_key(f'{os.getuid()} {crawl}').hex()}-{number}"
             try:
-                lock = os.open(path := Path(tempfile.gettempdir(), name), os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
+                held = os.open(path := Path(tempfile.gettempdir(), name), os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
             except OSError:
                 return None
             with suppress(OSError):
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                if os.fstat(lock).st_uid == os.getuid():
-                    return cls(path, lock)
-            os.close(lock)
+                lock(held, wait=False)
+                if os.fstat(held).st_uid == os.getuid():
+                    return cls(path, held)
+            os.close(held)
         return None
 
     def strikes(self) -> dict[bytes, int]:

@@ -18,6 +18,7 @@ from typing import TYPE_CHECKING, Any
 from twisted.internet.task import LoopingCall
 
 from twscrape import signals
+from twscrape.base.files import replacing
 from twscrape.base.ledger import Ledger
 from twscrape.base.timers import stop_timer
 from twscrape.cli.workers.children import Streams
@@ -61,9 +62,8 @@ class Reporter:
         snapshot, draft = self._meter.read(), self._path.with_suffix(".draft")
         figures = {name: getattr(snapshot, name) for name in (*_SUMMED, *_NAMED, "slot_fill")}
         # The job reports a full disk.
-        with suppress(OSError):
+        with suppress(OSError), replacing(self._path, draft):
             draft.write_text(json.dumps(figures))
-            draft.replace(self._path)
 
 
 class Overview:

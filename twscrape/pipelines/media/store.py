@@ -8,6 +8,7 @@ from io import BytesIO
 from pathlib import Path
 from typing import Any
 
+from twscrape.base.files import replacing
 from twscrape.exceptions import ConfigurationError
 
 StrPath = str | os.PathLike[str]
@@ -33,11 +34,8 @@ class FSFilesStore:
         target = self._get_filesystem_path(path)
         self._mkdir(target.parent, info)
         draft = target.with_name(f".{uuid.uuid4().hex}.part")
-        try:
+        with replacing(target, draft):
             draft.write_bytes(buf.getvalue())
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
         return None
 
     def stat_file(self, path: StrPath, info: object) -> dict[str, Any]:
