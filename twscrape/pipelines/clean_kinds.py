@@ -6,6 +6,7 @@ from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
+from twscrape.base.extras import how_to_install
 from twscrape.exceptions import ConfigurationError
 from twscrape.pipelines.base import PipelineSettings
 from twscrape.pipelines.cleaning.text import clean_text, clean_url
@@ -64,7 +65,7 @@ def _datetime(options: PipelineSettings) -> Cleaner:
 
 def _require_babel() -> None:
     if find_spec("babel") is None:
-        raise ConfigurationError("The kinds date and datetime need Babel: pip install 'twscrape-engine[dates]'")
+        raise ConfigurationError(f"The kinds date and datetime need Babel: {how_to_install('dates')}")
 
 
 def _date_order(options: PipelineSettings) -> str | None:

@@ -83,5 +83,5 @@ def test_subclasses_of_every_age_work(through, store, serve, pipeline):
 
 def test_missing_pillow_is_explained(store, monkeypatch):
     monkeypatch.setitem(sys.modules, "PIL.Image", None)
-    with pytest.raises(NotConfigured, match="pip install Pillow"):
+    with pytest.raises(NotConfigured, match=r"needs Pillow: pip install 'twscrape-engine\[images\]'"):
         ImagesPipeline(store)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+from twscrape.base.extras import how_to_install
 from twscrape.base.settings import Settings
 from twscrape.base.text import hide_password
 from twscrape.exceptions import ConfigurationError
@@ -17,7 +18,7 @@ try:
     from redis.backoff import NoBackoff
     from redis.retry import Retry
 except ImportError:
-    raise ConfigurationError("--workers and FRONTIER_URL need the Redis client: pip install redis") from None
+    raise ConfigurationError(f"--workers and FRONTIER_URL need the Redis client: {how_to_install('redis')}") from None
 
 logger = logging.getLogger("twscrape.core.scheduler")
 

@@ -9,6 +9,7 @@ from io import BytesIO
 from typing import TYPE_CHECKING, Any
 
 from twscrape.base.awaiting import as_deferred, is_pending
+from twscrape.base.extras import how_to_install
 from twscrape.exceptions import NotConfigured
 from twscrape.pipelines.media.files import FilesPipeline, Info, url_digest
 from twscrape.pipelines.media.pipeline import Download, GivenSettings, Results, settings_of
@@ -51,7 +52,7 @@ class ImagesPipeline(FilesPipeline):
         try:
             self._Image, self._ImageOps = import_module("PIL.Image"), import_module("PIL.ImageOps")
         except ImportError:
-            raise NotConfigured("ImagesPipeline needs Pillow: pip install Pillow") from None
+            raise NotConfigured(f"ImagesPipeline needs Pillow: {how_to_install('images')}") from None
         settings = settings_of(settings, crawler)
         super().__init__(store_uri, download_func, settings, crawler=crawler)
         self.expires = float(self._option(settings, "IMAGES_EXPIRES", self.EXPIRES))

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
+from twscrape.base.extras import how_to_install
 from twscrape.exceptions import ConfigurationError
 from twscrape.pipelines.database.errors import BadRow, DatabaseError, Unavailable, Unreachable
 from twscrape.pipelines.database.server import LOCK_WAIT, longest_silence
@@ -17,7 +18,7 @@ try:
     import psycopg
 except ImportError:
     raise ConfigurationError(
-        "A postgresql:// DATABASE_URL needs the postgresql extra: pip install 'twscrape-engine[postgresql]'"
+        f"A postgresql:// DATABASE_URL needs the postgresql extra: {how_to_install('postgresql')}"
     ) from None
 
 # Errors are told apart by the start of their SQLSTATE. One that is not listed is put down to the row.
