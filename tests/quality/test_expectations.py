@@ -11,7 +11,7 @@ from twscrape import Request, signals
 from twscrape.base.ledger import Ledger
 from twscrape.exceptions import ConfigurationError, DropItem
 from twscrape.quality import history as history_module
-from twscrape.quality.history import History
+from twscrape.quality.history import RunHistory
 from twscrape.service.web.reports import fill_of
 
 WATCHFUL = {"RUN_HISTORY": "runs.db", "EXPECT_MAX_FALL": 0.3}
@@ -159,7 +159,7 @@ def test_a_collapse_stops_the_crawl_and_a_bad_beginning_does_not():
 def test_a_collapse_that_stopped_the_crawl_can_be_accepted():
     yield run(products(500), WATCHFUL)
     assert (yield run(products(500, brand=None), WATCHFUL)).reason == "expectations_missed"
-    History("runs.db").accept(History("runs.db").run(2))
+    RunHistory("runs.db").accept(RunHistory("runs.db").run(2))
     (missed,) = (yield run(products(340, brand=None), WATCHFUL)).ledger.missed
     assert missed.startswith("items: 340 scraped, usually 500")
     assert not (yield run(products(500, brand=None), WATCHFUL)).ledger.missed
@@ -170,7 +170,7 @@ def test_a_job_is_judged_whole_and_has_one_row():
     settings = WATCHFUL | {"JOBDIR": "job", "EXPECT_ITEMS": 100, "EXPECT_FIELDS": {"brand": 1}}
     yield run(products(100), settings | {"CLOSESPIDER_ITEMCOUNT": 50})
     assert (yield run(products(100), settings)).ledger.missed == []
-    (row,) = History("runs.db").runs()
+    (row,) = RunHistory("runs.db").runs()
     assert (row.outcome, row.ledger.tallies("filled")) == ("good", {"sku": 100, "brand": 100})
 
 
@@ -179,7 +179,7 @@ def test_fields_are_not_taken_for_empty_in_a_jobs_runs_that_had_no_expectations(
     yield run(products(100), {"JOBDIR": "job", "CLOSESPIDER_ITEMCOUNT": 50})
     settings = WATCHFUL | {"JOBDIR": "job", "EXPECT_ITEMS": 100, "EXPECT_FIELDS": {"brand": 1}}
     assert (yield run(products(100), settings)).ledger.missed == []
-    (row,) = History("runs.db").runs()
+    (row,) = RunHistory("runs.db").runs()
     assert 0 < row.ledger.tallies("filled")["brand"] < row.ledger.scraped == 100
     assert fill_of(row.ledger) == {"sku": 1, "brand": 1}
 
@@ -193,7 +193,7 @@ def test_workers_are_judged_together_and_alert_once(tree, redis_server):
     missed = ["items: 80 scraped, expected at least 81; pages: 40 answered"]
     assert (result.returncode, tree.ledger["missed_expectations"], "hush" in result.stderr) == (1, missed, False)
     assert [json.loads(each.body)["missed"] for each in tree.site.requests if each.method == "POST"] == [missed]
-    assert [row.outcome for row in History(tree.folder / "runs.db").runs()] == ["missed", "good"]
+    assert [row.outcome for row in RunHistory(tree.folder / "runs.db").runs()] == ["missed", "good"]
 
 
 @inlineCallbacks
@@ -225,7 +225,7 @@ def test_a_bad_setting_stops_the_start(settings, message, caplog):
 
 def test_the_history_is_bounded_and_keeps_its_last_good_run(monkeypatch):
     monkeypatch.setattr(history_module, "MAX_RUNS", 3)
-    history = History("runs.db")
+    history = RunHistory("runs.db")
     for number in range(8):
         history.begin(f"run {number}", "crawl", "shop", "", 0)
         history.end(f"run {number}", "finished", "missed" if number else "good", Ledger.from_dict({"scraped": 7}))

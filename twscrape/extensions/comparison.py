@@ -9,7 +9,7 @@ from twscrape.exceptions import NotConfigured
 from twscrape.extensions.wiring import Extension
 
 if TYPE_CHECKING:
-    from twscrape.http.trees.comparison import Comparison  # It loads turbohtml.
+    from twscrape.http.trees.comparison import TreeComparison  # It loads turbohtml.
 
 logger = logging.getLogger("twscrape.selector")
 
@@ -23,14 +23,14 @@ class ParserReport(Extension):
         super().__init__(crawler)
 
     def spider_closed(self, spider: Spider) -> None:
-        comparison = cast("Comparison", self.crawler.html_parser)
+        comparison = cast("TreeComparison", self.crawler.html_parser)
         self.crawler.stats.set_value("html_parser/answers", comparison.answers)
         self.crawler.stats.set_value("html_parser/different_answers", comparison.different_answers)
         # A warning either way, so that a project which hides INFO still gets the verdict that it asked for.
         logger.warning("%s", _report(comparison), extra={"spider": spider})
 
 
-def _report(comparison: "Comparison") -> str:
+def _report(comparison: "TreeComparison") -> str:
     if not comparison.answers:
         return "No query was made on a downloaded HTML page, so the parsers were not compared"
     if not comparison.different_answers:

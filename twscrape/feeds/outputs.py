@@ -160,7 +160,7 @@ class LocalFile:
         self._footer = footer
 
 
-class Stream:
+class StorageStream:
     """Whatever a storage opens. Nothing written can be taken back."""
 
     def __init__(

@@ -14,7 +14,7 @@ from twscrape.feeds.claims import Claim, stand_in_for
 from twscrape.feeds.exporters import CsvItemExporter
 from twscrape.feeds.exporters.records import RecordExporter, State, Steps
 from twscrape.feeds.options import FeedSpec
-from twscrape.feeds.outputs import PIECE_SIZE, LocalFile, Stream, check_writable, is_terminal, local_path
+from twscrape.feeds.outputs import PIECE_SIZE, LocalFile, StorageStream, check_writable, is_terminal, local_path
 from twscrape.feeds.postprocessing import Packing
 from twscrape.feeds.replacing import has_content, move_over, new_file_beside
 from twscrape.feeds.spool import ItemSpoolExporter
@@ -69,10 +69,10 @@ class FeedSlot:
         self.exporter: Any = None
         self.output = self._choose_output(self.storage)
 
-    def _choose_output(self, storage: Any) -> LocalFile | Stream:
+    def _choose_output(self, storage: Any) -> LocalFile | StorageStream:
         if self.path and self._is_buffered and self.packing.works_in_pieces:
             return LocalFile(self.path, self.packing, overwrite="w" in storage.write_mode)
-        stream = Stream(storage, self.spider, self.packing.plugins, self.feed_options)
+        stream = StorageStream(storage, self.spider, self.packing.plugins, self.feed_options)
         stream.is_immediate &= self._is_buffered or self.path is not None
         return stream
 
@@ -177,7 +177,7 @@ class FeedSlot:
         if self.exporter is not None:
             return
         file = self.buffer
-        if isinstance(self.output, Stream) and not self._is_buffered:
+        if isinstance(self.output, StorageStream) and not self._is_buffered:
             self.open()
             file = self.output.target
         self.exporter = ItemSpoolExporter(file) if self.spools_items else self.spec.exporter(file, self.crawler)

@@ -22,8 +22,8 @@ _MAX_WORKERS = 256
 class InHandFile:
     """Owns the file and its free places."""
 
-    def __init__(self, path: Path, lock: int | None = None) -> None:
-        self._path, self._lock = path, lock
+    def __init__(self, path: Path, held: int | None = None) -> None:
+        self._path, self._lock = path, held
         self._map: mmap.mmap | None = None
         self._free: list[int] = []
 

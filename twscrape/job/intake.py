@@ -80,7 +80,7 @@ class Fingerprints:
         return self._last[1]
 
 
-class Intake:
+class RequestIntake:
     """Owns the requests that a job has taken and its frontier has not: the newest, and those it cannot store."""
 
     def __init__(self, job: "Job", scheduler: Scheduler) -> None:

@@ -24,7 +24,7 @@ from twscrape.job.cookies import Cookies
 from twscrape.job.failed_pages import FailedPagesFile
 from twscrape.job.failures import Failures
 from twscrape.job.in_hand import GUILTY, SUSPECT
-from twscrape.job.intake import Intake
+from twscrape.job.intake import RequestIntake
 from twscrape.job.journal.folder import explaining
 from twscrape.job.requests import decode_request
 from twscrape.job.suspects import Suspects
@@ -68,7 +68,7 @@ class Job:
         # Loaded by name, so that a job on disk does not import Redis.
         frontier = "redis.frontier.SharedFrontier" if is_shared else "journal.frontier.Journal"
         self.frontier: Frontier = load_object(f"twscrape.job.{frontier}")(self)
-        self.intake = Intake(self, scheduler)
+        self.intake = RequestIntake(self, scheduler)
 
     @inlineCallbacks
     def open(self) -> Steps[None]:

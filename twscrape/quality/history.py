@@ -30,7 +30,7 @@ PRAGMA application_id = {_APPLICATION_ID}; PRAGMA user_version = {VERSION};
 """
 
 
-class Run(NamedTuple):
+class PastRun(NamedTuple):
     number: int
     #: The same in every process of a job.
     identity: str
@@ -47,7 +47,7 @@ class Run(NamedTuple):
     ledger: Ledger
 
 
-class History:
+class RunHistory:
     """Holds nothing open, so any number of crawls may share the file. Raises ConfigurationError."""
 
     def __init__(self, path: str | Path) -> None:
@@ -89,25 +89,25 @@ class History:
         shares = {name: min(median(filled[name] / items for filled, items in fills), 1) for name in names}
         return Usual(median([run.ledger.scraped for run in counted] or [0]), shares)
 
-    def runs(self, spider: str | None = None, limit: int = MAX_RUNS) -> list[Run]:
+    def runs(self, spider: str | None = None, limit: int = MAX_RUNS) -> list[PastRun]:
         """The newest first."""
         with self._open() as db:
             return _select(
                 db, ":spider IS NULL OR spider = :spider ORDER BY number DESC LIMIT :most", spider=spider, most=limit
             )
 
-    def runs_of(self, crawl: str, limit: int) -> list[Run]:
+    def runs_of(self, crawl: str, limit: int) -> list[PastRun]:
         """The same for one spider with its arguments."""
         with self._open() as db:
             return _select(db, "crawl = :crawl ORDER BY number DESC LIMIT :most", crawl=crawl, most=limit)
 
-    def run(self, number: int) -> Run:
+    def run(self, number: int) -> PastRun:
         with self._open() as db:
             if not (found := _select(db, "number = :number", number=number)):
                 raise ConfigurationError(f"{self.path} has no run {number}")
             return found[0]
 
-    def accept(self, run: Run) -> None:
+    def accept(self, run: PastRun) -> None:
         """Later runs are compared with this one, and with none before it."""
         if run.reason not in ("finished", MISSED_REASON) or run.outcome == "retry":
             raise ConfigurationError(f"Run {run.number} did not crawl everything, so it cannot be the new normal")
@@ -115,7 +115,7 @@ class History:
             db.execute("UPDATE runs SET is_accepted = 1 WHERE number = ?", (run.number,))
 
     @staticmethod
-    def _baseline(db: sqlite3.Connection, crawl: str, identity: str) -> list[Run]:
+    def _baseline(db: sqlite3.Connection, crawl: str, identity: str) -> list[PastRun]:
         since = "(SELECT coalesce(max(number), 0) FROM runs WHERE crawl = :crawl AND is_accepted)"
         which = f"crawl = :crawl AND number >= {since} AND (is_accepted OR outcome = 'good' AND identity != :own)"
         return _select(db, f"{which} ORDER BY number DESC LIMIT {BASELINE_RUNS}", crawl=crawl, own=identity)
@@ -142,6 +142,6 @@ class History:
             raise ConfigurationError(f"RUN_HISTORY {self.path} was written by a newer twscrape (format {version})")
 
 
-def _select(db: sqlite3.Connection, condition: str, **values: object) -> list[Run]:
+def _select(db: sqlite3.Connection, condition: str, **values: object) -> list[PastRun]:
     rows = db.execute(f"SELECT * FROM runs WHERE {condition}", values)
-    return [Run._make([*row, Ledger.from_dict(json.loads(ledger))]) for *row, ledger in rows]
+    return [PastRun._make([*row, Ledger.from_dict(json.loads(ledger))]) for *row, ledger in rows]

@@ -20,7 +20,7 @@ from twscrape.quality.expectations import Expectations, Usual
 from twscrape.quality.measuring import FieldCounter
 
 if TYPE_CHECKING:
-    from twscrape.quality.history import History
+    from twscrape.quality.history import RunHistory
 
 logger = logging.getLogger("twscrape.quality")
 
@@ -29,13 +29,13 @@ _ITEMS_BETWEEN_LOOKS = 50
 _PLANNED_ENDS = ("finished", "closespider_itemcount", "closespider_pagecount")
 
 
-def history_of(settings: BaseSettings) -> "History | None":
+def history_of(settings: BaseSettings) -> "RunHistory | None":
     """``EXPECT_MAX_FALL`` cannot do without one."""
     if not ours(settings)["RUN_HISTORY"] and settings["EXPECT_MAX_FALL"] in (None, ""):
         return None
-    from twscrape.quality.history import History  # Other crawls need not load SQLite.
+    from twscrape.quality.history import RunHistory  # Other crawls need not load SQLite.
 
-    return History(ours(settings)["RUN_HISTORY"] or _DEFAULT_HISTORY)
+    return RunHistory(ours(settings)["RUN_HISTORY"] or _DEFAULT_HISTORY)
 
 
 def outcome_of(reason: str, ledger: Ledger, scope: str) -> str:

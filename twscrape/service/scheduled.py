@@ -14,7 +14,7 @@ from twscrape.base.failures import failure_to_exc_info
 from twscrape.base.ledger import Ledger
 from twscrape.base.logformatter import log_level
 from twscrape.base.protocols import Reactor
-from twscrape.base.run import Run as ThisRun
+from twscrape.base.run import Run
 from twscrape.base.shared_settings import ours
 from twscrape.engine import Crawler, CrawlResult
 from twscrape.engine.places import name_places
@@ -22,7 +22,7 @@ from twscrape.engine.retrying import prepare_retry
 from twscrape.exceptions import ConfigurationError
 from twscrape.feeds import FeedExporter
 from twscrape.job.failed_pages import records_of_crawl
-from twscrape.quality.history import MAX_RUNS, Run
+from twscrape.quality.history import MAX_RUNS, PastRun
 from twscrape.quality.judge import history_of, outcome_of
 from twscrape.service.labels import Label, LabelledReactor
 from twscrape.service.plans import Plan
@@ -94,6 +94,8 @@ class ServiceCrawl(LiveCrawl):
 
 
 class ScheduledSpider(Watched):
+    """Owns one spider's place in the service: when it runs next, and its running crawl."""
+
     live: ServiceCrawl | None
 
     def __init__(self, plan: Plan, feed_files: dict[str, set[Path]], on_change: Callable[[], None]) -> None:
@@ -110,7 +112,7 @@ class ScheduledSpider(Watched):
         self._feed_files = feed_files
         self._on_change = on_change
         self._request: str | None = None
-        plan.name_run(run := ThisRun(), plan.spider)
+        plan.name_run(run := Run(), plan.spider)
         self.crawl, self.arguments = run.crawl, run.shown_arguments
 
     def begin(self, reactor: Reactor) -> None:
@@ -195,17 +197,17 @@ class ScheduledSpider(Watched):
             logger.error("The crawl could not start: %s", failure.getErrorMessage(), exc_info=exc_info)
             if not result.ledger.failures:
                 result.ledger.fail(f"Could not start: {failure.getErrorMessage()}")
-        this_run, now = live.crawler.this_run if live else ThisRun(), self._reactor.seconds()
+        this_run, now = live.crawler.this_run if live else Run(), self._reactor.seconds()
         outcome = outcome_of(result.reason, result.ledger, this_run.scope)
         names = this_run.identity, self.crawl, self.plan.spider, self.arguments
-        self.recent.appendleft(run := Run(0, *names, started, now, result.reason, outcome, False, result.ledger))
+        self.recent.appendleft(run := PastRun(0, *names, started, now, result.reason, outcome, False, result.ledger))
         self.outcomes[self.outcome(run)] += 1
         self.counts.update(live.counts() if live else ())
         if self.outcome(run) == "good":
             self.last_success = now
         self._log_ending(run)
 
-    def _log_ending(self, run: Run) -> None:
+    def _log_ending(self, run: PastRun) -> None:
         problems, lines = self.problems(run), run.ledger.lines()
         lines += [f"Failed: {problem}" for problem in problems if not any(problem in line for line in lines)]
         level = logging.ERROR if problems else logging.INFO

@@ -12,7 +12,7 @@ from twscrape.base.shared_settings import ours
 from twscrape.engine import Crawler, CrawlResult
 from twscrape.extensions.progress.extension import meter_of
 from twscrape.extensions.progress.snapshot import Meter, Snapshot
-from twscrape.quality.history import Run
+from twscrape.quality.history import PastRun
 
 #: A count for each ``("pages", "failed")``, ``("items", "scraped")`` and so on.
 Counts = Counter[tuple[str, str]]
@@ -57,7 +57,7 @@ class Watched:
         self.crawl = self.arguments = ""
         self.live: Live | None = None
         #: The newest first. They include those that could not start, which no history has.
-        self.recent: deque[Run] = deque(maxlen=_REMEMBERED_RUNS)
+        self.recent: deque[PastRun] = deque(maxlen=_REMEMBERED_RUNS)
         self.outcomes = Counter[str]()
         self.counts = Counts()
         self.last_success: float | None = None
@@ -74,7 +74,7 @@ class Watched:
         """Those that make sense now. One may still raise ``Refused``."""
         return self.live.controls() if self.live else {}
 
-    def problems(self, run: Run) -> list[str]:
+    def problems(self, run: PastRun) -> list[str]:
         """Why a run failed, in a sentence each. There are none if it did not."""
         result, ledger = CrawlResult(run.reason or "", {}, run.ledger), run.ledger
         # A page that is tried again may well have no item left to give.
@@ -86,7 +86,7 @@ class Watched:
             found.append(f"--strict, and there were {result.strict_complaint()}")
         return found
 
-    def outcome(self, run: Run) -> str:
+    def outcome(self, run: PastRun) -> str:
         """As in the history, but also judged by ``strict``."""
         if run.is_accepted:
             return "accepted"

@@ -10,7 +10,7 @@ from twscrape.cli.command import ScrapyCommand
 from twscrape.cli.mistakes import CommandError
 from twscrape.exceptions import UsageError
 from twscrape.quality.expectations import FILLED, measured_items
-from twscrape.quality.history import BASELINE_RUNS, History, Run
+from twscrape.quality.history import BASELINE_RUNS, PastRun, RunHistory
 from twscrape.quality.judge import history_of
 
 _BARS = "▁▂▃▄▅▆▇█"
@@ -48,7 +48,7 @@ class Command(ScrapyCommand):
             _print_table(runs, opts.last)
 
 
-def _accept(history: History, run: Run) -> None:
+def _accept(history: RunHistory, run: PastRun) -> None:
     history.accept(run)
     size = f"{run.ledger.scraped:,} items" if run.reason == "finished" else "its fields as full as they were"
     print(f"Run {run.number} of {run.spider}, with {size}, is the new normal for EXPECT_MAX_FALL.")
@@ -56,7 +56,7 @@ def _accept(history: History, run: Run) -> None:
         print(f"The next run stores as usual. What this one held back is listed by: twscrape runs {run.number}")
 
 
-def _in_full(run: Run) -> list[str]:
+def _in_full(run: PastRun) -> list[str]:
     took = "" if run.ended is None else f", {run.reason} after {run.ended - run.started:,.1f} s"
     filled, items = run.ledger.tallies(FILLED), max(measured_items(run.ledger), 1)
     fields = ", ".join(
@@ -69,7 +69,7 @@ def _in_full(run: Run) -> list[str]:
     ]
 
 
-def _print_table(runs: list[Run], count: int) -> None:
+def _print_table(runs: list[PastRun], count: int) -> None:
     table = Table(box=None, pad_edge=False)
     for title in ("Run", "Started", "Spider", "Outcome", "Items", "Change", "Dropped", "Failed", "Took"):
         table.add_column(title, justify="left" if title in ("Started", "Spider", "Outcome") else "right", no_wrap=True)
@@ -93,7 +93,7 @@ def _print_table(runs: list[Run], count: int) -> None:
         print(f"\nItems of {_title(newest)}: {bars}", *(f"  Missed: {each}" for each in newest.ledger.missed), sep="\n")
 
 
-def _change(run: Run, earlier: list[Run]) -> str:
+def _change(run: PastRun, earlier: list[PastRun]) -> str:
     good = [
         each.ledger.scraped for each in earlier if each.crawl == run.crawl and _outcome(each) in ("good", "accepted")
     ]
@@ -102,13 +102,13 @@ def _change(run: Run, earlier: list[Run]) -> str:
     return f"{run.ledger.scraped / usual - 1:+.0%}" if usual and is_whole else ""
 
 
-def _outcome(run: Run) -> str:
+def _outcome(run: PastRun) -> str:
     return "accepted" if run.is_accepted else run.outcome
 
 
-def _title(run: Run) -> str:
+def _title(run: PastRun) -> str:
     return f"{run.spider} {run.arguments}".strip()
 
 
-def _started(run: Run) -> str:
+def _started(run: PastRun) -> str:
     return f"{datetime.fromtimestamp(run.started):%Y-%m-%d %H:%M}"

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from twscrape.cli.mistakes import CommandError
 from twscrape.cli.running import PULSE_VARIABLE
-from twscrape.cli.workers.pulse import Listener
+from twscrape.cli.workers.pulse import PulseListener
 from twscrape.job.in_hand import InHandFile
 
 logger = logging.getLogger("twscrape.crawler")
@@ -75,7 +75,7 @@ class Worker(Child):
     def __init__(self, name: str, command: list[str], folder: Path, lease: float, streams: Streams) -> None:
         self._folder = folder
         self._lease = lease
-        self._pulse: Listener
+        self._pulse: PulseListener
         super().__init__(name, command, streams)
 
     def kill_if_frozen(self) -> None:
@@ -92,7 +92,7 @@ class Worker(Child):
     def _start(self) -> "subprocess.Popen[bytes]":
         if self._restarts:
             self._pulse.close()
-        self._pulse = Listener(self._lease)
+        self._pulse = PulseListener(self._lease)
         return self._spawn([self._pulse.workers_end], **{PULSE_VARIABLE: str(self._pulse.workers_end)})
 
 

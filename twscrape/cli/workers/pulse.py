@@ -58,7 +58,7 @@ def own_pulse() -> Pulse | None:
     return Pulse(int(pipe))
 
 
-class Listener:
+class PulseListener:
     """The supervisor's side, for one process. That is to inherit ``workers_end``."""
 
     def __init__(self, lease: float) -> None:

@@ -35,7 +35,7 @@ from twscrape.feeds.replacing import Guard, has_content
 from twscrape.job.journal.folder import JobFolder, explaining
 from twscrape.job.redis.script import RedisFault, Script
 from twscrape.job.redis.session import renewal, stall_timeout
-from twscrape.job.redis.watching import Watcher
+from twscrape.job.redis.watching import CrawlWatcher
 from twscrape.quality.judge import Judge
 
 logger = logging.getLogger("twscrape.crawler")
@@ -66,6 +66,8 @@ def become_worker(crawler: Crawler, arguments: dict[str, str], folder: Path) -> 
 
 
 class Supervisor:
+    """Owns the workers' processes and folder, the private Redis if there is one, and the merged feeds."""
+
     def __init__(
         self, crawler: Crawler, arguments: dict[str, str], command_line: list[str], web: str | None, strict: bool
     ) -> None:
@@ -138,7 +140,7 @@ class Supervisor:
         return 0 if "fault" in crawl else follow_round(self._folder, crawl, bool(wish), asked_at)
 
     def _watch(self, url: str, renewed: float) -> None:
-        self._watcher = Watcher(url, self._crawl_name, self._folder)
+        self._watcher = CrawlWatcher(url, self._crawl_name, self._folder)
         self._watcher.note_progress(at_once=True)
         if self._feeds and self._watcher.has_done_work and not any(self._path.glob("worker-*")):
             for feed in self._feeds:

@@ -32,7 +32,7 @@ class FailingPage:
         return self.pauses < _MAX_PAUSES and self.doubtful_pauses < _MAX_DOUBTFUL_PAUSES
 
 
-class History:
+class HostHistory:
     """Owns the evidence on which a host is paused, and the retries that are owed to its pages."""
 
     __slots__ = ("_answered_at", "_row", "answers", "failing", "good_url", "is_exempt", "proxy")

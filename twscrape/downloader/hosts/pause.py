@@ -19,7 +19,7 @@ from twscrape.base.page import HOST_DOWN, given_up
 from twscrape.base.protocols import Crawler
 from twscrape.base.timers import cancel_timer, stop_timer
 from twscrape.downloader.hosts.faults import Fault, Faults
-from twscrape.downloader.hosts.history import FailingPage, History
+from twscrape.downloader.hosts.history import FailingPage, HostHistory
 from twscrape.http import Request, Response
 from twscrape.http.request import origin_of
 
@@ -61,7 +61,7 @@ class Pause:
         crawler: Crawler,
         line: Line,
         faults: Faults,
-        history: History,
+        history: HostHistory,
         request: Request,
         on_change: Callable[["Pause", int], None],
     ) -> None:

@@ -7,7 +7,7 @@ from twisted.internet.defer import Deferred
 
 from twscrape.base.protocols import Crawler
 from twscrape.downloader.hosts.faults import Fault, Faults
-from twscrape.downloader.hosts.history import FailingPage, History, settle_retries
+from twscrape.downloader.hosts.history import FailingPage, HostHistory, settle_retries
 from twscrape.downloader.hosts.pause import Line, Pause, Stage
 from twscrape.exceptions import ConfigurationError
 from twscrape.http import Request, Response
@@ -27,7 +27,7 @@ class HostWatch:
         self.is_on = _is_wanted(crawler)
         self._faults = Faults(crawler.settings)
         self._statuses = self._faults.statuses
-        self._histories: dict[Origin, History] = {}
+        self._histories: dict[Origin, HostHistory] = {}
         self._is_stopped = False
         self.pauses: dict[Origin, Pause] = {}
         self._by_slot: dict[str, set[Pause]] = {}
@@ -110,7 +110,9 @@ class HostWatch:
         settle_retries(request, page, verdict)
         return result
 
-    def _pause_if_in_trouble(self, history: History, request: Request, page: FailingPage, fault: Fault) -> Pause | None:
+    def _pause_if_in_trouble(
+        self, history: HostHistory, request: Request, page: FailingPage, fault: Fault
+    ) -> Pause | None:
         # A proxy may give each request another address, to which a Retry-After does not apply.
         is_asked = fault.asked > 0 and not history.proxy and page.may_pause_host()
         is_last_try = request.meta.get("retry_times", 0) - page.owed >= self._faults.retries_allowed(request)
@@ -122,7 +124,7 @@ class HostWatch:
         pause.begin(page, fault, is_asked)
         return pause
 
-    def _note_proxy(self, history: History, request: Request) -> None:
+    def _note_proxy(self, history: HostHistory, request: Request) -> None:
         history.note_proxy(request.meta.get("proxy"))
         if history.is_exempt and (pause := self.pauses.get(origin_of(request))):
             pause.end(is_doubtful=False)
@@ -142,10 +144,10 @@ class HostWatch:
                 if not self._by_slot[key]:
                     del self._by_slot[key]
 
-    def _add(self, origin: Origin) -> History:
+    def _add(self, origin: Origin) -> HostHistory:
         if len(self._histories) >= MAX_HOSTS + len(self.pauses):
             self._forget_half()
-        history = self._histories[origin] = History(is_exempt=origin.scheme not in ("http", "https"))
+        history = self._histories[origin] = HostHistory(is_exempt=origin.scheme not in ("http", "https"))
         return history
 
     def _forget_half(self) -> None:

@@ -18,7 +18,7 @@ require_extra("parquet")
 import pyarrow as pa  # noqa: E402
 import pyarrow.parquet as pq  # noqa: E402
 
-from twscrape.feeds.exporters.parquet_columns import Column, add_fields  # noqa: E402
+from twscrape.feeds.exporters.parquet_columns import ColumnSummary, add_fields  # noqa: E402
 
 logger = logging.getLogger("twscrape.extensions.feedexport")
 
@@ -41,7 +41,7 @@ class ParquetItemExporter(BaseItemExporter):
         self._temporary_folder: str | None = None
         self._waiting: IO[bytes] | None = None
         self._count = 0
-        self._columns = {title: Column() for _, title in self._titles(())}
+        self._columns = {title: ColumnSummary() for _, title in self._titles(())}
         try:
             pq.write_table(pa.table({"trial": [0]}), io.BytesIO(), compression=compression)
         except (pa.ArrowException, OSError) as error:
@@ -71,7 +71,7 @@ class ParquetItemExporter(BaseItemExporter):
 
     def finish_exporting(self) -> None:
         # A file without columns holds no rows, and DuckDB refuses it.
-        columns = self._columns or {"_empty": Column()}
+        columns = self._columns or {"_empty": ColumnSummary()}
         for name, column in columns.items():
             for path, reason in column.widenings(name):
                 logger.warning("The Parquet column %r is written as text: %s", path, reason)
@@ -96,5 +96,5 @@ class ParquetItemExporter(BaseItemExporter):
                     rows.clear()
 
 
-def _array(name: str, column: Column, rows: list[dict[str, object]]) -> pa.Array:
+def _array(name: str, column: ColumnSummary, rows: list[dict[str, object]]) -> pa.Array:
     return pa.array([column.fitted(row.get(name)) for row in rows], column.arrow_type)

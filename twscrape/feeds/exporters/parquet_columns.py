@@ -36,15 +36,15 @@ _SIMPLE_TYPES = {
 }
 
 
-class Column:
+class ColumnSummary:
     """Sums up the values of a field, of a list's members or of a dict's key. Ask for its type after the last."""
 
     def __init__(self) -> None:
         self._kinds: set[type] = set()
         self._least = self._most = 0
         self._whole_digits = self._places = 0
-        self._members: Column | None = None
-        self._keys: dict[str, Column] = {}
+        self._members: ColumnSummary | None = None
+        self._keys: dict[str, ColumnSummary] = {}
         self._has_too_many_keys = False
 
     def add(self, value: Any) -> None:
@@ -58,7 +58,7 @@ class Column:
             self._whole_digits = max(self._whole_digits, value.adjusted() + 1)
             self._places = max(self._places, -value.as_tuple().exponent)
         elif kind is list:
-            self._members = self._members or Column()
+            self._members = self._members or ColumnSummary()
             for member in value:
                 self._members.add(member)
         elif kind is dict and not self._has_too_many_keys:
@@ -93,7 +93,7 @@ class Column:
         digits = max(self._whole_digits, len(str(largest))) + self._places
         return pa.decimal128(MAX_DIGITS, self._places) if digits <= MAX_DIGITS else None
 
-    def _parts(self) -> dict[str, "Column"]:
+    def _parts(self) -> dict[str, "ColumnSummary"]:
         if self._exact_type is None:
             return {}
         return {"[]": self._members} if self._members else {f".{key}": part for key, part in self._keys.items()}
@@ -132,8 +132,8 @@ class Column:
         return {key: self._keys[key].fitted(member) for key, member in value.items()}
 
 
-def add_fields(columns: dict[str, Column], fields: dict[str, object]) -> None:
+def add_fields(columns: dict[str, ColumnSummary], fields: dict[str, object]) -> None:
     for name, value in fields.items():
         if name not in columns:
-            columns[name] = Column()
+            columns[name] = ColumnSummary()
         columns[name].add(value)

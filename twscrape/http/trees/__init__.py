@@ -23,7 +23,7 @@ def parser_named(name: object) -> Parser:
     if not has_html5():
         raise ConfigurationError(f'HTML_PARSER = "{name}" needs turbohtml, which is installed on Python 3.11 and later')
     # turbohtml is slow to import.
-    from twscrape.http.trees.comparison import Comparison
+    from twscrape.http.trees.comparison import TreeComparison
     from twscrape.http.trees.html5_tree import HTML5
 
-    return HTML5 if name == "html5" else Comparison()
+    return HTML5 if name == "html5" else TreeComparison()

@@ -32,7 +32,7 @@ class Difference:
     times: int = 0
 
 
-class Comparison:
+class TreeComparison:
     """Owns what one crawl has found out."""
 
     def __init__(self) -> None:
@@ -40,7 +40,7 @@ class Comparison:
         #: By the line that asked, and the query.
         self.differences: dict[tuple[str, str], Difference] = {}
 
-    def __deepcopy__(self, memo: object) -> "Comparison":
+    def __deepcopy__(self, memo: object) -> "TreeComparison":
         return self
 
     def __reduce__(self) -> tuple[object, tuple[str]]:
@@ -72,7 +72,7 @@ class _Pair(NamedTuple):
 
 
 class _ComparedDocument(Document):
-    def __init__(self, comparison: Comparison, url: str, lxml: Document, html5: Document) -> None:
+    def __init__(self, comparison: TreeComparison, url: str, lxml: Document, html5: Document) -> None:
         self.root = _Pair(lxml.root, html5.root, "")
         self._comparison, self._url, self._lxml, self._html5 = comparison, url, lxml, html5
 

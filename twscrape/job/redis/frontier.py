@@ -15,7 +15,7 @@ from twscrape.http import Request
 from twscrape.job.job import Job
 from twscrape.job.redis.outbox import Operation, Outbox
 from twscrape.job.redis.script import Message, RedisFault, Words
-from twscrape.job.redis.session import Session
+from twscrape.job.redis.session import RedisSession
 from twscrape.job.work import Entry, FailedPage, Lease, Work
 
 logger = logging.getLogger("twscrape.core.scheduler")
@@ -34,7 +34,7 @@ class SharedFrontier:
     def __init__(self, job: Job) -> None:
         self._job = job
         self._crawler = crawler = job.crawler
-        self._session = Session(crawler, job.books.run)
+        self._session = RedisSession(crawler, job.books.run)
         self._outbox = Outbox(self._session, crawler.reactor, self)
         self._concurrency = crawler.settings.getint("CONCURRENT_REQUESTS") or _UNLIMITED
         self._limits = getattr(crawler.engine.downloader, "slot_limits", lambda host: (_UNLIMITED, 0))

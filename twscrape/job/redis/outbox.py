@@ -10,7 +10,7 @@ from twisted.python.failure import Failure
 
 from twscrape.base.protocols import Reactor
 from twscrape.job.redis.script import Message, Words
-from twscrape.job.redis.session import Session
+from twscrape.job.redis.session import RedisSession
 
 if TYPE_CHECKING:
     from twscrape.job.redis.frontier import SharedFrontier
@@ -28,7 +28,7 @@ class Operation(NamedTuple):
 
 
 class Outbox:
-    def __init__(self, session: Session, reactor: Reactor, frontier: "SharedFrontier") -> None:
+    def __init__(self, session: RedisSession, reactor: Reactor, frontier: "SharedFrontier") -> None:
         self._session = session
         self._reactor = reactor
         self._frontier = frontier

@@ -45,7 +45,7 @@ def runs_of(sessions: Iterable[str]) -> set[str]:
     return {session.partition("-")[0] for session in sessions}
 
 
-class Session:
+class RedisSession:
     """With ``JOBDIR`` a worker has a lasting name, under which Redis keeps its feeds' positions and its state."""
 
     def __init__(self, crawler: Crawler, run: str) -> None:

@@ -16,7 +16,9 @@ from twscrape.job.redis.session import runs_of
 _INTERVAL = 1.0
 
 
-class Watcher:
+class CrawlWatcher:
+    """Owns the supervisor's connection to Redis, and its copy of the crawl's figures in the job's folder."""
+
     def __init__(self, url: str, crawl_name: str, folder: JobFolder) -> None:
         self._client: Any = connect(url, timeout=_INTERVAL)
         self._prefix = key_prefix(crawl_name)

@@ -9,7 +9,7 @@ from twscrape.base.ledger import Ledger
 from twscrape.base.text import hide_password
 from twscrape.job.failed_pages import Record, records_of_crawl
 from twscrape.quality.expectations import FILLED, measured_items
-from twscrape.quality.history import Run
+from twscrape.quality.history import PastRun
 from twscrape.quality.judge import history_of
 from twscrape.service.watched import Live, Watched
 from twscrape.service.web.access import Denied
@@ -58,7 +58,7 @@ def fill_of(ledger: Ledger) -> dict[str, float]:
     return {name: min(count / items, 1) for name, count in filled} if items else {}
 
 
-def _summary(spider: Watched, run: Run) -> Document:
+def _summary(spider: Watched, run: PastRun) -> Document:
     return {
         "id": run.identity,
         "number": run.number or None,
@@ -117,13 +117,13 @@ class Past:
         listed = [{name: _shortened(getattr(each, name)) for name in _OF_A_CHANGE} for each in found[:MAX_LISTED]]
         return {"version": VERSION, "changes": listed, "has_more": len(found) > MAX_LISTED}
 
-    def _run(self, identity: str) -> Run:
+    def _run(self, identity: str) -> PastRun:
         for run in self._runs():
             if run.identity == identity:
                 return run
         raise Denied(404, f"That is none of the last {MAX_RUNS} runs")
 
-    def _runs(self) -> list[Run]:
+    def _runs(self) -> list[PastRun]:
         """The newest first."""
         history = self._history
         kept = history.runs_of(self._spider.crawl, MAX_RUNS + 1) if history and history.path.exists() else []
@@ -144,7 +144,7 @@ def _shortened(value: object) -> object:
     return f"{hide_password(value)[:_MAX_CHARACTERS]}…"
 
 
-def _is_of(run: Run, record: Record) -> bool:
+def _is_of(run: PastRun, record: Record) -> bool:
     with suppress(KeyError, TypeError, ValueError):  # People edit the file.
         return int(run.started) <= datetime.fromisoformat(record["time"]).timestamp() <= (run.ended or float("inf"))
     return False

@@ -9,8 +9,8 @@ from twisted.python.failure import Failure
 from twscrape.downloader.client.client import Client
 from twscrape.downloader.client.connection import Connection
 from twscrape.downloader.client.http1 import Http1
-from twscrape.downloader.client.http2.session import Session
-from twscrape.downloader.client.http2.stream import PROTOCOL, Stream
+from twscrape.downloader.client.http2.session import Http2Session
+from twscrape.downloader.client.http2.stream import PROTOCOL, Http2Stream
 from twscrape.downloader.client.route import Route
 from twscrape.downloader.client.transfer import Carrier, Transfer
 
@@ -23,11 +23,11 @@ class _Lane:
     """A route that has work. At most one of ``session`` and ``dialing`` is set."""
 
     is_shared: bool
-    waiting: OrderedDict[Stream, None] = field(default_factory=OrderedDict)
-    session: Session | None = None
+    waiting: OrderedDict[Http2Stream, None] = field(default_factory=OrderedDict)
+    session: Http2Session | None = None
     dialing: Deferred[Connection] | None = None
     # A dial has no timeout but this stream's. Without one, the retries would join a hung dial for ever.
-    dialed_for: Stream | None = None
+    dialed_for: Http2Stream | None = None
 
 
 class Lanes:
@@ -46,7 +46,7 @@ class Lanes:
         if is_alone:
             self._cut_urls.remove(transfer.request.url)
             transfer.route = replace(transfer.route)  # An equal route is another lane.
-        return Stream(self, transfer, is_alone)
+        return Http2Stream(self, transfer, is_alone)
 
     def retry_alone(self, transfer: Transfer) -> None:
         """A server may end the connection over one request, whose retries would cut the same neighbours again."""
@@ -54,14 +54,14 @@ class Lanes:
             self._cut_urls.clear()
         self._cut_urls.add(transfer.request.url)
 
-    def queue(self, stream: Stream, first: bool = False) -> None:
+    def queue(self, stream: Http2Stream, first: bool = False) -> None:
         route = stream.transfer.route
         lane = self._lanes.get(route) or self._lanes.setdefault(route, _Lane(is_shared=not stream.is_alone))
         lane.waiting[stream] = None
         lane.waiting.move_to_end(stream, last=not first)
         self._advance(route)
 
-    def withdraw(self, stream: Stream, has_timed_out: bool) -> None:
+    def withdraw(self, stream: Http2Stream, has_timed_out: bool) -> None:
         """The stream has failed without a connection."""
         lane = self._lanes.get(stream.transfer.route)
         if lane is None or stream not in lane.waiting:
@@ -105,18 +105,18 @@ class Lanes:
             if session is not None:
                 self._rest(session, lane)
 
-    def _idle_session(self, route: Route) -> Session | None:
+    def _idle_session(self, route: Route) -> Http2Session | None:
         connection = self._client.pool.take((route, PROTOCOL), self._client.now(), may_repeat=False)
-        return connection.listener if connection and isinstance(connection.listener, Session) else None
+        return connection.listener if connection and isinstance(connection.listener, Http2Session) else None
 
-    def _rest(self, session: Session, lane: _Lane) -> None:
+    def _rest(self, session: Http2Session, lane: _Lane) -> None:
         client = self._client
         if lane.is_shared and session.connection.reusable and not client.dialer.descriptors.is_short():
             client.pool.put(session.connection, client.now(), session)
         else:
             session.retire()
 
-    def _review(self, session: Session) -> None:
+    def _review(self, session: Http2Session) -> None:
         if session.is_retired:
             self._client.pool.forget(session.connection)
         self._advance(session.connection.route)
@@ -131,7 +131,7 @@ class Lanes:
         first, _ = lane.waiting.popitem(last=False)
         if connection.application_protocol == PROTOCOL.encode():
             connection.pool_key = (connection.route, PROTOCOL)
-            lane.session = Session(connection, self._review)
+            lane.session = Http2Session(connection, self._review)
             # Before the server is heard, so that a server which dismisses every connection uses up someone's tries.
             lane.session.open(first)
             lane.session.received(connection, connection.early_data)

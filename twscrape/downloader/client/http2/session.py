@@ -21,7 +21,7 @@ from hpack import Decoder
 from OpenSSL import SSL
 
 from twscrape.downloader.client.connection import Connection, cause_of_loss
-from twscrape.downloader.client.http2.stream import Stream
+from twscrape.downloader.client.http2.stream import Http2Stream
 from twscrape.downloader.client.parser import MAX_HEAD_SIZE
 
 # Bodies are taken as fast as they come, so these only have to keep a long line full.
@@ -31,15 +31,15 @@ _GOAWAY_FIELDS = struct.Struct(">II")
 _LAST_STREAM_ID = 2**31 - 1
 
 
-class Session:
+class Http2Session:
     """Owns the connection and its open streams. Once retired it takes no more, and closes after the last."""
 
-    def __init__(self, connection: Connection, on_change: Callable[["Session"], None]) -> None:
+    def __init__(self, connection: Connection, on_change: Callable[["Http2Session"], None]) -> None:
         self.connection = connection
         self.is_retired = False
         self._on_change = on_change
         self._h2 = _greeting_connection()
-        self._streams: dict[int, Stream] = {}
+        self._streams: dict[int, Http2Stream] = {}
         self._unsent: dict[int, memoryview] = {}
         self._unread = b""
         self._knows_limits = self._has_answered = False
@@ -54,7 +54,7 @@ class Session:
         limit = self._h2.remote_settings.max_concurrent_streams if self._knows_limits else 0
         return len(self._streams) < limit and self.connection.is_writable and not self.is_retired
 
-    def open(self, stream: Stream) -> None:
+    def open(self, stream: Http2Stream) -> None:
         body = stream.transfer.request.body
         stream.session, stream.id = self, self._h2.get_next_available_stream_id()
         self._streams[stream.id] = stream
@@ -64,7 +64,7 @@ class Session:
             self._unsent[stream.id] = memoryview(body)
         self._flush()
 
-    def drop(self, stream: Stream) -> None:
+    def drop(self, stream: Http2Stream) -> None:
         """Tells the server to stop, unless both sides have finished."""
         self._detach(stream)
         with suppress(StreamClosedError):
@@ -151,7 +151,7 @@ class Session:
             # As with HTTP/1.1, a connection that has served may be closed at any moment.
             stream.lose_connection(cause, may_repeat=self._has_answered and stream.is_safe)
 
-    def _retire_after(self, last_id: int) -> list[Stream]:
+    def _retire_after(self, last_id: int) -> list[Http2Stream]:
         """Gives the streams that it lets go of, newest first, so that each can go to the front of the queue."""
         streams = [stream for stream in reversed(self._streams.values()) if stream.id > last_id]
         for stream in streams:
@@ -159,7 +159,7 @@ class Session:
         self.retire()
         return streams
 
-    def _detach(self, stream: Stream) -> None:
+    def _detach(self, stream: Http2Stream) -> None:
         stream.session = None
         del self._streams[stream.id]
         self._unsent.pop(stream.id, None)

@@ -11,7 +11,7 @@ from twscrape.exceptions import DownloadTimeoutError
 
 if TYPE_CHECKING:
     from twscrape.downloader.client.http2.lanes import Lanes
-    from twscrape.downloader.client.http2.session import Session
+    from twscrape.downloader.client.http2.session import Http2Session
 
 PROTOCOL = "h2"
 MAX_REPEATS = 3
@@ -19,7 +19,7 @@ MAX_REPEATS = 3
 Field = tuple[bytes, bytes]
 
 
-class Stream:
+class Http2Stream:
     """Owns one transfer's place in a lane or a session."""
 
     def __init__(self, lanes: "Lanes", transfer: Transfer, is_alone: bool) -> None:
@@ -28,7 +28,7 @@ class Stream:
         self.transfer = transfer
         self.fields = _request_fields(transfer)
         self.is_safe = transfer.request.method in SAFE_TO_REPEAT
-        self.session: Session | None = None
+        self.session: Http2Session | None = None
         self.id = 0
         self._length: int | None = None
         self._repeats = 0
