@@ -7,9 +7,9 @@ from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption,
 from twisted.internet.defer import gatherResults, maybeDeferred
 
 from tests.downloader.certificates import Identity
-from tests.downloader.servers import free_port, running
+from tests.downloader.servers import running
 from tests.downloader.wire import Wire
-from tests.support import make_crawler
+from tests.support import free_port, make_crawler
 from twscrape.downloader import Downloader
 
 PAGES = 60
@@ -47,6 +47,11 @@ def authority(tmp_path_factory):
     identity.path = tmp_path_factory.mktemp("authority") / "ca.pem"
     identity.path.write_bytes(identity.pem)
     return identity
+
+
+@pytest.fixture
+def downloader(bare_downloader, authority):
+    return bare_downloader(DOWNLOAD_CA_CERTIFICATES=authority.path)
 
 
 @pytest.fixture

@@ -9,11 +9,6 @@ from contextlib import contextmanager
 from tests.support import require
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
-
-
 @contextmanager
 def running(port, name, *arguments):
     """The program, once it listens on that port."""

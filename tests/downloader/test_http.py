@@ -34,11 +34,6 @@ def wire(request, serve, site_identity):
 
 
 @pytest.fixture
-def downloader(bare_downloader, authority):
-    return bare_downloader(DOWNLOAD_CA_CERTIFICATES=authority.path)
-
-
-@pytest.fixture
 def get(wire, downloader):
     def fetch(answer=HELLO, method="GET", body=None, **meta):
         wire.answer = answer

@@ -10,8 +10,8 @@ from twisted.protocols.tls import TLSMemoryBIOFactory
 from twisted.web.iweb import UNKNOWN_LENGTH
 
 from tests.downloader.frames import CANCEL, HTTP_1_1_REQUIRED, INTERNAL_ERROR, REFUSED, FrameWire, hello
-from tests.downloader.servers import free_port
 from tests.downloader.wire import silence, until
+from tests.support import free_port
 from twscrape import signals
 from twscrape.downloader.handlers.http2 import H2DownloadHandler
 from twscrape.exceptions import (

@@ -8,9 +8,9 @@ from pytest_twisted import ensureDeferred
 from twisted.internet.defer import gatherResults
 
 from tests.downloader.conftest import PAGES
-from tests.downloader.servers import free_port, running
+from tests.downloader.servers import running
 from tests.downloader.wire import until
-from tests.support import PlainSpider, crawl
+from tests.support import PlainSpider, crawl, free_port
 from twscrape.downloader.handlers.http2 import H2DownloadHandler
 from twscrape.http import Request
 

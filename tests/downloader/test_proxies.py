@@ -17,11 +17,6 @@ from twscrape.http import Request
 CREDENTIALS = b"Basic " + base64.b64encode(b"me:secret")
 
 
-@pytest.fixture
-def downloader(bare_downloader, authority):
-    return bare_downloader(DOWNLOAD_CA_CERTIFICATES=authority.path)
-
-
 @ensureDeferred
 async def test_a_crawl_goes_through_the_proxy_and_no_site_sees_its_credentials(
     serve, tinyproxy, site_identity, authority

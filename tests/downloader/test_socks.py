@@ -10,9 +10,8 @@ from twisted.internet.task import deferLater
 
 from tests.downloader.answers import HELLO
 from tests.downloader.certificates import Identity
-from tests.downloader.servers import free_port
 from tests.downloader.wire import then_close, until
-from tests.support import PlainSpider, crawl
+from tests.support import PlainSpider, crawl, free_port
 from tests.support.versions import needs_ipv6_urls
 from twscrape.downloader.contextfactory import CertificateVerificationError
 from twscrape.downloader.middlewares.httpproxy import HttpProxyMiddleware
@@ -21,11 +20,6 @@ from twscrape.http import Request
 
 NO_LOGIN, PASSWORD, LET_IN, CONNECTED = b"\5\0", b"\5\2", b"\1\0", b"\5\0\0\1" + bytes(6)
 HANG_UP = None
-
-
-@pytest.fixture
-def downloader(bare_downloader, authority):
-    return bare_downloader(DOWNLOAD_CA_CERTIFICATES=authority.path)
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ import twscrape
 from tests.scheduler.test_resuming import Resumable, Scripted, once_fetched
 from tests.scheduler.test_shared import Workers, all_names, own_server, workers  # noqa: F401
 from tests.scheduler.web import wait_until
-from tests.support.mariadb import free_port
+from tests.support import free_port
 from tests.support.redis import PASSWORD, RedisServer
 from twscrape.exceptions import ConfigurationError
 from twscrape.job.redis import thread

@@ -11,8 +11,7 @@ from twisted.internet.defer import gatherResults
 from twisted.internet.task import deferLater
 
 from tests.scheduler.test_resuming import Resumable, Scripted, once_fetched
-from tests.support import crawl
-from tests.support.mariadb import free_port
+from tests.support import crawl, free_port
 from tests.support.processes import run
 from tests.support.redis import PASSWORD, RedisServer
 from twscrape import signals

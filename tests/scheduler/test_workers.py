@@ -11,8 +11,7 @@ from collections import Counter
 import pytest
 
 from tests.scheduler.web import SPIDER, Web, keys_in, wait_until
-from tests.support import run_twscrape
-from tests.support.mariadb import free_port
+from tests.support import free_port, run_twscrape
 from tests.support.redis import RedisServer
 from twscrape.cli.workers.children import find_redis
 

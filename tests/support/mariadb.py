@@ -6,12 +6,10 @@ Import both fixtures into a conftest.py. ``mysql_database`` is a new, empty data
 import getpass
 import os
 import shutil
-import socket
 import subprocess
 import tempfile
 import time
 from contextlib import contextmanager
-from functools import cache
 from itertools import count
 from pathlib import Path
 from urllib.parse import quote
@@ -19,7 +17,7 @@ from urllib.parse import quote
 import pymysql
 import pytest
 
-from tests.support.processes import require
+from tests.support.processes import free_port, require, session_server
 
 USER, PASSWORD = "crawler", "s3cret/#@é"
 MAX_PACKET = 2**20
@@ -138,23 +136,9 @@ class Database:
         return self.server.query(sql, parameters, self.name)
 
 
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
-
-
-@cache
-def _session_server(config):
-    """A fixture imported into two conftest.py files becomes two fixtures; they share this."""
-    server = Server().__enter__()
-    config.add_cleanup(server.__exit__)
-    return server
-
-
 @pytest.fixture(scope="session")
 def mariadb(pytestconfig):
-    return _session_server(pytestconfig)
+    return session_server(Server, pytestconfig)
 
 
 @pytest.fixture

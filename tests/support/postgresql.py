@@ -16,8 +16,8 @@ import psycopg
 import pytest
 from psycopg.types.string import TextLoader
 
-from tests.support.mariadb import PASSWORD, USER, free_port
-from tests.support.processes import require
+from tests.support.mariadb import PASSWORD, USER
+from tests.support.processes import free_port, require, session_server
 
 _PATH = os.pathsep.join([os.environ.get("PATH", ""), *sorted(glob("/usr/lib/postgresql/*/bin"), reverse=True)])
 # The server refuses to run as root.
@@ -128,17 +128,9 @@ def _rows(cursor):
     return [] if cursor.description is None else cursor.fetchall()
 
 
-@cache
-def _session_server(config):
-    """A fixture imported into two conftest.py files becomes two fixtures; they share this."""
-    server = Server().__enter__()
-    config.add_cleanup(server.__exit__)
-    return server
-
-
 @pytest.fixture(scope="session")
 def postgresql(pytestconfig):
-    return _session_server(pytestconfig)
+    return session_server(Server, pytestconfig)
 
 
 @pytest.fixture

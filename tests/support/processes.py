@@ -1,6 +1,8 @@
 import os
+import socket
 import subprocess
 import sys
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -13,6 +15,19 @@ def require(found, what):
     if not found:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} is not installed")
     return found
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+@cache
+def session_server(cls, config):
+    """A fixture imported into two conftest.py files becomes two fixtures; they share this."""
+    server = cls().__enter__()
+    config.add_cleanup(server.__exit__)
+    return server
 
 
 def oracle_python(version):

@@ -7,8 +7,7 @@ from itertools import count
 import pytest
 import redis
 
-from tests.support.mariadb import free_port
-from tests.support.processes import require
+from tests.support.processes import free_port, require
 
 PASSWORD = "open-sesame"
 

@@ -12,7 +12,8 @@ from pytest_twisted import ensureDeferred
 
 import twscrape
 from tests.pipelines.database.harness import assert_each_once, balanced, books, opened, records, store, until
-from tests.support.mariadb import PASSWORD, USER, Server, free_port
+from tests.support import free_port
+from tests.support.mariadb import PASSWORD, USER, Server
 from twscrape.exceptions import ConfigurationError
 from twscrape.pipelines import DatabasePipeline, MySqlPipeline
 from twscrape.pipelines.database.mysql.connection import MySqlConnection

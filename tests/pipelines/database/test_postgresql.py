@@ -12,8 +12,8 @@ import pytest
 from pytest_twisted import ensureDeferred
 
 from tests.pipelines.database.harness import assert_each_once, balanced, books, opened, records, store, until
-from tests.support import make_crawler
-from tests.support.mariadb import USER, free_port
+from tests.support import free_port, make_crawler
+from tests.support.mariadb import USER
 from twscrape.exceptions import ConfigurationError
 from twscrape.pipelines import DatabasePipeline
 
