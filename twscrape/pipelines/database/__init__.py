@@ -1,1 +1,1 @@
-"""One batch writer in front of SQLite and MySQL."""
+"""One batch writer in front of SQLite, MySQL, PostgreSQL and users' own stores."""
