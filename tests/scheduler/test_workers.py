@@ -173,9 +173,10 @@ class Pages(twscrape.Spider):
 
 
 def test_a_worker_that_is_stuck_in_a_callback_is_killed(tmp_path):
-    (tmp_path / "spider.py").write_text(PAGES)
+    """With a slower pulse, the callback blocks before the first beat on a loaded machine too."""
+    (tmp_path / "spider.py").write_text(f"{PAGES}\nfrom twscrape.cli.workers import pulse\npulse._INTERVAL = 1\n")
     (tmp_path / "hang").touch()
-    options = ["--workers=1", "-Oitems.jl", "-sFRONTIER_LEASE=2", "-sFRONTIER_STALL_TIMEOUT=2"]
+    options = ["--workers=1", "-Oitems.jl", "-sFRONTIER_LEASE=4", "-sFRONTIER_STALL_TIMEOUT=2"]
     ran = run_twscrape("runspider", "spider.py", *options, cwd=tmp_path)
     assert (ran.returncode, "Worker 1 has given no sign of life" in ran.stderr) == (0, True), ran.stderr
     assert keys_in(tmp_path / "items.jl") == Counter("ab")

@@ -12,7 +12,8 @@ from functools import cache
 
 from twisted.internet.task import LoopingCall
 
-from twscrape.base.protocols import Reactor
+from twscrape import signals
+from twscrape.base.protocols import Crawler
 from twscrape.cli.running import PULSE_VARIABLE
 
 _INTERVAL = 0.25
@@ -32,13 +33,15 @@ class Pulse:
         self._stalled = 0.0
         threading.Thread(target=self._beat, name="twscrape pulse", daemon=True).start()
 
-    def follow(self, reactor: Reactor, stall_timeout: float) -> None:
+    def follow(self, crawler: Crawler, stall_timeout: float) -> None:
         def note_turn() -> None:
             self._stalled, self._stall_timeout, self._sign = 0.0, stall_timeout, _RUNNING
 
         turns = LoopingCall(note_turn)
-        turns.clock = reactor
+        turns.clock = crawler.reactor
         turns.start(_INTERVAL, now=False)
+        # The first callback may block the reactor before the first interval is over.
+        crawler.signals.connect(note_turn, signals.engine_started)
 
     def _beat(self) -> None:
         while True:

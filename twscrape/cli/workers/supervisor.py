@@ -58,7 +58,7 @@ def become_worker(crawler: Crawler, arguments: dict[str, str], folder: Path) -> 
     # The supervisor renews, once. A worker that it restarts must not.
     settings.set("JOBDIR_RENEW", False, ABOVE_ALL)
     if pulse := own_pulse():
-        pulse.follow(crawler.reactor, stall_timeout(settings))
+        pulse.follow(crawler, stall_timeout(settings))
     # The display is the supervisor's, which asks in this way for the figures.
     if settings.getbool("LIVE_DISPLAY"):
         settings.set("LIVE_DISPLAY", False, ABOVE_ALL)
