@@ -17,6 +17,7 @@ from twisted.python.failure import Failure
 
 from twscrape.base.account import Share, StoreLedger
 from twscrape.base.protocols import Reactor
+from twscrape.base.timers import cancel_timer
 from twscrape.base.values import Row
 from twscrape.pipelines.database.errors import DatabaseError
 from twscrape.pipelines.database.loader import Loader, LoadReport
@@ -130,8 +131,7 @@ class BatchWriter:
         return result
 
     def _flush(self) -> None:
-        if self._timer is not None and self._timer.active():
-            self._timer.cancel()
+        cancel_timer(self._timer)
         rows, self._rows, self._timer = self._rows, [], None
         shares, self._shares = self._shares, []
         if rows:

@@ -42,6 +42,8 @@ class Tracking:
 
 
 class Tracker:
+    """Owns one run's entry in a table's history, and the comparison of the batch that is being written."""
+
     def __init__(self, table: Table, run: Run, tracking: Tracking) -> None:
         self._table, self._run, self._tracking = table, run, tracking
         self._untracked = frozenset((table.column_for(name) or name).lower() for name in tracking.untracked)
