@@ -3,5 +3,6 @@ cdef class Page:
     cdef object _key_fields, _given, _met
     cdef list _copies, _digests, _unsent
     cdef Py_ssize_t _next_place
+    cdef object __weakref__
 
     cpdef admit(self, output)

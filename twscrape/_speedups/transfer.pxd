@@ -1,7 +1,7 @@
 cdef class Transfer:
     cdef object _body, _connection, _maxsize, _protocol, _status, _warnsize
-    cdef public object carrier
-    cdef readonly object client, headers, outcome, request, route, size, started, timeout
+    cdef public object carrier, route
+    cdef readonly object client, headers, outcome, request, size, started, timeout
 
     cpdef bint head(self, connection, protocol, status, fields, length) except -1
     cpdef bint piece(self, piece) except -1
