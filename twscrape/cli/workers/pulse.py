@@ -37,19 +37,26 @@ class Pulse:
         def note_turn() -> None:
             self._stalled, self._stall_timeout, self._sign = 0.0, stall_timeout, _RUNNING
 
+        def note_start() -> None:
+            """The first callback may block, or the process freeze, before the first interval is over."""
+            note_turn()
+            self._write_sign()
+
         turns = LoopingCall(note_turn)
         turns.clock = crawler.reactor
         turns.start(_INTERVAL, now=False)
-        # The first callback may block the reactor before the first interval is over.
-        crawler.signals.connect(note_turn, signals.engine_started)
+        crawler.signals.connect(note_start, signals.engine_started)
 
     def _beat(self) -> None:
         while True:
             if self._stalled < self._stall_timeout:
-                with suppress(OSError):
-                    os.write(self._pipe, self._sign)
+                self._write_sign()
             time.sleep(_INTERVAL)
             self._stalled += _INTERVAL
+
+    def _write_sign(self) -> None:
+        with suppress(OSError):
+            os.write(self._pipe, self._sign)
 
 
 @cache
