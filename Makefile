@@ -3,6 +3,9 @@ BIN := .venv/bin
 HOT_SOURCES := $(shell $(PYTHON) -c "import runpy; print(*(m.replace('.', '/') + '.py' for m in runpy.run_path('twscrape/_speedups/modules.py')['HOT_MODULES']))")
 ORACLES := $(patsubst tests/oracles/%.txt,.oracles/%/installed,$(wildcard tests/oracles/*.txt))
 
+# Many tests wait for a server or a timer, so two more processes than cores keep the cores busy.
+IN_PARALLEL := --dist loadscope -n $(shell $(PYTHON) -c "import os; print(os.cpu_count() + 2)")
+
 # The tests start hundreds of interpreters, each of which would otherwise compile the package anew.
 unexport PYTHONDONTWRITEBYTECODE
 
@@ -22,10 +25,10 @@ types: .venv/tools
 	$(BIN)/mypy
 
 compiled: .venv/tools oracles
-	TWSCRAPE_SPEEDUPS=compiled $(BIN)/pytest -q -rs -n auto --dist loadscope
+	TWSCRAPE_SPEEDUPS=compiled $(BIN)/pytest -q -rs $(IN_PARALLEL)
 
 pure: .venv/tools oracles
-	TWSCRAPE_SPEEDUPS=pure $(BIN)/pytest -q -rs -n auto --dist loadscope -m "not once"
+	TWSCRAPE_SPEEDUPS=pure $(BIN)/pytest -q -rs $(IN_PARALLEL) -m "not once"
 
 benchmarks-run: .venv/tools
 	$(BIN)/python -m benchmarks.guard --once

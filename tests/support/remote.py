@@ -4,7 +4,7 @@ import json
 import subprocess
 import sys
 import uuid
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import cache
 from pathlib import Path
 from urllib.parse import quote
@@ -69,7 +69,11 @@ class FTPFolder:
         self.path = root / self.name
 
     def files(self):
-        return {str(path.relative_to(self.path)): path.read_bytes() for path in self.path.rglob("*") if path.is_file()}
+        found = {}
+        for path in self.path.rglob("*"):
+            with suppress(FileNotFoundError, IsADirectoryError):  # The server may be removing a broken upload.
+                found[str(path.relative_to(self.path))] = path.read_bytes()
+        return found
 
 
 @pytest.fixture(scope="session")
