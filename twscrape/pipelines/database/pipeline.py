@@ -108,7 +108,7 @@ class DatabasePipeline(BatchingPipeline):
             if not self._target.key:
                 raise ConfigurationError("DATABASE_TRACK_CHANGES needs ITEM_KEY: the fields that identify an item")
             untracked = options.names("DATABASE_UNTRACKED_FIELDS")
-            now, has_workers = datetime.now(timezone.utc), bool(self.crawler.settings["FRONTIER_URL"])
+            now, has_workers = datetime.now(timezone.utc), bool(ours(self.crawler.settings)["FRONTIER_URL"])
             tracking = Tracking(str(self.crawler.spider.name), untracked, now, has_workers=has_workers)
             self.crawler.signals.connect(self._on_dropped, signals.item_dropped)
         is_watched = tracking or (run.has_expectations and self._target.key)
