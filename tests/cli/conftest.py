@@ -17,8 +17,12 @@ class Folder:
         self.path, self._forkserver, self._streams = path, forkserver, streams
 
     def write(self, name, text):
-        (self.path / name).parent.mkdir(parents=True, exist_ok=True)
-        (self.path / name).write_text(textwrap.dedent(text))
+        file = self.path / name
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(textwrap.dedent(text))
+        # Python takes a module of the same size, rewritten within the second, for unchanged.
+        for cached in file.parent.glob(f"__pycache__/{file.stem}.*.pyc"):
+            cached.unlink()
 
     def read(self, name):
         return (self.path / name).read_text()
