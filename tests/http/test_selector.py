@@ -115,3 +115,22 @@ def test_a_page_too_deep_for_the_parser_is_named(depth, caplog):
     found = page("</stray>" * 200 + "<font>" * depth + "<p>last").css("p::text").get()
     warned = "<200 http://a.test/> is nested too deeply at line 1" in caplog.text
     assert (found, warned) == (("last", False) if depth == 2000 or etree.LIBXML_VERSION < (2, 13) else (None, True))
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        ".a",
+        ".a.b",
+        "p:not(.a)",
+        "[class*=a]",
+        '[class*=""]',
+        "[class].b",
+        ".a + .b",
+        "[title='@class and contains(@class, ']",
+    ],
+)
+def test_class_queries_select_what_parsels_do(query):
+    page = "<p class='a b'>1<p class='b ab'>2<p class=''>3<p title='@class and contains(@class, '>4<p class='\ta'>5"
+    response = HtmlResponse("http://a.example/", body=page, encoding="utf-8")
+    assert response.css(query).getall() == parsel.Selector(text=page).css(query).getall()

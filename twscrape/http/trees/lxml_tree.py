@@ -40,7 +40,7 @@ class LxmlTree:
         return Document(self, root, base_url_later(response), True)
 
     def css(self, node: HtmlElement, query: str, expression: str) -> list[Node]:
-        return self.xpath(node, expression, None, {})
+        return self.xpath(node, _without_idle_test(query, expression), None, {})
 
     def xpath(self, node: HtmlElement, query: str, namespaces: Namespaces, variables: Variables) -> list[Node]:
         evaluate = _compiled(query) if namespaces is None else None
@@ -97,6 +97,13 @@ XML = LxmlTree("xml")
 def _all_nodes(root: HtmlElement) -> list[HtmlElement]:
     tops = [root, *root.itersiblings(preceding=True), *root.itersiblings()]
     return [node for top in tops for node in top.iter()]
+
+
+@lru_cache(maxsize=2048)
+def _without_idle_test(query: str, expression: str) -> str:
+    """cssselect asks whether there is a class before it looks into it, which is a quarter of such a query's time."""
+    could_quote_it = "@" in query or "\\" in query
+    return expression if could_quote_it else expression.replace("@class and contains(@class, ", "contains(@class, ")
 
 
 @lru_cache(maxsize=2048)
