@@ -9,6 +9,7 @@ import lzma
 from pathlib import Path
 from xml.etree import ElementTree
 
+from hypothesis import strategies as st
 from twisted.internet.task import Clock
 from twisted.python.failure import Failure
 
@@ -132,6 +133,35 @@ class Run:
     @property
     def failures(self):
         return self.crawler.ledger.failures
+
+
+def job_steps(*more):
+    kinds = ["item", "item", "item", *more, "flush", "checkpoint", "kill", "stop"]
+    return st.lists(st.sampled_from(kinds), max_size=25)
+
+
+def play_job(steps, feed, options, stop_commits):
+    """Returns the job's last run, still open, and the items that its feed must end with.
+
+    A "late" item has a field that no earlier one has. A "stop" closes the feed, and commits only if ``stop_commits``.
+    """
+    run = Run(*feed, job=True, **options)
+    state, committed, written = run.checkpoint(), [], []
+    for n, step in enumerate(steps):
+        if step in ("item", "late"):
+            written.append({"n": str(n)} | ({f"late{n}": "x"} if step == "late" else {}))
+            run.scrape(written[-1:], work := Work())
+            work.acknowledge()
+        elif step == "flush":
+            run.wait()
+        elif step == "checkpoint":
+            state, committed = run.checkpoint(), list(written)
+        else:
+            if step == "stop" and stop_commits:
+                state, committed = run.end_job(), list(written)
+            run.close() if step == "stop" and not stop_commits else run.kill()
+            run, written = Run(*feed, state=state, **options), list(committed)
+    return run, written
 
 
 def export(name, items, settings=None, **options):

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pyarrow.parquet import ParquetFile
 
-from tests.feeds.driving import Run, Work, export, listing, numbered, read, rejects
+from tests.feeds.driving import Run, export, job_steps, listing, numbered, play_job, read, rejects
 from twscrape import Field, Item, signals
 from twscrape.feeds import BaseItemExporter, BlockingFeedStorage, GzipPlugin
 
@@ -197,33 +197,15 @@ def test_the_uri_parameters_are_there_for_plugins():
     assert {"time", "batch_time"} <= first.keys()
 
 
-steps = st.lists(st.sampled_from(["item", "item", "item", "flush", "checkpoint", "kill", "stop"]), max_size=25)
-
-
 @settings(max_examples=60)
-@given(st.sampled_from(["jl", "late"]), st.sampled_from([0, 2]), st.sampled_from(["remote", "-o", "-O"]), steps)
+@given(st.sampled_from(["jl", "late"]), st.sampled_from([0, 2]), st.sampled_from(["remote", "-o", "-O"]), job_steps())
 def test_every_committed_item_is_delivered_once(format, batch_size, place, steps):
     service = Service()
     with tempfile.TemporaryDirectory(dir=".") as folder:
         options = {"format": format, "batch_item_count": batch_size, "overwrite": place != "-o"}
         start = "own://host" if place == "remote" else folder
         feed = f"{start}/%(batch_id)03d-%(batch_time)s.jl", service.settings | {"JOBDIR": f"{folder}/job"}
-        run = Run(*feed, job=True, **options)
-        state, committed, written = run.checkpoint(), [], []
-        for n, step in enumerate(steps):
-            if step == "item":
-                written.append({"n": str(n)})
-                run.scrape(written[-1:], work := Work())
-                work.acknowledge()
-            elif step == "flush":
-                run.wait()
-            elif step == "checkpoint":
-                state, committed = run.checkpoint(), list(written)
-            else:
-                if step == "stop":
-                    state, committed = run.end_job(), list(written)
-                run.kill()
-                run, written = Run(*feed, state=state, **options), list(committed)
+        run, written = play_job(steps, feed, options, stop_commits=True)
         run.end_job()
         assert (run.failures, run.ledger.buffered, run.ledger.spooled) == ([], 0, 0)
         local = [item for path in sorted(Path(folder).glob("*.jl")) for item in read(path)]

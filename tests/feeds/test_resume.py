@@ -9,7 +9,7 @@ import pytest_twisted
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.feeds.driving import FORMATS, Job, Run, Work, export, numbered, read, rejects
+from tests.feeds.driving import FORMATS, Job, Run, Work, export, job_steps, numbered, play_job, read, rejects
 from tests.support import make_crawler
 from twscrape import Field, Item
 from twscrape.exceptions import ConfigurationError
@@ -104,29 +104,13 @@ def test_a_later_batch_that_was_appended_to_is_put_back():
     assert {path.name: read(path) for path in Path().glob("*.json")} == {"1.json": [], "2.json": numbered(9, 10)}
 
 
-steps = st.lists(st.sampled_from(["item", "item", "item", "late", "flush", "checkpoint", "kill", "stop"]), max_size=25)
-
-
 @settings(max_examples=60)
-@given(st.sampled_from(NAMES), st.sampled_from([0, 2]), st.booleans(), st.booleans(), steps)
+@given(st.sampled_from(NAMES), st.sampled_from([0, 2]), st.booleans(), st.booleans(), job_steps("late"))
 def test_every_committed_item_is_there_once(name, batch_size, overwrite, store_empty, steps):
     with tempfile.TemporaryDirectory(dir=".") as folder:
         options = {"batch_item_count": batch_size, "overwrite": overwrite, "store_empty": store_empty}
         feed = f"{folder}/%(batch_id)03d-%(batch_time)s-{name}", {"JOBDIR": f"{folder}/job"}
-        run = Run(*feed, job=True, **options)
-        state, committed, written = run.checkpoint(), [], []
-        for n, step in enumerate(steps):
-            if step in ("item", "late"):
-                written.append({"n": str(n)} | ({f"late{n}": "x"} if step == "late" else {}))
-                run.scrape(written[-1:], work := Work())
-                work.acknowledge()
-            elif step == "flush":
-                run.wait()
-            elif step == "checkpoint":
-                state, committed = run.checkpoint(), list(written)
-            else:
-                run.kill() if step == "kill" else run.close()
-                run, written = Run(*feed, state=state, **options), list(committed)
+        run, written = play_job(steps, feed, options, stop_commits=False)
         assert run.close().crawler.ledger.is_whole
         assert [item for path in sorted(Path(folder).glob("*" + name)) for item in read(path)] == written
 
