@@ -96,6 +96,30 @@ def test_a_bad_url_costs_only_itself(caplog):
     assert "Ignoring the URL 'http://['" in caplog.text
 
 
+@pytest.mark.parametrize("home", ["https://a.test", "https://www.a.test"])
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [
+        ("www.a.test/x", "https://www.a.test/x"),
+        ("a.test/x?to=http://b.test", "https://a.test/x?to=http://b.test"),
+        ("WWW.A.test:8443/x", "https://www.a.test:8443/x"),
+        ("a.test", "https://a.test/"),
+        ("a.test.html", "{home}/maps/a.test.html"),
+        ("www.b.test/x", "{home}/maps/www.b.test/x"),
+        ("/a.test/x", "{home}/a.test/x"),
+    ],
+)
+def test_a_url_that_starts_with_the_sitemaps_host_gets_its_scheme(home, written, meant):
+    assert urls(follow(sitemap(written), f"{home}/maps/1.xml")) == [meant.format(home=home)]
+
+
+def test_a_missing_scheme_is_added_before_the_rules_and_in_every_kind_of_list():
+    body = sitemap("a.test/1").replace(b"</url>", b'<link href="a.test/2"/></url>')
+    assert urls(follow(body, sitemap_alternate_links=True, sitemap_rules=[("^http://a", "parse")])) == [ONE, TWO]
+    assert urls(follow(sitemap("a.test/1", root="sitemapindex", entry="sitemap"))) == [ONE]
+    assert urls(follow("Sitemap: a.test/1", "http://a.test/robots.txt", TextResponse)) == [ONE]
+
+
 def test_rules_choose_callbacks_and_the_filter_chooses_entries():
     requests = follow(
         sitemap(ONE, TWO, ONE + "0", "http://a.test/x"),

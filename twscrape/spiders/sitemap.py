@@ -9,7 +9,7 @@ from twscrape.base.flaws import Flaw, report
 from twscrape.http import Request, Response, XmlResponse
 from twscrape.http.compression import DamagedStream, DecompressionMaxSizeExceeded, gunzip, gzip_magic_number
 from twscrape.http.request import Callback
-from twscrape.spiders.sitemap_parser import PAGE_LISTS, Sitemap, iterloc, sitemap_urls_from_robots
+from twscrape.spiders.sitemap_parser import PAGE_LISTS, Sitemap, iterloc, sitemap_urls_from_robots, with_scheme
 from twscrape.spiders.source import Source, size_limit
 from twscrape.spiders.spider import Spider, as_url_list
 
@@ -79,7 +79,7 @@ class SitemapSpider(Spider):
         urls = list(sitemap_urls_from_robots(source.text()))
         if not urls:
             source.doubt("no records", None, "no line names a sitemap")
-        return [(url, self._parse_sitemap) for url in urls]
+        return [(with_scheme(url, response.url), self._parse_sitemap) for url in urls]
 
     def _get_urls_from_sitemapindex(self, it: Iterable[dict[str, Any]]) -> Iterator[str]:
         urls = iterloc(it, self.sitemap_alternate_links)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from typing import Any
+from urllib.parse import urlsplit
 
 from lxml import etree
 
@@ -25,6 +26,7 @@ _MARKUP = re.compile(r"\s*<")
 _URL_LINE = re.compile(r"https?://\S.*", re.I)
 _BETWEEN_URLS = re.compile(r"[,;]?\s(?=https?://)", re.I)
 _LINE_END = re.compile(r"\r\n|\r|\n")
+_LEADING_HOST = re.compile(r"(?:www\.)?([\w.-]+)(?::\d+)?(?:[/?#]|$)", re.I)
 _FEED_ENTRIES = {"rss": "item", "RDF": "item", "feed": "entry"}
 
 
@@ -38,6 +40,7 @@ class Sitemap:
     def __init__(self, xmltext: str | bytes, url: str = "the sitemap") -> None:
         # The protocol says UTF-8, so a charset that the server adds to every file is not asked for.
         self._source = Source(xmltext, url, logger)
+        self._url = url
         text = self._source.text()
         self._lines = [] if _MARKUP.match(text) else [line.strip() for line in _LINE_END.split(text)]
         self._xml = XmlInput(self._source, "" if self._lines else text, is_forgiving=True)
@@ -62,12 +65,18 @@ class Sitemap:
             if self._is_entry(element):
                 entry = _feed_entry(element) if self.type in _FEED_ENTRIES else self._entry(element)
                 if entry.get("loc") or ("loc" in entry and "alternate" in entry):
-                    yield entry
+                    yield self._with_schemes(entry)
                 else:
                     message = f"ignoring <{local_name(element)}>, which gives no URL"
                     self._source.skip("an entry with no URL", element.sourceline, message)
                 element.clear()
         self._xml.report_damage(events, "sitemap")
+
+    def _with_schemes(self, entry: Entry) -> Entry:
+        entry["loc"] = with_scheme(entry["loc"], self._url)
+        if isinstance(entry.get("alternate"), list):
+            entry["alternate"] = [with_scheme(url, self._url) for url in entry["alternate"]]
+        return entry
 
     def _is_entry(self, element: etree.Element) -> bool:
         parent = element.getparent()
@@ -94,6 +103,14 @@ class Sitemap:
                     self._source.skip("an entry with two URLs", child.sourceline, message)
                 entry[name] = text
         return entry
+
+
+def with_scheme(url: str, listed_at: str) -> str:
+    """A URL that starts with the host of the file that lists it has lost its scheme, and is no relative path."""
+    if not (leading := _LEADING_HOST.match(url)):
+        return url
+    home = urlsplit(listed_at)
+    return f"{home.scheme}://{url}" if leading[1].lower() == (home.hostname or "").removeprefix("www.") else url
 
 
 def _has_loc(element: etree.Element) -> bool:
