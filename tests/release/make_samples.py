@@ -1,9 +1,10 @@
 """Adds a release's folder to ``samples/``, which is never edited afterwards.
 
-    python -m tests.release.make_samples PYTHON
+    python -m tests.release.make_samples PYTHON RELEASE [KIND...]
 
 Run it in a checkout of the release. PYTHON is the interpreter of an environment where that release is installed, with
-its extras. It also needs MariaDB, Redis and ``make oracles``.
+its extras. It also needs MariaDB, Redis and ``make oracles``. RELEASE names the folder. Each KIND is a key of
+``MAKERS``, and the default is all of them. Leave out only a kind whose formats are those of an earlier folder.
 """
 
 import json
@@ -18,7 +19,7 @@ from pathlib import Path
 
 from tests.docs.pages import quoted, rows
 from tests.release import packing, scenes
-from tests.release.scenes import CACHES, HERE, JOB, SAMPLES, ShopSite, cache_options, crawl_words
+from tests.release.scenes import CACHES, HERE, JOB, MONITOR, SAMPLES, SPOOLED_JOB, ShopSite, cache_options, crawl_words
 from tests.support import oracle_python
 from tests.support.mariadb import Server
 from tests.support.redis import RedisServer
@@ -28,18 +29,17 @@ _PAUSE = 3
 
 
 class Release:
-    def __init__(self, python):
+    def __init__(self, python, name):
         self.python = python
-        command = [python, "-I", "-c", "import twscrape; print(twscrape.__version__)"]
-        self.samples = SAMPLES / subprocess.check_output(command, text=True).strip()
+        self.samples = SAMPLES / name
         self.samples.mkdir(parents=True)
 
     @contextmanager
     def sample(self, name):
-        with tempfile.TemporaryDirectory() as temporary:
+        with tempfile.TemporaryDirectory() as temporary, ShopSite() as self.site:
             self.folder = Path(temporary).resolve()
             yield self.folder
-            packing.pack(self.folder, self.samples / name)
+            packing.pack(self.folder, self.samples / name, self.site)
 
     def crawl(self, spider, *options, status=0, signal_at=None):
         """``signal_at`` is a page's number and the signal to send while that page is being fetched."""
@@ -50,10 +50,9 @@ class Release:
                 process.send_signal(signal_at[1])
                 time.sleep(_PAUSE)
 
-        with ShopSite() as site:
-            site.on_page = interrupt
-            process = scenes.start(self.python, self.folder, *crawl_words(spider, *options), site=site)
-            scenes.finish(process, self.folder, status)
+        self.site.on_page = interrupt
+        process = scenes.start(self.python, self.folder, *crawl_words(spider, *options), site=self.site)
+        scenes.finish(process, self.folder, status)
 
 
 def make_jobs(release):
@@ -72,6 +71,44 @@ def make_shared_crawls(release):
             packing.dump_redis(server.url, folder / "redis.jsonl")
 
 
+def make_uploads(release):
+    with release.sample("spooled-job") as folder:
+        (folder / "outbox").mkdir()
+        release.crawl("shop", *SPOOLED_JOB, signal_at=(4, signal.SIGINT))
+    with release.sample("spooled-workers") as folder, RedisServer() as server:
+        (folder / "outbox").mkdir()
+        options = ["--workers", "1", "-s", f"FRONTIER_URL={server.url}"]
+        release.crawl("shop", *SPOOLED_JOB, *options, signal_at=(4, signal.SIGINT))
+        packing.dump_redis(server.url, folder / "redis.jsonl")
+    with release.sample("undelivered") as folder:
+        release.crawl("prices", *scenes.UPLOAD, "-s", "FEED_RETRY_DELAYS=0", status=1)
+        for output in [*folder.glob("items.db*"), folder / "stats.json"]:
+            output.unlink()
+
+
+def make_monitors(release):
+    def watch(*options):
+        """Two whole days, and a third that is stopped while it holds a row back."""
+        for day in (1, 2):
+            release.crawl("prices", *MONITOR, "-s", f"DAY={day}", *options)
+        release.crawl("prices", *scenes.THIRD_DAY, *options, signal_at=(2, signal.SIGINT))
+        (release.folder / "stats.json").unlink()
+
+    with release.sample("monitor-sqlite"):
+        watch()
+    with release.sample("monitor-mysql") as folder, Server() as server:
+        database = server.new_database()
+        watch("-s", f"DATABASE_URL={database.url}")
+        packing.dump_mysql(database, folder / "mysql.json")
+
+
+def make_failed_pages(release):
+    with release.sample("failed-pages") as folder:
+        release.crawl("prices", "-O", "books.jl", "-s", "BROKEN_PAGE=2")
+        for output in [*folder.glob("items.db*"), folder / "stats.json"]:
+            output.unlink()
+
+
 def make_caches(release):
     for name in CACHES:
         with release.sample(name) as folder:
@@ -82,7 +119,7 @@ def make_caches(release):
 def make_summary(release):
     with release.sample("summary") as folder:
         release.crawl("shop", *scenes.FEEDS)
-        for output in [*folder.glob("books.*"), *folder.glob("items.db*")]:
+        for output in [*folder.glob("books.*"), *folder.glob("*failed-pages*"), *folder.glob("items.db*")]:
             output.unlink()
 
 
@@ -126,7 +163,11 @@ def make_surface(release):
     subprocess.run(command, input=json.dumps(listed), text=True, check=True)
 
 
+MAKERS = {name.removeprefix("make_"): make for name, make in globals().items() if name.startswith("make_")}
+
 if __name__ == "__main__":
-    release = Release(Path(sys.argv[1]).absolute())
-    for make in (make_jobs, make_shared_crawls, make_caches, make_summary, make_tables, make_rejects, make_surface):
+    python, name, *kinds = sys.argv[1:]
+    makers = [MAKERS[kind] for kind in kinds or MAKERS]
+    release = Release(Path(python).absolute(), name)
+    for make in makers:
         make(release)

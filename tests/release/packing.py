@@ -1,34 +1,44 @@
 """Moves what a release stored into the repository and out again.
 
-Jobs and rejects name their folder, so a sample has a mark in its place. To that end databases are kept as dumps.
+Stored files name their folder, the proxy's port and the machine's boot, so a sample has a mark in place of each.
+To that end databases are kept as dumps.
 """
 
 import json
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
 import redis
 
-_MARK = b"@FOLDER@"
+_BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
 _DUMP = ".dump"
 _PRAGMAS = ("application_id", "user_version", "journal_mode")
 _LEFT_OUT = ("*_spider.py", "*.pyc", "log", "pages.json", "*-wal", "*-shm", "*-journal")
 
 
-def pack(folder, sample):
+def _marks(folder, site):
+    boot = _BOOT_ID.read_bytes().strip() if _BOOT_ID.exists() else b""
+    return {b"@FOLDER@": bytes(folder), b"@SITE@": site.url("").encode(), b"@BOOT@": boot}
+
+
+def pack(folder, sample, site):
     for file in sorted(folder.rglob("*")):
         if not file.is_file() or any(file.match(pattern) for pattern in _LEFT_OUT):
             continue
         name, content = str(file.relative_to(folder)), file.read_bytes()
         if content.startswith(b"SQLite format 3"):
             name, content = name + _DUMP, _dump_sqlite(file).encode()
-        _write(sample / name, content.replace(bytes(folder), _MARK))
+        for mark, value in _marks(folder, site).items():
+            content = content.replace(value or mark, mark)
+        _write(sample / name, content)
 
 
-def unpack(sample, folder):
-    assert sample.is_dir()
+def unpack(sample, folder, site):
     for file in filter(lambda path: path.is_file(), sample.rglob("*")):
-        target, content = folder / file.relative_to(sample), file.read_bytes().replace(_MARK, bytes(folder))
+        target, content = folder / file.relative_to(sample), file.read_bytes()
+        for mark, value in _marks(folder, site).items():
+            content = content.replace(mark, value)
         if file.suffix == _DUMP:
             _write(target.with_suffix(""), b"")
             with closing(sqlite3.connect(target.with_suffix(""))) as database:

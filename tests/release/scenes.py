@@ -14,6 +14,11 @@ RELEASES = sorted(folder.name for folder in SAMPLES.glob("*"))
 
 FEEDS = ["-O", "books.json", "-O", "books.jl", "-O", "books.csv"]
 JOB = ["-s", "JOBDIR=job", *FEEDS]
+UPLOAD = ["-s", 'FEED_STORAGES={"outbox": "shop_spider.Outbox"}', "-O", "outbox://shop.localhost/books.jl"]
+# One spool holds a feed's bytes, and the other its items.
+SPOOLED_JOB = ["-s", "JOBDIR=job", *UPLOAD, "-O", "books.parquet"]
+MONITOR = ["-s", "DATABASE_TRACK_CHANGES=1", "-s", "RUN_HISTORY=runs.db", "-s", "EXPECT_MAX_FALL=0.9"]
+THIRD_DAY = [*MONITOR, "-s", "DAY=3", "-s", "JOBDIR=job"]
 CACHES = {
     "cache-files": [],
     "cache-gzip": ["-s", "HTTPCACHE_GZIP=1"],

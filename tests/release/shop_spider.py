@@ -10,6 +10,7 @@ from pathlib import Path
 from uuid import UUID
 
 import twscrape
+from twscrape.feeds import BlockingFeedStorage
 from twscrape.http import FormRequest, Headers, JsonRequest, Link, Request, XmlRpcRequest
 
 SHOP = "http://shop.localhost"
@@ -55,6 +56,18 @@ class Fussy:
         if item["sku"] == "cursed":
             raise ValueError("cursed")
         return item
+
+
+class Outbox(BlockingFeedStorage):
+    """Stands for a remote store, which is down while there is no folder ``outbox``."""
+
+    def __init__(self, uri):
+        self.path = Path("outbox", uri.rpartition("/")[2])
+
+    def _store_in_thread(self, file):
+        with file:
+            file.seek(0)
+            self.path.write_bytes(file.read())
 
 
 class Shop(twscrape.Spider):

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import sqlite3
 import sys
 from contextlib import closing
@@ -9,9 +10,22 @@ from datetime import date, datetime
 from decimal import Decimal
 
 import pytest
+from pyarrow.parquet import ParquetFile
 
 from tests.release import packing, scenes
-from tests.release.scenes import CACHES, FEEDS, JOB, RELEASES, SAMPLES, ShopSite, cache_options, crawl_words
+from tests.release.scenes import (
+    CACHES,
+    FEEDS,
+    JOB,
+    MONITOR,
+    SAMPLES,
+    SPOOLED_JOB,
+    THIRD_DAY,
+    UPLOAD,
+    ShopSite,
+    cache_options,
+    crawl_words,
+)
 from tests.release.shop_spider import PAGES, SHOP
 
 pytestmark = pytest.mark.once
@@ -47,24 +61,27 @@ MYSQL_ROW = SQLITE_ROW | {
 
 
 class Folder:
-    def __init__(self, samples, path):
-        self.samples, self.path = samples, path
+    def __init__(self, sample, path, site):
+        self.release, self.name, self.path, self.site = sample.parent.name, sample.name, path, site
+        # Page 2 raised before the stop. The jobs of 0.1.0 did not keep such a page to try it again.
+        self.failed = [] if self.release == "0.1.0" else [2]
+        packing.unpack(sample, path, site)
 
-    def unpack(self, name):
-        packing.unpack(self.samples / name, self.path)
+    def run(self, *words, site=None, status=0):
+        return scenes.finish(scenes.start(sys.executable, self.path, *words, site=site), self.path, status)
 
-    def run(self, *words, site=None):
-        return scenes.finish(scenes.start(sys.executable, self.path, *words, site=site), self.path)
-
-    def crawl(self, spider, *options):
+    def crawl(self, spider, *options, status=0):
         """Returns the numbers of the pages that were fetched, and keeps all paths in ``fetched``."""
-        with ShopSite() as site:
-            self.run(*crawl_words(spider, *options), site=site)
-        self.fetched = [path.removeprefix(SHOP) for path in site.paths]
+        self.site.requests.clear()
+        self.run(*crawl_words(spider, *options), site=self.site, status=status)
+        self.fetched = [path.removeprefix(SHOP) for path in self.site.paths]
         return [int(path.partition("?")[2]) for path in self.fetched if path.startswith("/page")]
 
     def json(self, name):
         return json.loads((self.path / name).read_text("utf-8"))
+
+    def lines(self, name):
+        return [json.loads(line) for line in (self.path / name).read_text("utf-8").splitlines()]
 
     def rows(self):
         with closing(sqlite3.connect(self.path / "items.db")) as database:
@@ -72,19 +89,45 @@ class Folder:
             return [dict(row) for row in database.execute("SELECT * FROM items")]
 
     def stores(self):
-        lines = (self.path / "books.jl").read_text("utf-8").splitlines()
         with (self.path / "books.csv").open(encoding="utf-8", newline="") as table:
-            return [self.json("books.json"), list(map(json.loads, lines)), list(csv.DictReader(table)), self.rows()]
+            return [self.json("books.json"), self.lines("books.jl"), list(csv.DictReader(table)), self.rows()]
 
 
-@pytest.fixture(params=RELEASES)
+def samples(*names):
+    """Runs a test on these samples, from each release that has them."""
+    found = [sample for name in names for sample in sorted(SAMPLES.glob(f"*/{name}"))]
+    assert {sample.name for sample in found} == set(names)
+    return pytest.mark.parametrize("folder", found, indirect=True, ids=lambda each: f"{each.parent.name}-{each.name}")
+
+
+@pytest.fixture
 def folder(request, tmp_path):
-    return Folder(SAMPLES / request.param, tmp_path.resolve())
+    with ShopSite() as site:
+        yield Folder(request.param, tmp_path.resolve(), site)
+
+
+@pytest.fixture
+def served(folder, request):
+    """Loads what the sample had in a server, and gives the options that reach it."""
+    if (dump := folder.path / "mysql.json").exists():
+        packing.load_mysql(database := request.getfixturevalue("mysql_database"), dump)
+        return ["-s", f"DATABASE_URL={database.url}"]
+    if (dump := folder.path / "redis.jsonl").exists():
+        server = request.getfixturevalue("redis_server")
+        for key in server.client.keys("twscrape:{shop}:*"):
+            server.client.delete(key)
+        packing.load_redis(server.url, dump)
+        return ["-s", f"FRONTIER_URL={server.url}", *(["--workers", "1"] if folder.name.endswith("workers") else [])]
+    return []
+
+
+def books(store):
+    return sorted((item["sku"], item["title"], str(item["price"])) for item in store)
 
 
 def assert_whole(folder):
     for store in folder.stores():
-        assert sorted((item["sku"], item["title"], item["price"]) for item in store) == BOOKS
+        assert books(store) == BOOKS
     summary = folder.json("stats.json")
     ledger = summary["ledger"]
     assert (summary["reason"], ledger["failures"], ledger["requests_left"]) == ("finished", [], 0)
@@ -100,39 +143,83 @@ def assert_whole(folder):
 def assert_finishes(folder, *options):
     pages = folder.crawl("shop", *JOB, *options)
     assert_whole(folder)
-    assert pages == list(range(5, 13))
+    assert pages == [*folder.failed, *range(5, 13)]
     assert "/login" not in folder.fetched
-    assert folder.json("pages.json") == list(PAGES)
+    assert folder.json("pages.json") == [*PAGES[:4], *pages]
 
 
-@pytest.mark.parametrize("name", ["job-stopped", "job-killed"])
-def test_a_half_done_job_is_finished(folder, name):
-    folder.unpack(name)
+@samples("job-stopped", "job-killed")
+def test_a_half_done_job_is_finished(folder):
     assert_finishes(folder)
-    assert folder.crawl("shop", *JOB) == [11]  # A pipeline raises for its item, so it is tried again.
+    assert folder.crawl("shop", *JOB) == [*folder.failed, 11]  # A pipeline raises for its item, so it is tried again.
     assert_whole(folder)
 
 
+@samples("job-killed")
 def test_the_killed_job_has_stores_that_are_ahead_of_its_journal(folder):
-    folder.unpack("job-killed")
     assert [len(store) for store in folder.stores()] == [9] * 4
 
-    assert "8 received = 5 scraped + 2 dropped + 1 errored" in folder.run("jobs", "job")
+    errored = 0 if folder.failed else 1  # An error counts with its page, which is being tried again.
+    assert f"{7 + errored} received = 5 scraped + 2 dropped + {errored} errored" in folder.run("jobs", "job")
 
 
-@pytest.mark.parametrize(("name", "options"), [("redis-worker", []), ("redis-workers", ["--workers", "1"])])
-def test_a_half_done_redis_crawl_is_finished(folder, redis_server, name, options):
-    folder.unpack(name)
-    for key in redis_server.client.keys("twscrape:{shop}:*"):
-        redis_server.client.delete(key)
-    packing.load_redis(redis_server.url, folder.path / "redis.jsonl")
-    assert_finishes(folder, *options, "-s", f"FRONTIER_URL={redis_server.url}")
+@samples("redis-worker", "redis-workers")
+def test_a_half_done_redis_crawl_is_finished(folder, served):
+    assert_finishes(folder, *served)
 
 
-@pytest.mark.parametrize("name", CACHES)
-def test_a_cache_replays_its_crawl(folder, name):
-    folder.unpack(name)
-    folder.crawl("visit", *cache_options(name), "-O", "seen.json")
+@samples("spooled-job", "spooled-workers")
+def test_a_half_done_job_delivers_what_it_had_spooled(folder, served):
+    (folder.path / "outbox").mkdir(exist_ok=True)
+    assert folder.crawl("shop", *SPOOLED_JOB, *served) == [*folder.failed, *range(5, 13)]
+    assert books(folder.lines("outbox/books.jl")) == BOOKS
+    assert books(ParquetFile(folder.path / "books.parquet").read().to_pylist()) == BOOKS
+    stores = folder.json("stats.json")["ledger"]["stores"].values()
+    assert [{name: store[name] for name in WHOLE_STORE} for store in stores] == [WHOLE_STORE] * 3
+
+
+FIRST_DAY = [(f"page-{number}", TITLES[f"page-{number}"], f"{number}0") for number in range(1, 5)]
+
+
+@samples("undelivered")
+def test_a_file_that_was_kept_is_delivered(folder):
+    (folder.path / "outbox").mkdir()
+    assert folder.crawl("prices", *UPLOAD, "--deliver", "undelivered/books.kept.jl") == []
+    assert books(folder.lines("outbox/books.jl")) == FIRST_DAY
+
+
+@samples("failed-pages")
+def test_a_failed_page_is_retried_with_its_cookie_and_repeats_nothing(folder):
+    assert folder.crawl("prices", "-O", "books.jl", "--retry", "failed-pages.jsonl") == [2, 3, 4]
+    assert books(folder.lines("books.jl")) == FIRST_DAY
+    assert not (folder.path / "failed-pages.jsonl").exists()
+
+
+@samples("monitor-sqlite", "monitor-mysql")
+def test_tracked_changes_go_on_and_a_held_row_is_written(folder, served):
+    assert folder.crawl("prices", *THIRD_DAY, *served) == [5]
+    changes = json.loads(folder.run("changes", "--run", "all", "--format", "json", *MONITOR, *served))
+    by_run = {}
+    for change in changes:
+        by_run.setdefault(change["run"], []).append((change["kind"], change["key"], change["old"], change["new"]))
+    assert [sorted(found) for found in by_run.values()] == [
+        [("new", f"page-{number}", None, None) for number in range(1, 5)],
+        [("changed", "page-2", "20", "21"), ("new", "page-5", None, None), ("vanished", "page-4", None, None)],
+        [("changed", "page-1", "10", None), ("changed", "page-2", "21", "22"), ("vanished", "page-3", None, None)],
+    ]
+
+
+@samples("monitor-sqlite")
+def test_a_run_is_judged_by_the_history_and_joins_it(folder):
+    folder.crawl("prices", *THIRD_DAY, "-s", "EXPECT_MAX_FALL=0.1", status=1)
+    assert "usually 4" in folder.json("stats.json")["ledger"]["missed_expectations"][0]
+    listed = re.findall(r"^ *(\d) .* prices +(\w+) +(\d)", folder.run("runs", *MONITOR), re.MULTILINE)
+    assert listed == [("1", "good", "4"), ("2", "good", "4"), ("3", "missed", "3")]
+
+
+@samples(*CACHES)
+def test_a_cache_replays_its_crawl(folder):
+    folder.crawl("visit", *cache_options(folder.name), "-O", "seen.json")
     assert folder.fetched == []
     texts = ["Welcome", "POST application/x-www-form-urlencoded user=jane q=%C3%A9"]
     assert folder.json("seen.json") == [{"status": 200, "class": "HtmlResponse", "text": text} for text in texts]
@@ -142,19 +229,21 @@ def picked(rows, names):
     return {row["sku"]: {name: row[name] for name in names} for row in rows}
 
 
-@pytest.mark.parametrize(
-    ("name", "file", "options"),
-    [
-        ("rejects", "rejects.jsonl", []),
-        ("rejects", "feed-rejects.jsonl", ["-s", "DATABASE_TABLE=items"]),
-        ("saved-rows", "saved-rows.jsonl", []),
-    ],
-)
-def test_rows_that_were_set_aside_are_replayed(folder, name, file, options):
-    folder.unpack(name)
-    folder.run("replay", file, *options)
+def assert_replays(folder, *words):
+    folder.run("replay", *words)
     assert len(folder.rows()) == 2
     assert picked(folder.rows(), SQLITE_ROW) == {"a": SQLITE_ROW, "b": SQLITE_ROW}
+
+
+@samples("rejects")
+@pytest.mark.parametrize("words", [["rejects.jsonl"], ["feed-rejects.jsonl", "-s", "DATABASE_TABLE=items"]])
+def test_rejected_rows_are_replayed(folder, words):
+    assert_replays(folder, *words)
+
+
+@samples("saved-rows")
+def test_saved_rows_are_replayed(folder):
+    assert_replays(folder, "saved-rows.jsonl")
 
 
 def assert_table_goes_on(rows, usual, new_price):
@@ -164,29 +253,23 @@ def assert_table_goes_on(rows, usual, new_price):
     assert picked(rows, usual) == {"a": usual, "b": usual | {"price": new_price, "colour": "red"}, "B": usual}
 
 
+@samples("table-sqlite")
 def test_a_created_sqlite_table_takes_more_rows(folder):
-    folder.unpack("table-sqlite")
     folder.crawl("rows", "-a", "is_later=1")
     assert_table_goes_on(folder.rows(), SQLITE_ROW, "1234.567")
 
 
-def test_a_created_mysql_table_takes_more_rows(folder, mysql_database):
-    folder.unpack("table-mysql")
-    packing.load_mysql(mysql_database, folder.path / "mysql.json")
-    folder.crawl("rows", "-a", "is_later=1", "-s", f"DATABASE_URL={mysql_database.url}")
+@samples("table-mysql")
+def test_a_created_mysql_table_takes_more_rows(folder, served, mysql_database):
+    folder.crawl("rows", "-a", "is_later=1", *served)
     names = ["sku", "colour", *MYSQL_ROW]
     rows = [dict(zip(names, row, strict=True)) for row in mysql_database.query(f"SELECT {', '.join(names)} FROM items")]
     assert_table_goes_on(rows, MYSQL_ROW, Decimal("1234.567"))
 
 
-@pytest.mark.parametrize("kind", ["sqlite", "mysql"])
-def test_a_created_table_can_start_tracking(folder, request, kind):
-    folder.unpack(f"table-{kind}")
-    options = ["-sDATABASE_TRACK_CHANGES=1", "--stats-json=stats.json"]
-    if kind == "mysql":
-        database = request.getfixturevalue("mysql_database")
-        packing.load_mysql(database, folder.path / "mysql.json")
-        options.append(f"-sDATABASE_URL={database.url}")
+@samples("table-sqlite", "table-mysql")
+def test_a_created_table_can_start_tracking(folder, served):
+    options = ["-sDATABASE_TRACK_CHANGES=1", "--stats-json=stats.json", *served]
     for arguments, expected in [([], [0, 0, 2]), (["-a", "is_later=1"], [1, 1, 0])]:
         folder.crawl("rows", *arguments, *options)
         stats = folder.json("stats.json")["stats"]
@@ -202,8 +285,8 @@ def kept_of(new, old):
     return {key: kept_of(new[key], old[key]) for key in old if key in new} if isinstance(old, dict) else new
 
 
+@samples("summary")
 def test_the_summary_of_the_same_crawl_has_all_that_it_had(folder):
-    folder.unpack("summary")
     old = folder.json("stats.json")
     folder.crawl("shop", *FEEDS)
     new = kept_of(folder.json("stats.json"), old)

@@ -12,7 +12,7 @@ from tests.release.surface import MISSING
 from tests.support import PlainSpider
 from tests.support.processes import run
 from twscrape import signals, testing
-from twscrape.pipelines import DatabasePipeline, DedupPipeline
+from twscrape.pipelines import DatabasePipeline, DedupPipeline, StorePipeline
 
 POSITIONAL = ("positional_only", "positional_or_keyword")
 
@@ -71,10 +71,11 @@ def test_only_an_optional_parameter_at_the_end_counts_as_an_addition(new, is_all
     assert takes_the_same_calls([URL, LIMIT], new) is is_allowed
 
 
-def test_names_keep_their_parameters(held, today):
+def test_names_keep_their_parameters(file, held, today):
     assert "twscrape:Request.replace" in held["names"]
     changes = {path: {"was": old, "is": today["names"][path]} for path, old in held["names"].items()}
-    del changes["scrapy.extensions.statsmailer:StatsMailer"]  # In 0.1.0 it refused every call.
+    if file.parent.name == "0.1.0":
+        del changes["scrapy.extensions.statsmailer:StatsMailer"]  # It refused every call.
     assert {path: both for path, both in changes.items() if not takes_the_same_calls(*both.values())} == {}
 
 
@@ -97,10 +98,11 @@ def test_commands_keep_their_flags(held, today):
     assert lacking(held["flags"], today["flags"]) == {}
 
 
-def test_settings_keep_their_defaults(today):
+def test_settings_keep_their_defaults(file, today):
     assert today["held settings"]["CHECKPOINT_INTERVAL"] == 1
     # In 0.1.0 nothing read that table, and it was empty.
-    assert lacking(today["held settings"], today["settings"]).keys() <= {"SPIDER_CONTRACTS_BASE"}
+    excused = {"SPIDER_CONTRACTS_BASE"} if file.parent.name == "0.1.0" else set()
+    assert lacking(today["held settings"], today["settings"]).keys() <= excused
 
 
 def test_paths_in_default_settings_load(today):
@@ -128,9 +130,11 @@ def test_objects_keep_their_members(held):
         "CrawlResult": crawler.result,
         "A ledger": crawler.ledger,
         "Each of its stores": crawler.ledger.stores["on_item"],
+        "Its requests": crawler.ledger.requests,
         "Scraper": scraper,
         "Outcome": outcome,
         "DatabasePipeline": DatabasePipeline,
+        "StorePipeline": StorePipeline,
         "DedupPipeline": DedupPipeline,
     }
     members = [(label, name) for label, names in held["members"].items() for name in names]

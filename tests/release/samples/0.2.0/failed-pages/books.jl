@@ -1,0 +1,2 @@
+{"sku": "page-1", "title": "P\u00e1gina \"1\", for user=jane", "price": "10"}
+{"sku": "page-2", "title": "P\u00e1gina \"2\", for user=jane", "price": "20"}
