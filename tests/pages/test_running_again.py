@@ -4,6 +4,7 @@ import codecs
 import fcntl
 import json
 import os
+import socket
 import stat
 
 import pytest
@@ -122,6 +123,19 @@ def test_a_retry_is_not_answered_by_the_failure_in_the_cache(tree):
     tree.crawl("-sHTTPCACHE_ENABLED=1")
     tree.heal()
     tree.crawl("-sHTTPCACHE_ENABLED=1", RETRY)
+    assert tree.items == tree.all_items
+
+
+def test_a_retry_leaves_the_proxy_to_its_own_environment(tree, mode, monkeypatch):
+    with socket.socket() as unanswering, monkeypatch.context() as first_day:
+        unanswering.bind(("127.0.0.1", 0))
+        first_day.setenv("http_proxy", f"http://user:secret@127.0.0.1:{unanswering.getsockname()[1]}")
+        first_day.delenv("no_proxy", raising=False)
+        first_day.delenv("NO_PROXY", raising=False)
+        tree.crawl("-sHOST_PAUSE_MAX=0", *mode)
+    assert (list(tree.failed), tree.site.requests) == ([0], [])
+    assert "Proxy-Authorization" not in (tree.folder / "failed-pages.jsonl").read_text()
+    tree.crawl(RETRY, *mode)
     assert tree.items == tree.all_items
 
 

@@ -23,6 +23,7 @@ from twscrape.base.settings import get_settings_priority
 from twscrape.base.shared_settings import PREFIX, ours
 from twscrape.exceptions import ConfigurationError
 from twscrape.http import Request
+from twscrape.http.proxies import forget_environment_proxy
 from twscrape.job.requests import encode_request
 from twscrape.job.values import Values
 from twscrape.job.work import fingerprint_key
@@ -151,6 +152,7 @@ def with_request(record: Record, request: Request, rerun: Rerun, values: Values)
     """Changes the request into one that starts afresh, with all of its retries."""
     for key in [key for key in request.meta if key in _OF_ONE_ATTEMPT or str(key).startswith("twscrape_")]:
         del request.meta[key]
+    forget_environment_proxy(request)
     request.meta[RERUN] = rerun
     try:
         return record | {"request": json.loads(encode_request(request, values))}

@@ -15,6 +15,7 @@ from twscrape.downloader.middlewares.base import Middleware
 from twscrape.exceptions import IgnoreRequest, NotConfigured
 from twscrape.http import HtmlResponse, Request, Response
 from twscrape.http.pages import get_meta_refresh
+from twscrape.http.proxies import forget_environment_proxy
 from twscrape.http.request import origin_of
 from twscrape.http.urls import join_url, parse_origin
 
@@ -183,10 +184,7 @@ def _drop_credentials(redirected: Request, source: Request) -> None:
     if old.host != new.host or new.scheme not in (old.scheme, "https"):
         headers.pop(b"Cookie", None)
     # The environment chooses a proxy by scheme and host, so it has to choose again.
-    if redirected.meta.pop("_scheme_proxy", None):
-        redirected.meta.pop("proxy", None)
-        redirected.meta.pop("_auth_proxy", None)
-        headers.pop(b"Proxy-Authorization", None)
+    forget_environment_proxy(redirected)
 
 
 class RedirectMiddleware(BaseRedirectMiddleware):
