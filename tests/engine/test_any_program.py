@@ -253,3 +253,15 @@ def test_a_reactor_that_the_program_installed_on_its_own_loop(program):
         except RuntimeError as error:
             print("has ended" in str(error))
     """) == (0, "True\n3\nTrue\n<RunResult: finished, status 0, 3 items>\nTrue\n", "")
+
+
+@pytest.mark.parametrize(("before", "after"), [(700, 2000), (50, 50), (0, 0)])
+def test_a_process_collects_garbage_less_often_unless_the_program_has_chosen(program, before, after):
+    assert program(f"""
+        import gc
+        gc.set_threshold({before})
+        process = twscrape.CrawlerProcess({{"LOG_ENABLED": False}})
+        process.crawl(Numbers)
+        process.start()
+        print(gc.get_threshold()[0])
+    """)[:2] == (0, f"{after}\n")

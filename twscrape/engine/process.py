@@ -1,5 +1,6 @@
 """Runs crawls in a process of their own: its logging, its reactor and its signals."""
 
+import gc
 import logging
 import signal
 from contextlib import suppress
@@ -20,6 +21,8 @@ from twscrape.engine.runner import AsyncCrawlerRunner, CrawlerRunner, CrawlerRun
 logger = logging.getLogger("twscrape.crawler")
 
 _STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGBREAK") if hasattr(signal, name)]
+# How many new objects start a garbage collection, before Python 3.13 and since.
+_OLD_GC_THRESHOLD, _GC_THRESHOLD = 700, 2000
 
 
 class CrawlerProcessBase(CrawlerRunnerBase):
@@ -40,6 +43,7 @@ class CrawlerProcessBase(CrawlerRunnerBase):
         """Runs the reactor, by default until every crawl has finished."""
         if stop_after_crawl and not self.crawlers:
             return
+        _collect_less_often()
         reactor = reactor_for(self.settings)
         self._exit_watch = ExitWatch(self.settings, reactor)
         if stop_after_crawl:
@@ -99,3 +103,9 @@ class CrawlerProcess(CrawlerProcessBase, CrawlerRunner):
 
 class AsyncCrawlerProcess(CrawlerProcessBase, AsyncCrawlerRunner):
     """The same for ``AsyncCrawlerRunner``."""
+
+
+def _collect_less_often() -> None:
+    """One query can make hundreds of selectors. Much rarer, and trees that are held in cycles would pile up."""
+    if gc.get_threshold()[0] == _OLD_GC_THRESHOLD:
+        gc.set_threshold(_GC_THRESHOLD)
