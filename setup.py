@@ -3,6 +3,7 @@
 import os
 import runpy
 import shutil
+import sys
 from pathlib import Path
 
 from setuptools import Extension, find_packages, setup
@@ -14,6 +15,11 @@ SOURCES = {
     module: Path(*module.split(".")).with_suffix(".py")
     for module in runpy.run_path(str(SPEEDUPS / "modules.py"))["HOT_MODULES"]
 }
+# These build much sooner than Python's own -O3 -g.
+COMPILER_FLAGS = ["-O2", "-g0", "-w"]
+if sys.platform == "linux":
+    # The compiled code mostly calls into Python, and then does so without a second jump.
+    COMPILER_FLAGS += ["-fno-plt", "-fvisibility=hidden"]
 
 
 class BuildTwins(build_ext):
@@ -23,8 +29,7 @@ class BuildTwins(build_ext):
         for extension, translated in zip(self.extensions, translate(), strict=True):
             extension.sources = translated.sources
             if os.name == "posix" and "CFLAGS" not in os.environ:
-                # Builds much sooner than Python's own -O3 -g.
-                extension.extra_compile_args = ["-O2", "-g0", "-w"]
+                extension.extra_compile_args = COMPILER_FLAGS
         super().build_extensions()
 
 
