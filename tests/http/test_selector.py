@@ -5,7 +5,7 @@ import parsel
 import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
-from lxml import etree
+from lxml import etree, html
 
 from tests.support.versions import is_before
 from twscrape.http import HtmlResponse, JsonResponse, Selector, SelectorList, XmlResponse
@@ -17,6 +17,7 @@ MARKUP = [
 CSS = [
     *(".a", "p.a", ".a.b", ".a .b", "div > .a", ".a > *", "#x", "#x.b", ".b#x", "div#x p::text", ".a ::text"),
     *(".a-b::attr(href)", ".a::text", "p, .b", ".a:first-child", ".a + .b", ":not(.a)", "*", "[id=x]"),
+    *(r".a\ b", r".a\9 ", r".a\'", r".\a0 "),
 ]
 XPATH = ["//p/text()", ".", "count(//*)", "boolean(//a)", "//@class", "//*[re:test(., 't')]", "//*[has-class('a')]"]
 
@@ -44,6 +45,13 @@ def test_queries_equal_parsel(text, kind):
         assert described(ours.xpath(query)) == described(theirs.xpath(query))
         assert described(ours.css("p, p::text").xpath(query)) == described(theirs.css("p, p::text").xpath(query))
     assert described(ours.css("div").css(".a")) == described(theirs.css("div").css(".a"))
+
+
+def test_elements_have_the_classes_that_lxml_html_gives_them():
+    text = "".join(f"<div><{tag}></{tag}></div>" for tag in sorted(html.defs.tags - {"plaintext"})) + "<x:y><!--c-->"
+    ours, theirs = page(text).selector.root, parsel.Selector(text).root
+    assert [type(node) for node in ours.iter()] == [type(node) for node in theirs.iter()]
+    assert {html.FormElement, html.SelectElement, html.HtmlComment} < {type(node) for node in ours.iter()}
 
 
 def test_a_large_page_gives_the_same_results():

@@ -79,6 +79,16 @@ def test_joining_equals_the_general_way(rng):
 
 
 @many_times
+def test_links_into_one_page_are_joined_as_if_each_were_the_first(rng):
+    base, page = address(rng), rng.choice([tail, tail, address, lambda rng: ""])(rng)
+    joiner = UrlJoiner(base)
+    for reference in (f"{page}#a", f"{page}#{tail(rng)}", f"{page}#", page):
+        url = outcome(joiner.join, reference)
+        assert url == outcome(join_url, base, reference)
+        assert url is ValueError or is_ordinary(url) == is_ordinary(url.encode().decode())
+
+
+@many_times
 def test_a_url_just_joined_is_judged_as_any_other(rng):
     url = outcome(UrlJoiner(address(rng)).join, tail(rng))
     if url is not ValueError:

@@ -4,6 +4,7 @@ import sys
 from abc import ABCMeta
 from collections.abc import Iterable, Iterator, KeysView, Mapping, MutableMapping
 from copy import deepcopy
+from functools import lru_cache
 from inspect import getmro
 from operator import attrgetter
 from pprint import pformat
@@ -107,8 +108,13 @@ class _DeclaredItemAdapter(ScrapyItemAdapter):
 
     @classmethod
     def is_item_class(cls, item_class: type) -> bool:
-        # By name, so that Scrapy's own items, hidden from itemadapter above, still work in this process.
-        return any(meta.__name__ == "ItemMeta" for meta in getmro(type(item_class)))
+        return _makes_items(type(item_class))
+
+
+@lru_cache(maxsize=256)
+def _makes_items(metaclass: type) -> bool:
+    # By name, so that Scrapy's own items, hidden from itemadapter above, still work in this process.
+    return any(meta.__name__ == "ItemMeta" for meta in getmro(metaclass))
 
 
 ItemAdapter.ADAPTER_CLASSES.appendleft(_DeclaredItemAdapter)  # type: ignore[attr-defined]

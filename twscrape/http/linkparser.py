@@ -75,7 +75,7 @@ class LxmlParserLinkExtractor:
         joiner = UrlJoiner(base_url)
         links = []
         for value, text, rel in found:
-            url = self._resolve(value, joiner, response_url, response_encoding)
+            url = _resolved(value, joiner, self.strip, self.process_attr, response_url, response_encoding)
             if url is not None:
                 links.append(Link(url, text, "", rel is not None and rel_has_nofollow(rel)))
         return self._deduplicate_if_needed(links)
@@ -93,7 +93,7 @@ class LxmlParserLinkExtractor:
     def _find_wanted(
         self, joiner: UrlJoiner, page_url: str, encoding: str, is_wanted: Callable[[str], bool], tree: Tree, node: Node
     ) -> list[Link]:
-        skip_repeats, resolve = self.unique, self._resolve
+        skip_repeats, strip = self.unique, self.strip
         seen: set[str] = set()
         links = []
         for element, _, value in self._scan(tree, node):
@@ -101,7 +101,7 @@ class LxmlParserLinkExtractor:
                 continue
             if skip_repeats:
                 seen.add(value)
-            url = resolve(value, joiner, page_url, encoding)
+            url = _resolved(value, joiner, strip, _unchanged, page_url, encoding)
             if url is not None and is_wanted(url):
                 links.append(Link(url, tree.text(element), "", rel_has_nofollow(tree.attribute(element, "rel"))))
         return links
@@ -143,21 +143,6 @@ class LxmlParserLinkExtractor:
                 if self.scan_attr(name):
                     yield element, name, value
 
-    def _resolve(self, value: str, joiner: UrlJoiner, page_url: str, encoding: str) -> str | None:
-        """The escaped, absolute URL for an attribute's value, or None to leave it out."""
-        try:
-            joined = joiner.join(value.strip(HTML5_WHITESPACE) if self.strip else value)
-        except ValueError:
-            return None
-        url = self.process_attr(joined)
-        if url is None or is_ordinary(url):
-            return url
-        try:
-            return join_url(page_url, safe_url(url, encoding))
-        except ValueError:
-            logger.debug("Skipping extraction of link with bad URL %r", hide_password(url))
-            return None
-
     def _process_links(self, links: list[Link]) -> list[Link]:
         return self._deduplicate_if_needed(links)
 
@@ -177,6 +162,24 @@ _STEPS = methods_of(LxmlParserLinkExtractor, "_extract_links", "_iter_links", "_
 def can_filter_early(parser: LxmlParserLinkExtractor) -> bool:
     """Whether no code of the user's sees the unwanted links, and none of them can be a wanted one's duplicate."""
     return has_methods(parser, _STEPS) and parser.process_attr is _unchanged and parser.link_key is _url_key
+
+
+def _resolved(
+    value: str, joiner: UrlJoiner, strip: bool, process: Callable[[str], str | None], page_url: str, encoding: str
+) -> str | None:
+    """The escaped, absolute URL for an attribute's value, or None to leave it out."""
+    try:
+        joined = joiner.join(value.strip(HTML5_WHITESPACE) if strip else value)
+    except ValueError:
+        return None
+    url = joined if process is _unchanged else process(joined)
+    if url is None or is_ordinary(url):
+        return url
+    try:
+        return join_url(page_url, safe_url(url, encoding))
+    except ValueError:
+        logger.debug("Skipping extraction of link with bad URL %r", hide_password(url))
+        return None
 
 
 def _unchanged(url: str) -> str:

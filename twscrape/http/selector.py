@@ -2,10 +2,12 @@
 
 import weakref
 from collections.abc import Callable, Mapping
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import parsel
 from lxml import etree
+from parsel.csstranslator import GenericTranslator, HTMLTranslator
 
 from twscrape.http.pages import get_base_url
 from twscrape.http.trees.document import VALUE_TYPES, Document, Node, Tree
@@ -132,8 +134,9 @@ class Selector(parsel.Selector):
         document = self._document
         if document is None or type(self) is not Selector or self._namespaces not in (None, _NAMESPACES):
             return super().css(query)  # type: ignore[return-value]
-        expression = self._css2xpath(query)
-        return _selectors(document.css(self._node, query, expression), document, self.type, expression)
+        markup = self.type
+        expression = _expression_of(query, markup)
+        return _selectors(document.css(self._node, query), document, markup, expression)
 
     def xpath(self, query: str, namespaces: Mapping[str, str] | None = None, **kwargs: object) -> SelectorList:
         document, own = self._document, self._namespaces
@@ -193,6 +196,11 @@ def read_node(selector: parsel.Selector, reader: Callable[[Tree, Node], T], purp
     if document is None:
         return reader(LXML, selector.root)
     return document.read(selector._node, reader, purpose)  # type: ignore[attr-defined]
+
+
+@lru_cache(maxsize=2048)
+def _expression_of(query: str, markup: str) -> str:
+    return (GenericTranslator() if markup == "xml" else HTMLTranslator()).css_to_xpath(query)
 
 
 def _markup(tree: Tree, node: Node) -> str:

@@ -25,16 +25,16 @@ _PAIR = rf"[{_UNRESERVED}]+=[{_UNRESERVED}]*"
 
 _is_escaped = re.compile(rf"{_ROOT}/[{_PATH}:%]*{_QUERY_AND_FRAGMENT}").fullmatch
 _match_canonical = re.compile(rf"({_ROOT}/[{_PATH}:]*)(?:\?({_PAIR}(?:&{_PAIR})*)|)(?:#{_TRAILER}|)").fullmatch
-_match_reference = re.compile(rf"(/|(?:\.\./)*)(?![/.])([{_PATH}%]*{_QUERY_AND_FRAGMENT})").fullmatch
+_match_reference = re.compile(rf"(/|(?:\.\./)*)(?![/.])([{_PATH}%]*(?:\?{_TRAILER}|))").fullmatch
+_is_escaped_fragment = re.compile(_TRAILER).fullmatch
 
-# Made of escaped parts, and most likely the next URL to be asked about.
+# Made of ordinary parts, and most likely the next URL to be asked about.
 _just_joined: str | None = None
 
 
 def is_ordinary(url: str) -> bool:
     """Whether *url* is HTTP(S), has no credentials and is already as it would be sent."""
-    is_escaped = url is _just_joined or _is_escaped(url) is not None
-    return is_escaped and "/." not in url and "/%2" not in url
+    return url is _just_joined or (_is_escaped(url) is not None and "/." not in url and "/%2" not in url)
 
 
 def safe_url(url: str, encoding: str = "utf-8") -> str:
@@ -76,10 +76,11 @@ _canonicalize_cached = lru_cache(maxsize=2048)(canonicalize_url)
 class UrlJoiner:
     """Resolves references against one base URL, as ``join_url`` does."""
 
-    __slots__ = ("_directory", "_document", "_page", "_root", "base")
+    __slots__ = ("_directory", "_document", "_page", "_pages", "_root", "base")
 
     def __init__(self, base: str) -> None:
         self.base = base
+        self._pages: dict[str, str] = {}
         self._root = self._directory = self._page = self._document = ""
         if is_ordinary(base):
             self._document = base.partition("#")[0]
@@ -95,21 +96,37 @@ class UrlJoiner:
     def join(self, reference: str) -> str:
         global _just_joined
         if self._root and type(reference) is str and reference:
-            match = _match_reference(reference)
-            if match is not None:
-                start, rest = match.groups()
-                if "/." not in rest and "//" not in rest:
-                    url = _just_joined = self._prefix(start, rest) + rest
-                    return url
-            elif is_ordinary(reference):
-                return reference
+            url = self._join_with_fragment(reference) if "#" in reference else self._join_plainly(reference)
+            if url:
+                _just_joined = url
+                return url
         return join_url(self.base, reference)
+
+    def _join_with_fragment(self, reference: str) -> str:
+        """A table of contents or an index has many links into each page."""
+        page, _, fragment = reference.partition("#")
+        url = self._pages.get(page)
+        if url is None:
+            url = self._pages[page] = self._join_plainly(page) if page else self._document
+        if not url or _is_escaped_fragment(fragment) is None:
+            return ""
+        return "" if "/" in fragment and ("/." in fragment or "/%2" in fragment) else f"{url}#{fragment}"
+
+    def _join_plainly(self, reference: str) -> str:
+        """The URL if it is sure to be ordinary, and otherwise nothing."""
+        match = _match_reference(reference)
+        if match is None:
+            return reference if is_ordinary(reference) else ""
+        start, rest = match.groups()
+        if "/" in rest and ("/." in rest or "//" in rest):
+            return ""
+        url = self._prefix(start, rest) + rest
+        return "" if "%" in rest and "/%2" in url else url
 
     def _prefix(self, start: str, rest: str) -> str:
         """The part of the base that stays, for a reference that begins with *start*."""
         if not start:
-            first = rest[0]
-            return self._document if first == "#" else self._page if first == "?" else self._directory
+            return self._page if rest[0] == "?" else self._directory
         if start == "/":
             return self._root + "/"
         path = self._directory[len(self._root) :]

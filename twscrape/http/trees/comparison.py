@@ -76,8 +76,8 @@ class _ComparedDocument(Document):
         self.root = _Pair(lxml.root, html5.root, "")
         self._comparison, self._url, self._lxml, self._html5 = comparison, url, lxml, html5
 
-    def css(self, node: _Pair, query: str, expression: str) -> list[Node]:
-        return self._select(node, f"css({query!r})", lambda document, at: document.css(at, query, expression))
+    def css(self, node: _Pair, query: str) -> list[Node]:
+        return self._select(node, f"css({query!r})", lambda document, at: document.css(at, query))
 
     def xpath(self, node: _Pair, query: str, namespaces: Namespaces, variables: Variables) -> list[Node]:
         return self._select(

@@ -25,9 +25,7 @@ class NeedsLxml(Exception):
 class Tree(Protocol):
     """One library's operations on its nodes."""
 
-    def css(self, node: Node, query: str, expression: str) -> list[Node]:
-        """*expression* is parsel's XPath for the query."""
-
+    def css(self, node: Node, query: str) -> list[Node]: ...
     def xpath(self, node: Node, query: str, namespaces: Namespaces, variables: Variables) -> list[Node]: ...
     def markup(self, node: Node) -> str: ...
     def tag(self, node: Node) -> object: ...
@@ -61,12 +59,12 @@ class Document:
         self._moved: dict[Node, HtmlElement] | None = None
         self._dropped: list[Node] = []
 
-    def css(self, node: Node, query: str, expression: str) -> list[Node]:
+    def css(self, node: Node, query: str) -> list[Node]:
         try:
-            return self._tree.css(self._current(node), query, expression)
+            return self._tree.css(self._current(node), query)
         except NeedsLxml:
             self._move()
-        return self._tree.css(self._current(node), query, expression)
+        return self._tree.css(self._current(node), query)
 
     def xpath(self, node: Node, query: str, namespaces: Namespaces, variables: Variables) -> list[Node]:
         try:

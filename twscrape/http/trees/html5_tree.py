@@ -38,7 +38,7 @@ class Html5Tree:
             logger.warning("%s is nested too deeply: some of its elements stand beside their contents", response)
         return Document(self, page.root, base_url_later(response), False)
 
-    def css(self, node: Node, query: str, expression: str) -> list[Node]:
+    def css(self, node: Node, query: str) -> list[Node]:
         try:
             return compile_css(query).select(node)
         except (ValueError, TypeError, RecursionError):
@@ -65,8 +65,7 @@ class Html5Tree:
     def text(self, node: turbohtml.Node) -> str:
         return node.text
 
-    def attribute(self, node: Element, name: str) -> str | None:
-        return node.attr(name)
+    attribute = staticmethod(Element.attr)
 
     def attributes(self, node: turbohtml.Node) -> Iterable[tuple[str, str]]:
         # The values in attrs are split into words where HTML has a list.
@@ -93,12 +92,6 @@ def _may_be_too_deep(page: turbohtml.Document) -> bool:
     return any(map(_unusually_deep, islice(page.iter_elements(), 0, None, MAX_HTML5_DEPTH - _UNUSUAL_DEPTH)))
 
 
-class _CopiedTree(LxmlTree):
-    """The browser's tree in lxml's elements, where SVG's names still have their capitals."""
-
-    def css(self, node: HtmlElement, query: str, expression: str) -> list[Node]:
-        return self.xpath(node, translate(query), None, {})
-
-
 HTML5 = Html5Tree()
-_COPIED = _CopiedTree("html")
+# The browser's tree in lxml's elements, where SVG's names still have their capitals.
+_COPIED = LxmlTree("html", translate)

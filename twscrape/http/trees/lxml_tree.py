@@ -1,14 +1,17 @@
 """libxml2's tree, which is parsel's."""
 
 import logging
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from copy import deepcopy
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
 import parsel
+from cssselect.parser import Class
+from cssselect.xpath import XPathExpr
 from lxml import etree, html
 from lxml.html import HtmlElement
+from parsel.csstranslator import GenericTranslator, HTMLTranslator
 
 from twscrape.http.pages import base_url_later
 from twscrape.http.trees.document import Document, Namespaces, Node, Tree, Variables
@@ -22,13 +25,39 @@ XHTML_NAMESPACE = "http://www.w3.org/1999/xhtml"
 XHTML_PREFIX = f"{{{XHTML_NAMESPACE}}}"
 
 _SHORTEST_TOO_DEEP = 2000 * len("<b>")
+
+
+def _element_classes() -> etree.ElementClassLookup:
+    """The choices of lxml.html, without its call into Python for each element that a query gives."""
+    usual = etree.ElementDefaultClassLookup(
+        HtmlElement, html.HtmlComment, html.HtmlProcessingInstruction, html.HtmlEntity
+    )
+    lookup = etree.ElementNamespaceClassLookup(usual)
+    for tag in html.defs.form_tags:
+        lookup.get_namespace(None)[tag] = type(html.Element(tag))
+    return lookup
+
+
 # parsel would set one up for each page.
 _HTML_PARSER = html.HTMLParser(recover=True, encoding="utf-8", huge_tree=True)
+_HTML_PARSER.set_element_class_lookup(_element_classes())
+
+
+class _Translator(HTMLTranslator):
+    def xpath_class(self, class_selector: Class) -> XPathExpr:
+        """cssselect first asks whether there is a class at all, which is a quarter of such a query's time."""
+        name, element = class_selector.class_name, self.xpath(class_selector.selector)
+        if not name.isprintable() or " " in name:
+            return super().xpath_class(class_selector)
+        within = f"contains(@class, {self.xpath_literal(name)})"
+        as_word = f"contains(concat(' ', normalize-space(@class), ' '), {self.xpath_literal(f' {name} ')})"
+        return element.add_condition(f"{within} and {as_word}")
 
 
 class LxmlTree:
-    def __init__(self, markup: str) -> None:
+    def __init__(self, markup: str, translate: Callable[[str], str]) -> None:
         self._markup = markup
+        self._translate = lru_cache(maxsize=2048)(translate)
 
     def parse(self, response: "TextResponse") -> Document:
         source = _source_of(response)
@@ -39,8 +68,8 @@ class LxmlTree:
             root = etree.fromstring(b"<html/>", _HTML_PARSER)
         return Document(self, root, base_url_later(response), True)
 
-    def css(self, node: HtmlElement, query: str, expression: str) -> list[Node]:
-        return self.xpath(node, _without_idle_test(query, expression), None, {})
+    def css(self, node: HtmlElement, query: str) -> list[Node]:
+        return self.xpath(node, self._translate(query), None, {})
 
     def xpath(self, node: HtmlElement, query: str, namespaces: Namespaces, variables: Variables) -> list[Node]:
         evaluate = _compiled(query) if namespaces is None else None
@@ -66,9 +95,7 @@ class LxmlTree:
         text: str = etree.tostring(node, method="text", encoding="unicode", with_tail=False)
         return text
 
-    def attribute(self, node: HtmlElement, name: str) -> str | None:
-        value: str | None = node.get(name)
-        return value
+    attribute = staticmethod(HtmlElement.get)
 
     def attributes(self, node: HtmlElement) -> Iterable[tuple[str, str]]:
         pairs: list[tuple[str, str]] = node.items()
@@ -90,20 +117,13 @@ class LxmlTree:
         return self, counterparts
 
 
-LXML = LxmlTree("html")
-XML = LxmlTree("xml")
+LXML = LxmlTree("html", _Translator().css_to_xpath)
+XML = LxmlTree("xml", GenericTranslator().css_to_xpath)
 
 
 def _all_nodes(root: HtmlElement) -> list[HtmlElement]:
     tops = [root, *root.itersiblings(preceding=True), *root.itersiblings()]
     return [node for top in tops for node in top.iter()]
-
-
-@lru_cache(maxsize=2048)
-def _without_idle_test(query: str, expression: str) -> str:
-    """cssselect asks whether there is a class before it looks into it, which is a quarter of such a query's time."""
-    could_quote_it = "@" in query or "\\" in query
-    return expression if could_quote_it else expression.replace("@class and contains(@class, ", "contains(@class, ")
 
 
 @lru_cache(maxsize=2048)

@@ -1,0 +1,1 @@
+cpdef bint _any_match(patterns, text) except -1
