@@ -1,4 +1,6 @@
+import copy
 import json
+import pickle
 
 import pytest
 from hypothesis import given
@@ -55,6 +57,21 @@ def test_exit_status(change, statuses):
 def test_a_figure_cannot_be_set(term):
     with pytest.raises(AttributeError, match=f"{term} is read-only"):
         setattr(Ledger().store("db"), term, 5)
+
+
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda ledger: pickle.loads(pickle.dumps(ledger))])
+def test_a_copy_counts_on_by_itself(duplicate):
+    ledger = Ledger()
+    ledger.receive()
+    ledger.requests.schedule()
+    ledger.store("db").offer(2)
+    ledger.store("db").note("slow")
+    before, other = ledger.as_dict(), duplicate(ledger)
+    other.count_scraped()
+    other.requests.end("gone")
+    other.store("db").offer()
+    assert (other.scraped, other.in_flight, other.requests.gone, other.requests.waiting) == (1, 0, 1, 0)
+    assert (other.store("db").buffered, other.store("db").notes, ledger.as_dict()) == (3, ["slow"], before)
 
 
 @pytest.mark.parametrize("figures", [{"offered": 3, "stored": 2}, {"offered": 1, "stored": 2, "buffered": -1}])

@@ -3,4 +3,6 @@ cdef class Batch:
     cdef list _finished, _unsent
     cdef double _send_by
 
+    cpdef deliver(self, outcome, response, bint alone)
+    cpdef send(self, start, double now, bint alone)
     cdef _send_all(self)

@@ -1,5 +1,6 @@
 cdef class MutableAsyncChain:
-    cdef object _sources, _current
+    cdef list _sources
+    cdef object _current
     cdef bint _is_async
 
     cpdef next_ready(self)

@@ -1,2 +1,4 @@
 from twscrape.base.awaiting cimport as_deferred
-from twscrape.http.request cimport origin_of, peek_meta
+from twscrape.http.request cimport meta_of, origin_of, peek_meta
+
+cdef _host_of(request)

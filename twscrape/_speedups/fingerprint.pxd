@@ -1,4 +1,4 @@
-from twscrape.http.request cimport RequestState, is_verbatim
+from twscrape.http.request cimport RequestState, is_verbatim, url_of
 from twscrape.http.shortcuts cimport canonical_url
 
 cdef _usual_fingerprint(RequestState request)

@@ -5,4 +5,4 @@ cdef class Page:
     cdef Py_ssize_t _next_place
     cdef object __weakref__
 
-    cpdef admit(self, output)
+    cpdef Py_ssize_t admit(self, output) except -2

@@ -24,3 +24,4 @@ cdef class ResponseParser:
     cdef Py_ssize_t _read_chunk_line(self, bytes data, Py_ssize_t start) except -1
 
 cdef dict _parse_fields(bytes fields)
+cdef _content_length(list values)

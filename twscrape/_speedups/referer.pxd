@@ -1,1 +1,1 @@
-from twscrape.http.request cimport offer_referer, peek_meta
+from twscrape.http.request cimport offer_referer, peek_meta, url_of

@@ -1,6 +1,6 @@
 cimport cython
 
-from twscrape.http.request cimport origin_of, target_of
+from twscrape.http.request cimport headers_of, origin_of, target_of
 
 @cython.locals(size=Py_ssize_t)
 cpdef get_header_size(headers)

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from typing import ClassVar, NoReturn, Protocol
+from typing import NoReturn, Protocol
 
 #: The account's name, and then one of its terms: ``("store", "on_item", "offered")``.
 Key = tuple[str, ...]
@@ -30,14 +30,23 @@ class Books(Protocol):
     def post(self, key: Key, count: int, share: Share | None) -> None: ...
 
 
+class Figure:
+    """A count. Compiled, it is a C integer, and an account keeps those that every item changes at hand."""
+
+    __slots__ = ("count",)
+
+    def __init__(self) -> None:
+        self.count = 0
+
+
 class Term:
     """A figure that anyone may read, and only its account's verbs change."""
 
-    def __set_name__(self, owner: type, name: str) -> None:
+    def __init__(self, name: str) -> None:
         self._name = name
 
     def __get__(self, account: "Account", owner: type) -> int:
-        return self if account is None else account._figures[self._name]
+        return self if account is None else account._figures[self._name].count
 
     def __set__(self, account: "Account", value: NoReturn) -> None:
         raise AttributeError(f"The ledger's {self._name} is read-only")
@@ -45,16 +54,27 @@ class Term:
 
 class Account:
     #: The whole, then each end, and last what is in hand.
-    SUM: ClassVar[tuple[str, ...]]
+    SUM = tuple[str, ...]()
 
     def __init__(self, name: Key, books: Books | None = None) -> None:
         self._name = name
         self._books = books
-        self._figures = {term: 0 for term, member in vars(type(self)).items() if isinstance(member, Term)}
+        members = [member for base in type(self).__mro__ for member in vars(base).items()]
+        self._figures = {name: Figure() for name, member in members if isinstance(member, Term)}
+        self._whole, self._first_end, *_, self._in_hand = [self._figures[term] for term in self.SUM]
+
+    def __getstate__(self) -> tuple[dict[str, object], dict[str, object]]:
+        """Compiled, these fields are not among the ``vars``."""
+        fields = ("_books", "_figures", "_first_end", "_in_hand", "_name", "_whole")
+        return vars(self), {name: getattr(self, name) for name in fields}
 
     def figures(self) -> dict[str, int]:
         """The terms of the sum, in order."""
-        return {term: self._figures[term] for term in self.SUM}
+        return {term: self._figures[term].count for term in self.SUM}
+
+    def _all_figures(self) -> dict[str, int]:
+        """With those that are no term of the sum."""
+        return {term: figure.count for term, figure in self._figures.items()}
 
     @property
     def adds_up(self) -> bool:
@@ -65,7 +85,7 @@ class Account:
         self._books = books
 
     def _count(self, term: str, count: int, share: Share | None) -> None:
-        self._figures[term] += count
+        self._figures[term].count += count
         if self._books is not None:
             self._books.post((*self._name, term), count, share)
 
@@ -76,10 +96,11 @@ class Account:
     def carry(self, figures: Mapping[str, int]) -> None:
         """Adds figures that were counted elsewhere, and that the job therefore knows already."""
         for term in self._figures:
-            self._figures[term] += figures.get(term, 0)
+            self._figures[term].count += figures.get(term, 0)
 
     def clear(self) -> None:
-        self._figures = dict.fromkeys(self._figures, 0)
+        for figure in self._figures.values():
+            figure.count = 0
 
 
 class RequestLedger(Account):
@@ -89,28 +110,29 @@ class RequestLedger(Account):
     """
 
     SUM = ("scheduled", "answered", "gone", "failed", "skipped", "waiting")
-    scheduled, answered, gone, failed, skipped, waiting = Term(), Term(), Term(), Term(), Term(), Term()
+    scheduled, answered, gone, failed, skipped, waiting = map(Term, SUM)
     #: The failed pages that no errback took.
-    unhandled = Term()
+    unhandled = Term("unhandled")
 
     def __init__(self) -> None:
         super().__init__(("requests",))
 
     def schedule(self, share: Share | None = None) -> None:
-        self._figures["waiting"] += 1
+        self._in_hand.count += 1
         self.count("scheduled", share)
 
     def end(self, term: str, share: Share | None = None) -> None:
-        self._figures["waiting"] -= 1
+        self._in_hand.count -= 1
         self.count(term, share)
 
     def withdraw(self, share: Share | None) -> None:
         """Another request, which was scheduled as well, takes this one's place."""
-        self._figures["waiting"] -= 1
+        self._in_hand.count -= 1
         self.count("scheduled", share, -1)
 
     def count(self, term: str, share: Share | None, count: int = 1) -> None:
-        self._figures[term] += count
+        figure = self._figures[term]
+        figure.count += count
         if share is not None and self._books is not None:
             self._books.post(("requests", term), count, share)
 
@@ -123,6 +145,31 @@ class RequestLedger(Account):
         return f"{whole} = {' + '.join(parts)}"
 
 
+class ItemAccount(Account):
+    """What became of the items in the pipelines."""
+
+    SUM = ("received", "scraped", "dropped", "errored", "in_flight")
+    received, scraped, dropped, errored, in_flight = map(Term, SUM)
+
+    def receive(self) -> Share | None:
+        """An item enters the pipelines. Its end has to be counted under the share that this returns."""
+        if self._books is None:
+            self._whole.count += 1
+            self._in_hand.count += 1
+            return None
+        share = self._books.current_share()
+        self._count("received", 1, share)
+        self._count("in_flight", 1, share)
+        return share
+
+    def count_scraped(self, share: Share | None = None) -> None:
+        if self._books is None:
+            self._first_end.count += 1
+            self._in_hand.count -= 1
+        else:
+            self._end("scraped", 1, share)
+
+
 class StoreLedger(Account):
     """What became of the items that one database, feed or ``on_item`` was given.
 
@@ -131,9 +178,9 @@ class StoreLedger(Account):
     """
 
     SUM = ("offered", "stored", "rejected", "saved", "buffered")
-    offered, stored, rejected, saved, buffered = Term(), Term(), Term(), Term(), Term()
+    offered, stored, rejected, saved, buffered = map(Term, SUM)
     #: Those of the buffered items that wait in a job's folder, and so outlast their run.
-    spooled = Term()
+    spooled = Term("spooled")
 
     def __init__(self, name: str = "", books: Books | None = None) -> None:
         super().__init__(("store", name), books)
@@ -143,8 +190,8 @@ class StoreLedger(Account):
 
     def offer(self, count: int = 1, share: Share | None = None) -> None:
         if self._books is None:
-            self._figures["offered"] += count
-            self._figures["buffered"] += count
+            self._whole.count += count
+            self._in_hand.count += count
         else:
             self._count("offered", count, share)
             self._count("buffered", count, share)

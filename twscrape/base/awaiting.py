@@ -44,7 +44,7 @@ def is_deferred(result: object) -> TypeGuard[Deferred[Any]]:
 def as_deferred(result: Any) -> Deferred[Any]:
     kind = _kind(result)
     if kind == _VALUE:
-        return fail(result) if isinstance(result, Failure) else succeed(result)
+        return fail(result) if result is not None and isinstance(result, Failure) else succeed(result)
     return result if kind == _DEFERRED else start_coroutine(result)  # type: ignore[no-any-return]
 
 
@@ -60,7 +60,8 @@ def has_value(deferred: Deferred[_T]) -> bool:
     """Whether ``deferred.result`` is a final value, which can be read without adding a callback."""
     if not deferred.called or deferred.paused or deferred._runningCallbacks:
         return False
-    return not isinstance(deferred.result, Failure)
+    result = deferred.result
+    return result is None or not isinstance(result, Failure)
 
 
 def then(outcome: Any, step: Callable[..., object], *args: object) -> Any:

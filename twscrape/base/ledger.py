@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from twscrape.base.account import Account, Books, Key, RequestLedger, Share, StoreLedger, Term
+from twscrape.base.account import Books, ItemAccount, Key, RequestLedger, Share, StoreLedger, Term
 from twscrape.base.text import hide_password, one_line
 
 # Messages often quote the item, which would make every reason unique.
@@ -19,12 +19,10 @@ _SKIPPED_RECORDS, _DOUBTS, _UNREPEATABLE = "skipped_records", "doubts", "unrepea
 Reasons = Counter[tuple[str, str]]
 
 
-class Ledger(Account):
+class Ledger(ItemAccount):
     """Owns a crawl's figures and failures. Its own sum is that of the items, and the rest have theirs."""
 
-    SUM = ("received", "scraped", "dropped", "errored", "in_flight")
-    received, scraped, dropped, errored, in_flight = Term(), Term(), Term(), Term(), Term()
-    spider_errors, requests_left = Term(), Term()
+    spider_errors, requests_left = Term("spider_errors"), Term("requests_left")
 
     def __init__(self) -> None:
         super().__init__(("items",))
@@ -104,24 +102,6 @@ class Ledger(Account):
         """That of the request whose outputs are being handled. None outside a job."""
         return None if self._books is None else self._books.current_share()
 
-    def receive(self) -> Share | None:
-        """An item enters the pipelines. Its end has to be counted under the share that this returns."""
-        if self._books is None:
-            self._figures["received"] += 1
-            self._figures["in_flight"] += 1
-            return None
-        share = self._books.current_share()
-        self._count("received", 1, share)
-        self._count("in_flight", 1, share)
-        return share
-
-    def count_scraped(self, share: Share | None = None) -> None:
-        if self._books is None:
-            self._figures["scraped"] += 1
-            self._figures["in_flight"] -= 1
-        else:
-            self._end("scraped", 1, share)
-
     def count_drop(self, pipeline: str, exception: BaseException, share: Share | None = None) -> None:
         reason = getattr(exception, "reason", None) or _gist(exception) or "no reason given"
         self._refuse("dropped", pipeline, str(reason), share)
@@ -180,8 +160,8 @@ class Ledger(Account):
         self.failures.append(hide_password(message))
 
     def add(self, other: "Ledger") -> None:
-        self.carry(other._figures)
-        self.requests.carry(other.requests._figures)
+        self.carry(other._all_figures())
+        self.requests.carry(other.requests._all_figures())
         self._receiver_errors += other.receiver_errors
         self._page_failures.update(other._page_failures)
         self.missed = self.missed or list(other.missed)
@@ -191,7 +171,7 @@ class Ledger(Account):
         for term, reasons in other._reasons.items():
             self._reasons[term].update(reasons)
         for name, store in other.stores.items():
-            self.store(name).carry(store._figures)
+            self.store(name).carry(store._all_figures())
             for note in store.notes:
                 self.store(name).note(note)
 

@@ -18,7 +18,7 @@ from twscrape.downloader.middleware_chain import DownloaderMiddlewareManager
 from twscrape.downloader.slot import Slot, SlotLimits
 from twscrape.exceptions import CannotResolveHostError, DownloadCancelledError
 from twscrape.http import Request, Response
-from twscrape.http.request import origin_of, peek_meta
+from twscrape.http.request import meta_of, origin_of, peek_meta
 
 logger = logging.getLogger("twscrape.core.downloader")
 
@@ -187,7 +187,7 @@ class Downloader:
 
     def _enter_slot(self, request: Request, key: str) -> Deferred[Response]:
         slot = self.slots.get(key) or self._open_slot(key)
-        request.meta[self.DOWNLOAD_SLOT] = key
+        meta_of(request)[self.DOWNLOAD_SLOT] = key
         if self._reached.receivers:
             self._reached.send(request, self.crawler.spider)
         return self._take_turn(request, slot)

@@ -15,6 +15,7 @@ from twscrape.base.loading import build_from_crawler, load_object
 from twscrape.base.protocols import UNBUILT
 from twscrape.base.shared_settings import ours
 from twscrape.engine.closing import Closing
+from twscrape.engine.downloads import download
 from twscrape.engine.other_names import EngineOtherNames
 from twscrape.engine.pump import Pump
 from twscrape.engine.reminders import Reminders
@@ -113,7 +114,7 @@ class ExecutionEngine(EngineOtherNames):
         """Fetches a request past the scheduler and the spider middlewares, whatever the back-pressure."""
         if self.spider is None:
             raise RuntimeError(f"No open spider to crawl: {request}")
-        return self._pump.download(request)
+        return download(self.crawler, self._pump.runner, request)
 
     def pause(self) -> None:
         self.paused = True

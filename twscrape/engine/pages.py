@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Iterable
 from contextlib import suppress
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -20,7 +19,7 @@ from twscrape.base.shared_settings import ours
 from twscrape.base.text import hide_password
 from twscrape.exceptions import ConfigurationError, IgnoreRequest, StopDownload
 from twscrape.http import Request, Response
-from twscrape.http.request import origin_of
+from twscrape.http.request import meta_of, origin_of
 from twscrape.scheduler import Scheduler
 from twscrape.spiders.middlewares.httperror import HttpError
 
@@ -72,19 +71,22 @@ class Pages:
         self._path = ours(settings)["FAILED_PAGES"]
         can_run_again = self._path or settings["JOBDIR"] or ours(settings)["FRONTIER_URL"]
         self._key_fields = _key_fields(settings) if can_run_again else None
+        self._file: FailedPagesFile | None = None
         self.in_hand: dict[object, Page] = {}
         # Listed only if their page does not fail too, since running that again would make them again.
         self._failed_downloads: dict[Page, list[_FailedDownload]] = {}
 
-    @cached_property
+    @property
     def file(self) -> "FailedPagesFile":
-        from twscrape.job.failed_pages import FailedPagesFile  # Most crawls never need it.
+        if self._file is None:
+            from twscrape.job.failed_pages import FailedPagesFile  # Most crawls never need it.
 
-        return FailedPagesFile(self._crawler)
+            self._file = FailedPagesFile(self._crawler)
+        return self._file
 
     def open(self, request: Request, status: int) -> Page:
         # Taken out of the meta, which callbacks often hand on to other requests.
-        page = self.in_hand[request] = Page(status, request.meta.pop(RERUN, None), self._key_fields)
+        page = self.in_hand[request] = Page(status, meta_of(request).pop(RERUN, None), self._key_fields)
         return page
 
     def end(self, request: Request, page: Page) -> None:

@@ -2,21 +2,19 @@
 
 import logging
 from collections.abc import Sized
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
-from twisted.internet.defer import Deferred, inlineCallbacks
+from twisted.internet.defer import Deferred
 from twisted.internet.task import LoopingCall
 from twisted.python.failure import Failure
 
 from twscrape import signals
-from twscrape.base.awaiting import Steps, call_deferred
 from twscrape.base.private_api import loop_of
 from twscrape.base.protocols import hosts_of
 from twscrape.base.timers import stop_timer
 from twscrape.engine.request_runner import RequestRunner
 from twscrape.engine.start import StartReader
 from twscrape.exceptions import CloseSpider, DontCloseSpider
-from twscrape.http import NO_CALLBACK, Request, Response
 
 if TYPE_CHECKING:
     from twscrape.engine.crawler import Crawler
@@ -34,7 +32,6 @@ class Pump:
         self._engine = crawler.engine
         self._scheduler = crawler.engine.scheduler
         self._spider = crawler.spider
-        self._pages = crawler.pages
         self._time = crawler.time_slice
         self._loop = loop_of(crawler.reactor)
         self._empty = crawler.signals.channel(signals.scheduler_empty)
@@ -62,46 +59,23 @@ class Pump:
             self.is_awake = True
             self._time.call_next_turn(self._work)
 
-    @inlineCallbacks
-    def download(self, first: Request) -> Steps[Response]:
-        """Follows a request's redirects and retries, past the scheduler and the Scraper."""
-        result: object = first
-        self.runner.enter(first)
-        try:
-            while isinstance(request := result, Request):
-                yield self.runner.back_off(request)
-                result = self.runner.announce((yield call_deferred(self._engine.downloader.fetch, request)), request)
-            self._count_download(first, cast(Response, result).status, None)
-            return cast(Response, result)
-        except Exception as error:
-            self._count_download(first, 0, error)
-            raise
-        finally:
-            self.runner.leave(first)
-
     def is_idle(self) -> bool:
         if self.runner.inprogress or not self.start.is_done or not self._engine.scraper.is_idle():
             return False
         return not self._engine.downloader.active and not self._scheduler.has_pending_requests()
 
-    @inlineCallbacks
-    def finish_work_in_hand(self) -> Steps[None]:
+    def finish_work_in_hand(self) -> Deferred[None]:
         stop_timer(self.heartbeat)
         # Whoever asked for the close may be in the middle of an item, or of start().
-        yield self._time.next_turn()
+        return self._time.next_turn().addCallback(self._wind_down).addCallback(lambda _: self._engine.scraper.drain())
+
+    def _wind_down(self, _: None) -> Deferred[None] | None:
         self.start.stop()
         self.runner.release_retries()
         if hosts := hosts_of(self._engine):
             hosts.stop()
-        if self.runner.inprogress:
-            self._quiet = Deferred()
-            yield self._quiet
-        yield self._engine.scraper.drain()
-
-    def _count_download(self, request: Request, status: int, error: Exception | None) -> None:
-        """A component's own request is left to it: robots.txt is no page, and media has rules of its own."""
-        if request.callback is not NO_CALLBACK:
-            self._pages.count_download(request, status, error)
+        self._quiet = Deferred() if self.runner.inprogress else None
+        return self._quiet
 
     def _on_progress(self) -> None:
         # Not at once: a turn's responses, and then its requests, are cheaper handled together than alternately.

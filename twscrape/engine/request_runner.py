@@ -9,7 +9,7 @@ from twisted.internet.task import deferLater
 from twisted.python.failure import Failure
 
 from twscrape import signals
-from twscrape.base.awaiting import as_deferred, call_deferred, then
+from twscrape.base.awaiting import as_deferred, call_deferred, has_value
 from twscrape.base.current import current_request
 from twscrape.base.legacy import overrides
 from twscrape.base.logformatter import LogFormatter, log_formatted
@@ -110,7 +110,10 @@ class RequestRunner:
         if not handled.called:
             # The downloader has room already.
             self._on_progress()
-        then(handled, self._finish, request, page)
+        if has_value(handled):
+            self._finish(handled.result, request, page)
+        else:
+            handled.addBoth(self._finish, request, page)
 
     def _is_stopping(self) -> bool:
         """A reactor that stops cuts its connections, and Ctrl-C also reaches a browser or proxy that we started."""

@@ -74,8 +74,11 @@ class StartReader:
         current_request.set(START)
         try:
             async for self._held in outputs:
+                if self._time.is_spent():
+                    await self._time.next_turn()
                 # Earlier requests leave only now, in case start() changed them just after yielding them.
-                await self._let_engine_work()
+                if not self._is_old_style:
+                    self._dispatch()
                 self._send_held()
                 if self._engine.running and not self._has_room():
                     self.room = Deferred()
@@ -94,12 +97,6 @@ class StartReader:
             del outputs  # A traceback can keep this frame, and with it an unfinished start().
             self.is_done = True
             self._engine.wake()
-
-    async def _let_engine_work(self) -> None:
-        if self._time.is_spent():
-            await self._time.next_turn()
-        if not self._is_old_style:
-            self._dispatch()
 
     def _send_held(self) -> None:
         output, self._held = self._held, None

@@ -11,7 +11,7 @@ from w3lib.url import canonicalize_url
 
 from twscrape.base.protocols import Crawler
 from twscrape.base.text import to_bytes
-from twscrape.http.request import Request, is_verbatim
+from twscrape.http.request import Request, is_verbatim, url_of
 from twscrape.http.shortcuts import canonical_url
 
 _quote = json.encoder.encode_basestring_ascii
@@ -35,7 +35,7 @@ def fingerprint(
 
 def _usual_fingerprint(request: Request) -> bytes:
     if request._fingerprint is None:
-        page = request.url.partition("#")[0]
+        page = url_of(request).partition("#")[0]
         # canonicalize_url strips the end of a URL, and so tells "a #b" from "a ".
         is_link = request.method == "GET" and not request.body and len(page) < 512 and page[-1:] > " "
         if is_link and not is_verbatim(request):

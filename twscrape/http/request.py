@@ -258,6 +258,19 @@ def target_of(request: Request) -> str:
     return request._split_target
 
 
+# Compiled, these three spare the hot path a call through a property.
+def url_of(request: Request) -> str:
+    return request._url if type(request) is Request else request.url
+
+
+def meta_of(request: Request) -> dict[str, Any]:
+    return _own_meta_of(request) if type(request) is Request else request.meta
+
+
+def headers_of(request: Request) -> Headers:
+    return _own_headers_of(request) if type(request) is Request else request.headers
+
+
 def headers_if_any(request: Request) -> Headers | None:
     return request._headers if request._referer is None else request.headers
 

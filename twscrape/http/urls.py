@@ -59,8 +59,10 @@ def _parse_origin(url: str) -> Origin:
 
 def request_target(url: str) -> str:
     """The path and query of *url*, as they stand in a request line."""
-    root = _match_root(url)
-    if root:
+    start = _latest[0]
+    if url.startswith(start):
+        target = url[len(start) - 1 :].partition("#")[0]
+    elif root := _match_root(url):
         target = url[root.end() :].partition("#")[0]
     else:
         target = urlsplit(url)._replace(scheme="", netloc="", fragment="").geturl()

@@ -1,6 +1,5 @@
 """The chain that carries a response's outputs, and can be extended while it is read."""
 
-from collections import deque
 from collections.abc import AsyncIterable, Iterable
 from typing import Any
 
@@ -13,7 +12,7 @@ class MutableAsyncChain:
     """Reads iterables, async or not, one after the other. One that raises is left, and the rest stay readable."""
 
     def __init__(self, *args: Iterable[object] | AsyncIterable[object]) -> None:
-        self._sources: deque[Any] = deque(args)
+        self._sources: list[Any] = list(args)
         self._current: Any = None
         self._is_async = False
 
@@ -54,7 +53,7 @@ class MutableAsyncChain:
     def _advance(self) -> bool:
         if not self._sources:
             return False
-        source = self._sources.popleft()
+        source = self._sources.pop(0)
         self._is_async = hasattr(source, "__aiter__")
         self._current = source.__aiter__() if self._is_async else iter(source)
         return True

@@ -45,22 +45,23 @@ class ItemFlow:
         # A formatter of the user's may raise the level of this DEBUG line.
         self._always_formats = overrides(self._formatter, LogFormatter, "scraped")
         self._logs_items = self._always_formats or logger.isEnabledFor(DEBUG)
-        self._receive, self._count_scraped = crawler.ledger.receive, crawler.ledger.count_scraped
         self._scraped = crawler.signals.channel(signals.item_scraped)
         self._dropped = crawler.signals.channel(signals.item_dropped)
         self._errored = crawler.signals.channel(signals.item_error)
         self._hints = Hints()
 
-    def process(self, item: object, response: Result | None) -> Deferred[object] | None:
+    def current_page(self) -> Page | None:
+        return self._pages.get(current_request.get())
+
+    def process(self, item: object, response: Result | None, page: Page | None) -> Deferred[object] | None:
         """Returns a Deferred only if a pipeline or a signal handler has to wait."""
-        page = self._pages.get(current_request.get())
         place = 0 if page is None else page.admit(item)
         if place == GIVEN_BEFORE:
             return None
         if place == 0:  # Once a page is soon enough to notice a new log level.
             self._logs_items = self._always_formats or logger.isEnabledFor(DEBUG)
         self._slot.itemproc_size += 1
-        source = (self._receive(), page, place)
+        source = (self._ledger.receive(), page, place)
         if type(item) is not dict and type(item) in _ODD_KINDS:
             result = self._run_odd(item)
         else:
@@ -93,7 +94,7 @@ class ItemFlow:
     def _conclude(self, result: object, item: object, response: Result | None, source: Source) -> Deferred[Any] | None:
         if type(result) is Refusal:
             return self._refused(result, item, response, source)
-        self._count_scraped(source[0])
+        self._ledger.count_scraped(source[0])
         if self._logs_items:
             self._log("scraped", None, result, response)
         return self._scraped.send_and_wait(result, response, self._spider)

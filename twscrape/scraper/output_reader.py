@@ -41,6 +41,7 @@ class OutputReader:
     ) -> None:
         self._scraper = scraper
         self._items = items
+        self._page = items.current_page()
         self._time = time
         self._places = min(scraper.concurrent_items, _MOST_PLACES)
         self._outputs = outputs
@@ -126,7 +127,9 @@ class OutputReader:
         try:
             if type(output) is not dict and isinstance(output, Request):
                 self._scraper.send_request(output)
-            elif output is not None and (pending := self._items.process(output, self._response)) is not None:
+            elif (
+                output is not None and (pending := self._items.process(output, self._response, self._page)) is not None
+            ):
                 self._suspended += 1
                 pending.addBoth(self._item_finished)
         except BaseException:

@@ -6,7 +6,7 @@ from functools import partial
 from twisted.internet.defer import Deferred, fail, inlineCallbacks, succeed
 from twisted.python.failure import Failure
 
-from twscrape.base.awaiting import as_deferred, then
+from twscrape.base.awaiting import as_deferred, has_value, then
 from twscrape.base.current import current_request
 from twscrape.base.flaws import Flaws, current_flaws
 from twscrape.base.loading import build_from_crawler, load_object
@@ -48,7 +48,8 @@ class Scraper(CallbackRunner, ScraperAliases):
         processed = slot.add_response_request(result, request)
         try:
             self._scrape_next()
-            yield processed
+            if not has_value(processed):
+                yield processed
         except GeneratorExit:
             raise
         except BaseException:
@@ -85,7 +86,7 @@ class Scraper(CallbackRunner, ScraperAliases):
     def start_itemproc(self, item: object, *, response: Result | None) -> Deferred[None]:
         """Fires once the item is scraped, dropped or in error, and its signal's handlers have finished."""
         self._open_slot()
-        return as_deferred(self._items.process(item, response))
+        return as_deferred(self._items.process(item, response, self._items.current_page()))
 
     def open_spider(self, spider: object = None) -> Deferred[None]:
         """Opens the slot, and fires once the pipelines are open."""

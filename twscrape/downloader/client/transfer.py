@@ -21,7 +21,7 @@ from twscrape.exceptions import (
     StopDownload,
 )
 from twscrape.http import Headers, Request, Response
-from twscrape.http.request import origin_of
+from twscrape.http.request import meta_of, origin_of, url_of
 from twscrape.http.responsetypes import responsetypes
 
 if TYPE_CHECKING:
@@ -52,7 +52,7 @@ class Transfer:
     )  # fmt: skip
 
     def __init__(self, client: "Client", request: Request) -> None:
-        meta = request.meta
+        meta = meta_of(request)
         proxy = meta.get("proxy")
         bind_address = meta.get("bindaddress") or client.bind_address
         self.client = client
@@ -82,7 +82,7 @@ class Transfer:
         client = self.client
         self._connection, self._protocol, self._status = connection, protocol, status
         self.headers = headers = Headers.from_normalized(fields)
-        self.request.meta["download_latency"] = client.now() - self.started
+        meta_of(self.request)["download_latency"] = client.now() - self.started
         channel = client.headers_received
         if channel.receivers and self._is_stopped_by(channel, headers, UNKNOWN_LENGTH if length is None else length):
             return False
@@ -173,7 +173,7 @@ class Transfer:
         self.fail(ResponseDataLossError(f"The body of {self._shown_url()} broke off after {self.size} bytes: {cause}"))
 
     def _response(self, flags: list[str] | None) -> Response:
-        connection, headers, url = self._connection, self.headers, self.request.url
+        connection, headers, url = self._connection, self.headers, url_of(self.request)
         body = self._body if isinstance(self._body, bytes) else self._body.getvalue()
         if "#" in url:
             url = url.partition("#")[0]

@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 from twscrape.downloader.client.route import Route
 from twscrape.http import Request
-from twscrape.http.request import target_of
+from twscrape.http.request import headers_of, target_of
 
 _is_token = re.compile(rb"[!#$%&'*+\-.^_`|~0-9A-Za-z]+").fullmatch
 _line_breaks_to_spaces = re.compile(rb"\r\n|[\r\n\0]").sub
@@ -17,7 +17,7 @@ _WRITTEN_HERE = frozenset({b"Host", b"Content-Length", b"Transfer-Encoding", b"P
 
 
 def request_bytes(request: Request, route: Route) -> bytes:
-    headers: dict[bytes, list[bytes]] = request.headers
+    headers: dict[bytes, list[bytes]] = headers_of(request)
     method, target, body = request.method, target_of(request), request.body
     if " " in target or not (target.isascii() and target.isprintable()):
         target = quote(target, safe=_VISIBLE_ASCII)

@@ -11,7 +11,7 @@ from twscrape.downloader.hosts.history import FailingPage, HostHistory, settle_r
 from twscrape.downloader.hosts.pause import Line, Pause, Stage
 from twscrape.exceptions import ConfigurationError
 from twscrape.http import Request, Response
-from twscrape.http.request import origin_of
+from twscrape.http.request import meta_of, origin_of, url_of
 from twscrape.http.urls import Origin, parse_origin
 
 MAX_HOSTS = 20_000
@@ -40,7 +40,7 @@ class HostWatch:
         """Returns the result, or a Deferred of it while it is not known whose fault it is."""
         if not isinstance(result, Response) or result.status in self._statuses:
             return self._observe_failure(result, request)
-        origin, meta = origin_of(request), request.meta
+        origin, meta = origin_of(request), meta_of(request)
         history = self._histories.get(origin) or self._add(origin)
         history.answers += 1
         if meta.get("proxy") != history.proxy:
@@ -48,7 +48,7 @@ class HostWatch:
         if result.status == 200 and request.method == "GET" and len(result.body) <= _MAX_GOOD_PAGE_SIZE:
             if history.good_url is None and self.on_first_answer is not None:
                 self.on_first_answer(meta.get("download_slot", ""), request.url)
-            history.good_url = request.url
+            history.good_url = url_of(request)
         if history.failing:
             if origin in self.pauses:
                 self.pauses[origin].hear(request, result, None)

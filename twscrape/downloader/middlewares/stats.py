@@ -10,7 +10,7 @@ from twscrape.base.stats import StatsCollector
 from twscrape.downloader.middlewares.base import Middleware, name_in_stats
 from twscrape.exceptions import NotConfigured
 from twscrape.http import Request, Response
-from twscrape.http.request import origin_of, target_of
+from twscrape.http.request import headers_of, origin_of, target_of
 
 _REQUEST_FRAMING = len("  HTTP/1.1\r\nHost: \r\n\r\n")
 
@@ -30,7 +30,7 @@ def get_status_size(response_status: int) -> int:
 
 def _request_size(request: Request) -> int:
     size = _REQUEST_FRAMING + len(request.method) + len(target_of(request)) + len(origin_of(request).host)
-    for name, values in dict.items(request.headers):
+    for name, values in dict.items(headers_of(request)):
         for value in values:
             size += len(name) + 4 + len(value)
     return size + len(request.body)

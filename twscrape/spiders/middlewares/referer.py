@@ -11,7 +11,7 @@ from twscrape.base.settings import BaseSettings
 from twscrape.exceptions import ConfigurationError, NotConfigured
 from twscrape.http import Request, Response
 from twscrape.http.referrer import POLICY_CLASSES, DefaultReferrerPolicy, ReferrerPolicy
-from twscrape.http.request import offer_referer, peek_meta
+from twscrape.http.request import offer_referer, peek_meta, url_of
 from twscrape.spiders.middlewares.base import BaseSpiderMiddleware
 
 _MAX_REMEMBERED_CHOICES = 256
@@ -42,7 +42,7 @@ class RefererMiddleware(BaseSpiderMiddleware):
     def get_processed_request(self, request: Request, response: Response | None) -> Request | None:
         if response is None:
             return request
-        policy, page, url = self.policy(response, request), response.url, request.url
+        policy, page, url = self.policy(response, request), response.url, url_of(request)
         last_policy, last_page, last_site, referer = self._latest
         if policy is not last_policy or page is not last_page or not url.startswith(last_site):
             referrer = policy.referrer(page, url)

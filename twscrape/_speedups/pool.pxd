@@ -1,0 +1,9 @@
+cimport cython
+
+cdef class Pool:
+    cdef Py_ssize_t _size
+    cdef dict _by_key, _by_age
+
+    @cython.locals(idle=list)
+    cpdef take(self, key, double now, bint may_repeat)
+    cpdef put(self, connection, now, listener=*)

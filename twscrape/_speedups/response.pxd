@@ -1,0 +1,1 @@
+from twscrape.http.request cimport meta_of
