@@ -59,14 +59,15 @@ def test_a_figure_cannot_be_set(term):
         setattr(Ledger().store("db"), term, 5)
 
 
-@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda ledger: pickle.loads(pickle.dumps(ledger))])
-def test_a_copy_counts_on_by_itself(duplicate):
+@pytest.mark.parametrize("protocol", [None, 0, pickle.HIGHEST_PROTOCOL])
+def test_a_copy_counts_on_by_itself(protocol):
     ledger = Ledger()
     ledger.receive()
     ledger.requests.schedule()
     ledger.store("db").offer(2)
     ledger.store("db").note("slow")
-    before, other = ledger.as_dict(), duplicate(ledger)
+    before = ledger.as_dict()
+    other = copy.deepcopy(ledger) if protocol is None else pickle.loads(pickle.dumps(ledger, protocol))
     other.count_scraped()
     other.requests.end("gone")
     other.store("db").offer()

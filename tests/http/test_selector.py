@@ -52,6 +52,7 @@ def test_elements_have_the_classes_that_lxml_html_gives_them():
     ours, theirs = page(text).selector.root, parsel.Selector(text).root
     assert [type(node) for node in ours.iter()] == [type(node) for node in theirs.iter()]
     assert {html.FormElement, html.SelectElement, html.HtmlComment} < {type(node) for node in ours.iter()}
+    assert type(ours.makeelement("FORM")) is type(ours.makeelement("{http://a.test}form")) is html.FormElement
 
 
 def test_a_large_page_gives_the_same_results():

@@ -6,7 +6,7 @@ cdef class Figure:
 cdef class Account:
     cdef public object _books, _name
     cdef public dict _figures
-    cdef public Figure _whole, _first_end, _in_hand
+    cdef public Figure _whole, _usual_end, _in_hand
     cdef dict __dict__
     cdef object __weakref__
 

@@ -1,7 +1,7 @@
 cimport cython
 
 cdef class Pool:
-    cdef Py_ssize_t _size
+    cdef object _size
     cdef dict _by_key, _by_age
 
     @cython.locals(idle=list)

@@ -35,8 +35,11 @@ class Figure:
 
     __slots__ = ("count",)
 
-    def __init__(self) -> None:
-        self.count = 0
+    def __init__(self, count: int = 0) -> None:
+        self.count = count
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Figure, (self.count,)
 
 
 class Term:
@@ -53,20 +56,20 @@ class Term:
 
 
 class Account:
-    #: The whole, then each end, and last what is in hand.
-    SUM = tuple[str, ...]()
+    #: The whole, then each end with the usual one first, and last what is in hand.
+    SUM = tuple[str, ...]()  # Cython would take an annotation here for a field.
 
     def __init__(self, name: Key, books: Books | None = None) -> None:
         self._name = name
         self._books = books
         members = [member for base in type(self).__mro__ for member in vars(base).items()]
         self._figures = {name: Figure() for name, member in members if isinstance(member, Term)}
-        self._whole, self._first_end, *_, self._in_hand = [self._figures[term] for term in self.SUM]
+        self._whole, self._usual_end, *_, self._in_hand = [self._figures[term] for term in self.SUM]
 
-    def __getstate__(self) -> tuple[dict[str, object], dict[str, object]]:
+    def __reduce__(self) -> tuple[object, ...]:
         """Compiled, these fields are not among the ``vars``."""
-        fields = ("_books", "_figures", "_first_end", "_in_hand", "_name", "_whole")
-        return vars(self), {name: getattr(self, name) for name in fields}
+        fields = ("_books", "_figures", "_in_hand", "_name", "_usual_end", "_whole")
+        return _blank, (type(self),), (vars(self), {name: getattr(self, name) for name in fields})
 
     def figures(self) -> dict[str, int]:
         """The terms of the sum, in order."""
@@ -101,6 +104,10 @@ class Account:
     def clear(self) -> None:
         for figure in self._figures.values():
             figure.count = 0
+
+
+def _blank(cls: type[Account]) -> Account:
+    return cls.__new__(cls)
 
 
 class RequestLedger(Account):
@@ -164,7 +171,7 @@ class ItemAccount(Account):
 
     def count_scraped(self, share: Share | None = None) -> None:
         if self._books is None:
-            self._first_end.count += 1
+            self._usual_end.count += 1
             self._in_hand.count -= 1
         else:
             self._end("scraped", 1, share)

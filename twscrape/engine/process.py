@@ -106,6 +106,6 @@ class AsyncCrawlerProcess(CrawlerProcessBase, AsyncCrawlerRunner):
 
 
 def _collect_less_often() -> None:
-    """One query can make hundreds of selectors. Much rarer, and trees that are held in cycles would pile up."""
+    """One query can make hundreds of selectors. A still higher threshold would let trees in cycles pile up."""
     if gc.get_threshold()[0] == _OLD_GC_THRESHOLD:
         gc.set_threshold(_GC_THRESHOLD)

@@ -13,7 +13,7 @@ from twscrape.exceptions import NotSupported
 from twscrape.http.headers import Headers, HeaderSource
 from twscrape.http.link import Link
 from twscrape.http.message import Message
-from twscrape.http.request import Callback, Cookies, Request, meta_of
+from twscrape.http.request import Callback, Cookies, Request
 from twscrape.http.shortcuts import UrlJoiner
 from twscrape.http.trees.document import Parser
 from twscrape.http.trees.lxml_tree import LXML
@@ -95,10 +95,9 @@ class Response(Message):
 
     @property
     def meta(self) -> dict[str, Any]:
-        request = self.request
-        if request is None:
+        if self.request is None:
             raise _untied("meta")
-        return meta_of(request) if type(request) is Request else request.meta
+        return self.request.meta
 
     @property
     def cb_kwargs(self) -> dict[str, Any]:

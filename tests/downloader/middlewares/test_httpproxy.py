@@ -8,6 +8,7 @@ from pytest_twisted import ensureDeferred
 from tests.downloader.middlewares.support import fetch, in_turn, redirect, sent
 from twscrape import Request
 from twscrape.downloader.middlewares.httpproxy import HttpProxyMiddleware
+from twscrape.http.proxies import forget_environment_proxy
 
 CREDENTIALS = "Basic bWU6czNjckB0"
 
@@ -63,3 +64,15 @@ def test_an_unencodable_password_is_not_shown():
     with pytest.raises(ValueError, match="HTTPPROXY_AUTH_ENCODING") as caught:
         HttpProxyMiddleware().process_request(Request("http://a/", meta={"proxy": "http://u:密@p:1"}))
     assert caught.value.__context__ is None
+
+
+@pytest.mark.parametrize("own", [None, "http://own:2"])
+def test_only_the_proxy_that_the_environment_chose_is_forgotten(monkeypatch, own):
+    monkeypatch.setenv("http_proxy", "http://u:p@p:1")
+    monkeypatch.setenv("no_proxy", "")
+    middleware, page = HttpProxyMiddleware(), Request("http://a/")
+    middleware.process_request(page)
+    link = Request("http://a/next", meta={**page.meta, "proxy": own or page.meta["proxy"]})
+    middleware.process_request(link)
+    forget_environment_proxy(link)
+    assert (page.meta["proxy"], link.meta.get("proxy"), dict(link.headers)) == ("http://p:1", own, {})

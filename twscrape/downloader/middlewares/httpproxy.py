@@ -74,7 +74,7 @@ class HttpProxyMiddleware(Middleware):
     ) -> None:
         meta, headers = request.meta, request.headers
         if scheme:
-            meta["_scheme_proxy"] = True
+            meta["_scheme_proxy"] = proxy_url
         if proxy_url or "proxy" in meta:
             meta["proxy"] = proxy_url
         owner = meta.pop("_auth_proxy", proxy_url)

@@ -28,13 +28,9 @@ _SHORTEST_TOO_DEEP = 2000 * len("<b>")
 
 
 def _element_classes() -> etree.ElementClassLookup:
-    """The choices of lxml.html, without its call into Python for each element that a query gives."""
-    usual = etree.ElementDefaultClassLookup(
-        HtmlElement, html.HtmlComment, html.HtmlProcessingInstruction, html.HtmlEntity
-    )
-    lookup = etree.ElementNamespaceClassLookup(usual)
-    for tag in html.defs.form_tags:
-        lookup.get_namespace(None)[tag] = type(html.Element(tag))
+    """The choices of lxml.html, without its call into Python for each element with a usual tag."""
+    lookup = etree.ElementNamespaceClassLookup(html.HtmlElementClassLookup())
+    lookup.get_namespace(None).update({tag: type(html.Element(tag)) for tag in html.defs.tags})
     return lookup
 
 

@@ -1,1 +1,0 @@
-from twscrape.http.request cimport meta_of
