@@ -48,6 +48,17 @@ class Crawl(Timed):
         return measure(ENGINE, workload, self.site, SIZES[workload] // 2)
 
 
+class Job(Timed):
+    repeat = 3
+
+    def setup(self):
+        self.serve(tls=False)
+
+    def time_crawl(self):
+        run = measure(ENGINE, "pages", self.site, SIZES["pages"] // 2, settings={"JOBDIR": "job"})
+        self.cpu_seconds += run["cpu_seconds"]
+
+
 class RealPages(Timed):
     params = [list(REAL_SIZES), ["lxml", "html5"]]
     param_names = ["workload", "parser"]

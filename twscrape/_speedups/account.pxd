@@ -2,6 +2,7 @@ cimport cython
 
 cdef class Figure:
     cdef public long long count
+    cdef readonly object key
 
 cdef class Account:
     cdef public object _books, _name
@@ -9,6 +10,9 @@ cdef class Account:
     cdef public Figure _whole, _usual_end, _in_hand
     cdef dict __dict__
     cdef object __weakref__
+
+    cdef _add(self, Figure figure, long long count, share)
+    cdef _enter(self, long long count, share)
 
 cdef class RequestLedger(Account):
     cpdef schedule(self, share=*)

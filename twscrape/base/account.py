@@ -33,13 +33,14 @@ class Books(Protocol):
 class Figure:
     """A count. Compiled, it is a C integer, and an account keeps those that every item changes at hand."""
 
-    __slots__ = ("count",)
+    __slots__ = ("count", "key")
 
-    def __init__(self, count: int = 0) -> None:
+    def __init__(self, key: Key, count: int = 0) -> None:
+        self.key = key
         self.count = count
 
     def __reduce__(self) -> tuple[object, ...]:
-        return Figure, (self.count,)
+        return Figure, (self.key, self.count)
 
 
 class Term:
@@ -63,7 +64,7 @@ class Account:
         self._name = name
         self._books = books
         members = [member for base in type(self).__mro__ for member in vars(base).items()]
-        self._figures = {name: Figure() for name, member in members if isinstance(member, Term)}
+        self._figures = {term: Figure((*name, term)) for term, member in members if isinstance(member, Term)}
         self._whole, self._usual_end, *_, self._in_hand = [self._figures[term] for term in self.SUM]
 
     def __reduce__(self) -> tuple[object, ...]:
@@ -88,13 +89,23 @@ class Account:
         self._books = books
 
     def _count(self, term: str, count: int, share: Share | None) -> None:
-        self._figures[term].count += count
+        self._add(self._figures[term], count, share)
+
+    def _add(self, figure: Figure, count: int, share: Share | None) -> None:
+        figure.count += count
         if self._books is not None:
-            self._books.post((*self._name, term), count, share)
+            self._books.post(figure.key, count, share)
+
+    def _enter(self, count: int, share: Share | None) -> None:
+        self._whole.count += count
+        self._in_hand.count += count
+        if self._books is not None:
+            self._books.post(self._whole.key, count, share)
+            self._books.post(self._in_hand.key, count, share)
 
     def _end(self, term: str, count: int, share: Share | None) -> None:
         self._count(term, count, share)
-        self._count(self.SUM[-1], -count, share)
+        self._add(self._in_hand, -count, share)
 
     def carry(self, figures: Mapping[str, int]) -> None:
         """Adds figures that were counted elsewhere, and that the job therefore knows already."""
@@ -141,7 +152,7 @@ class RequestLedger(Account):
         figure = self._figures[term]
         figure.count += count
         if share is not None and self._books is not None:
-            self._books.post(("requests", term), count, share)
+            self._books.post(figure.key, count, share)
 
     @property
     def have_all_failed(self) -> bool:
@@ -160,13 +171,8 @@ class ItemAccount(Account):
 
     def receive(self) -> Share | None:
         """An item enters the pipelines. Its end has to be counted under the share that this returns."""
-        if self._books is None:
-            self._whole.count += 1
-            self._in_hand.count += 1
-            return None
-        share = self._books.current_share()
-        self._count("received", 1, share)
-        self._count("in_flight", 1, share)
+        share = None if self._books is None else self._books.current_share()
+        self._enter(1, share)
         return share
 
     def count_scraped(self, share: Share | None = None) -> None:
@@ -196,12 +202,7 @@ class StoreLedger(Account):
         self.may_repeat = False
 
     def offer(self, count: int = 1, share: Share | None = None) -> None:
-        if self._books is None:
-            self._whole.count += count
-            self._in_hand.count += count
-        else:
-            self._count("offered", count, share)
-            self._count("buffered", count, share)
+        self._enter(count, share)
 
     def commit(self, count: int = 1, share: Share | None = None) -> None:
         """The items can be read back, even if the process dies now."""

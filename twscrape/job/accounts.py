@@ -35,7 +35,7 @@ class Books:
     def post(self, key: Key, count: int, share: Share | None) -> None:
         if share is None or share.is_sealed:
             share = self.loose.share
-        share[key] += count
+        share[key] = share.get(key, 0) + count  # Most keys are new, and a default is slow to make.
 
     def take_loose(self) -> Work:
         loose, self.loose = self.loose, Work(b"")
